@@ -1,0 +1,42 @@
+"""Which queue each task runs on, and how often beat sweeps for work that no message announced."""
+
+# Two queues with a worker each, so that no backlog delays the sentinel, alerts or completions.
+TASK_ROUTES = {
+    pattern: {"queue": "urgent"} for pattern in ("core.*", "portal.*", "sentinel.*", "throttling.release_holds")
+}
+
+SWEEP_SECONDS = {
+    "core.deliver_alerts": 10,
+    "portal.complete_due": 5,
+    "portal.sync_account": 60,
+    "sentinel.sweep": 5,
+    "sentinel.sync_workflows": 60,
+    "throttling.release_holds": 2,
+    "throttling.run_triage": 10,
+    "throttling.watch_backlogs": 60,
+    "throttling.sync_suppression": 60,
+    "throttling.mirror_lists": 60,
+    "throttling.import_lists": 10,
+    "enrichment.sweep": 5,
+    "paging.sweep": 5,
+    "console.dispatch_events": 10,
+    "console.prune": 3600,
+}
+HEARTBEAT_SECONDS = 20
+
+# A sweep that no worker took in time expires: the next one finds the same work.
+BEAT_SCHEDULE = {
+    **{
+        task: {"task": task, "schedule": seconds, "options": {"expire_seconds": 2 * seconds}}
+        for task, seconds in SWEEP_SECONDS.items()
+    },
+    **{
+        f"core.heartbeat.{queue}": {
+            "task": "core.heartbeat",
+            "schedule": HEARTBEAT_SECONDS,
+            "kwargs": {"name": queue},
+            "options": {"queue": queue, "expire_seconds": HEARTBEAT_SECONDS},
+        }
+        for queue in ("urgent", "bulk")
+    },
+}

@@ -1,0 +1,155 @@
+"""Wiring and secrets come from the environment. Thresholds live in the database, edited in the admin."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+
+from config.environment import env, secret, secrets
+from config.schedule import BEAT_SCHEDULE, TASK_ROUTES
+from console import appearance
+
+django_stubs_ext.monkeypatch()
+
+BASE_DIR = Path(__file__).resolve().parent.parent
+
+# The outside world
+
+PUBLIC_URL = (env.str("PUBLIC_URL", "") or "http://127.0.0.1:8000").rstrip("/")
+HUBSPOT_API_URL = (env.str("HUBSPOT_API_URL", "") or "https://api.hubapi.com").rstrip("/")
+HUBSPOT_TOKEN = secret("HUBSPOT_TOKEN")
+HUBSPOT_CLIENT_SECRETS = secrets("HUBSPOT_CLIENT_SECRET")
+HUBSPOT_PORTAL_ID = env.str("HUBSPOT_PORTAL_ID", "").strip()
+SPILLWAY_API_KEYS = secrets("SPILLWAY_API_KEY")
+SLACK_WEBHOOK_URL = secret("SLACK_WEBHOOK_URL")
+ALERT_EMAILS = env.list("ALERT_EMAILS", default=[])
+DEFAULT_FROM_EMAIL = env.str("ALERT_FROM_EMAIL", f"spillway@{urlsplit(PUBLIC_URL).hostname}")
+EMAIL_TIMEOUT = 10
+vars().update(env.email_url_config(secret("EMAIL_URL") or "smtp://localhost:25"))
+
+# Security
+
+SECRET_KEY = secret("SECRET_KEY")
+SECRET_KEY_FALLBACKS = secrets("SECRET_KEY_FALLBACKS")
+DEBUG = False
+ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = ["{0.scheme}://{0.netloc}".format(urlsplit(PUBLIC_URL))]
+if PUBLIC_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = 0.25  # Hours.
+AXES_RESET_ON_SUCCESS = True
+# With the name in the key, one person's typos behind a shared proxy address lock out nobody else.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+
+# Django
+
+INSTALLED_APPS = [
+    "console",
+    "unfold",
+    "unfold.contrib.filters",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "auditlog",
+    "axes",
+    "django_celery_beat",
+    "core",
+    "portal",
+    "sentinel",
+    "throttling",
+    "enrichment",
+    "paging",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "auditlog.middleware.AuditlogMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "config.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+UNFOLD = appearance.UNFOLD
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Serves from the installed packages: there is no collectstatic step.
+TIME_ZONE = "UTC"
+USE_I18N = False
+DATETIME_FORMAT = "D j M Y, H:i"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# PostgreSQL holds all state.
+
+DATABASES = {"default": env.db_url_config(secret("DATABASE_URL") or "postgres:///spillway")}
+DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+DATABASES["default"]["OPTIONS"] = {
+    "connect_timeout": 3,
+    # A short wait for a connection turns an outage into a prompt 503.
+    "pool": {"min_size": 1, "max_size": 20, "timeout": 3, "max_idle": 60, "reconnect_timeout": 5},
+    **DATABASES["default"].get("OPTIONS", {}),
+}
+
+# Redis carries wake-up messages and rate windows, and may be emptied at any time.
+
+REDIS_URL = secret("REDIS_URL") or "redis://127.0.0.1:6379/0"
+CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://", 1)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 5}
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_DEFAULT_QUEUE = "bulk"
+CELERY_TASK_ROUTES = TASK_ROUTES
+CELERY_WORKER_PREFETCH_MULTIPLIER = 4
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_BEAT_SCHEDULER = "django_celery_beat.schedulers:DatabaseScheduler"
+CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "core.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": env.str("LOG_LEVEL", "INFO").upper()},
+    "loggers": {
+        # httpx logs whole URLs, which can hold a key. Celery logs two lines for every sweep.
+        **{name: {"level": "WARNING"} for name in ("httpx", "httpcore", "celery", "axes")},
+        "django": {"handlers": [], "level": "ERROR"},
+    },
+}

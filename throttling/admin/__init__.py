@@ -1,0 +1,1 @@
+from throttling.admin import suppression

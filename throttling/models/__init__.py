@@ -1,0 +1,1 @@
+from throttling.models.suppression import *

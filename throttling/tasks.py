@@ -1,0 +1,1 @@
+from throttling.suppression import tasks
