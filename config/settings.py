@@ -47,11 +47,15 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+SPILLWAY_ADMIN_USERNAME = env.str("SPILLWAY_ADMIN_USERNAME", "") or "admin"
+SPILLWAY_ADMIN_PASSWORD = secret("SPILLWAY_ADMIN_PASSWORD")
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 0.25  # Hours.
 AXES_RESET_ON_SUCCESS = True
+AXES_ENABLE_ADMIN = False  # The Users page shows who is locked out.
+AXES_LOCKOUT_CALLABLE = "console.views.sign_in.locked_out"
 # With the name in the key, one person's typos behind a shared proxy address lock out nobody else.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 

@@ -1,0 +1,83 @@
+"""Creating the people who log in. No account ever gets a default password."""
+
+import getpass
+from collections.abc import Callable
+
+from django.conf import settings
+from django.contrib.auth.models import Group, User
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.core.management import CommandError
+from django.db import transaction
+from django.db.models import Q
+
+from console.roles import Role
+
+HOW_TO_CREATE_ONE = (
+    "There is no administrator yet, so nobody can log in. Run `spillway createsuperuser` in a terminal, "
+    "or set SPILLWAY_ADMIN_PASSWORD and start again."
+)
+
+
+def has_administrator() -> bool:
+    administrators = Q(is_superuser=True) | Q(groups__name=Role.ADMINISTRATOR.value)
+    return User.objects.filter(administrators, is_active=True, is_staff=True).exists()
+
+
+@transaction.atomic
+def create_account(*, username: str, password: str, role: Role = Role.ADMINISTRATOR) -> User:
+    """Raises ValidationError for a name that is taken or malformed, or a weak password."""
+    user = User(username=username)
+    validate_password(password, user)
+    user.set_password(password)
+    user.full_clean()
+    user.save()
+    assign_role(user=user, role=role)
+    return user
+
+
+def assign_role(*, user: User, role: Role) -> None:
+    user.is_staff = True
+    user.is_superuser = user.is_superuser and role is Role.ADMINISTRATOR
+    user.save(update_fields=["is_staff", "is_superuser"])
+    user.groups.set([Group.objects.get(name=role.value)])
+
+
+def ensure_administrator(*, interactive: bool, write: Callable[[str], None]) -> None:
+    """If nobody can log in yet, create an administrator from the environment or by asking."""
+    if has_administrator():
+        return
+    if settings.SPILLWAY_ADMIN_PASSWORD:
+        user = _create_from_environment()
+    elif interactive:
+        user = _create_by_asking(write)
+    else:
+        write(HOW_TO_CREATE_ONE)
+        return
+    write(f"Created the administrator {user.username}.")
+
+
+def _create_from_environment() -> User:
+    try:
+        return create_account(
+            username=settings.SPILLWAY_ADMIN_USERNAME, password=settings.SPILLWAY_ADMIN_PASSWORD
+        )
+    except ValidationError as error:
+        causes = " ".join(error.messages)
+        raise CommandError(f"Check SPILLWAY_ADMIN_USERNAME and SPILLWAY_ADMIN_PASSWORD. {causes}") from error
+
+
+def _create_by_asking(write: Callable[[str], None]) -> User:
+    write("Create the first administrator. You can add your colleagues later, under Settings.")
+    suggestion = settings.SPILLWAY_ADMIN_USERNAME
+    while True:
+        try:
+            username = input(f"Username [{suggestion}]: ").strip() or suggestion
+            password = getpass.getpass("Password (12 characters or more): ")
+            if password != getpass.getpass("Password again: "):
+                raise ValidationError("The two passwords differ.")
+            return create_account(username=username, password=password)
+        except ValidationError as error:
+            write(" ".join(error.messages))
+        except EOFError as error:
+            raise CommandError(HOW_TO_CREATE_ONE) from error
