@@ -1,0 +1,1 @@
+"""Runs the installation: private servers and supervised processes. Nothing here imports Django."""
