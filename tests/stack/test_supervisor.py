@@ -1,0 +1,58 @@
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from console.stack.errors import StackError
+from console.stack.ports import LOOPBACK, free_port, require_free_port
+from console.stack.supervisor import Supervisor
+from tests.harness import wait_until
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def empty_site(port, folder):
+    return {"site": ["http.server", "--bind", LOOPBACK, "--directory", str(folder), str(port)]}
+
+
+def test_a_killed_process_comes_back_and_a_stopped_one_does_not(tmp_path):
+    port = free_port()
+    supervisor = Supervisor(empty_site(port, tmp_path), env={}, log=tmp_path / "log")
+    supervisor.start("site")
+    supervisor.keep_running()
+    try:
+        first = supervisor.pid("site")
+        supervisor.kill("site")
+        assert wait_until(lambda: supervisor.pid("site")) != first
+        wait_until(lambda: listening(port))
+
+        supervisor.stop("site")
+        assert not listening(port)
+    finally:
+        supervisor.close()
+
+
+def test_processes_end_when_their_supervisor_is_killed(tmp_path):
+    port = free_port()
+    script = (
+        "import signal; from console.stack.supervisor import Supervisor;"
+        f"s = Supervisor({empty_site(port, tmp_path)!r}, env={{}}); s.start('site'); signal.pause()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script]) as supervisor:
+        try:
+            wait_until(lambda: listening(port))
+        finally:
+            supervisor.kill()
+
+    wait_until(lambda: not listening(port))
+
+
+def test_a_port_that_could_be_shared_still_counts_as_busy():
+    with socket.create_server((LOOPBACK, 0), reuse_port=True) as other:
+        port = other.getsockname()[1]
+        with pytest.raises(StackError, match=f"Port {port} is already in use"):
+            require_free_port(port)
