@@ -1,0 +1,4 @@
+release: spillway migrate
+web: spillway web --host 0.0.0.0
+worker: spillway worker
+beat: spillway beat
