@@ -2,7 +2,8 @@
 
 # Two queues with a worker each, so that no backlog delays the sentinel, alerts or completions.
 TASK_ROUTES = {
-    pattern: {"queue": "urgent"} for pattern in ("core.*", "portal.*", "sentinel.*", "throttling.release_holds")
+    pattern: {"queue": "urgent"}
+    for pattern in ("core.*", "portal.*", "sentinel.*", "throttling.release_holds")
 }
 
 SWEEP_SECONDS = {

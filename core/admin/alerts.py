@@ -1,0 +1,42 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.html import format_html
+from unfold.decorators import display
+
+from core.admin.base import RecordAdmin
+from core.admin.operations import operation
+from core.models import Alert
+
+
+@admin.register(Alert)
+class AlertAdmin(RecordAdmin):
+    list_display = ["title", "state", "raised_at", "delivery"]
+    list_filter = [("cleared_at", admin.EmptyFieldListFilter)]
+    search_fields = ["title"]
+    ordering = ["-pk"]
+    fields = readonly_fields = ["title", "detail", "page", "state", "raised_at", "cleared_at", "delivery"]
+    actions = ["dismiss"]
+    when_empty = "Nothing has needed an alert. To receive them in Slack, follow the Setup checklist."
+
+    @display(label={"Open": "warning", "Over": "success"})
+    def state(self, alert: Alert) -> str:
+        return "Over" if alert.cleared_at else "Open"
+
+    def page(self, alert: Alert) -> str:
+        return (
+            format_html('<a href="{}" class="text-primary-600">Open</a>', alert.link) if alert.link else "-"
+        )
+
+    def delivery(self, alert: Alert) -> str:
+        channels = {"Slack": alert.slack_sent_at, "email": alert.email_sent_at}
+        sent = " and ".join(name for name, sent_at in channels.items() if sent_at)
+        unsent = "Waiting to be sent" if alert.due_at else "Shown here only: Slack and email are not set up"
+        return alert.error or (f"Sent by {sent}" if sent else unsent)
+
+    @operation("Dismiss", explain="If the trouble is still there or comes back, it alerts again.")
+    def dismiss(self, request: HttpRequest, alerts: QuerySet[Alert], data: dict[str, Any]) -> str:
+        return f"{alerts.filter(cleared_at=None).update(cleared_at=timezone.now()):,} dismissed."

@@ -1,0 +1,99 @@
+"""What every page of the console shares."""
+
+from functools import cached_property
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import redirect
+from unfold.admin import ModelAdmin
+
+from core import audit
+from core.forms import ChangeForm
+
+MAX_COUNTED_ROWS = 10_000
+
+
+class _AtLeast(int):
+    def __str__(self) -> str:
+        return f"{self:,}+"
+
+
+class CappedPaginator(Paginator[Any]):
+    """Stops counting at 10,000 rows and says "10,000+": counting millions takes seconds."""
+
+    @cached_property
+    def count(self) -> int:
+        rows = self.object_list.order_by().values("pk")[: MAX_COUNTED_ROWS + 1].count()  # type: ignore[attr-defined]
+        return _AtLeast(MAX_COUNTED_ROWS) if rows > MAX_COUNTED_ROWS else rows
+
+
+class ConsoleAdmin(ModelAdmin):
+    """For things that people configure. A custom `form` extends ChangeForm."""
+
+    form = ChangeForm
+    paginator = CappedPaginator
+    show_full_result_count = False
+    list_per_page = 50
+    warn_unsaved_form = True
+    when_empty = ""  # What to do next, shown in place of an empty list.
+
+    def has_operate_permission(self, request: HttpRequest, object_id: Any = None) -> bool:
+        return request.user.has_perm("core.operate")
+
+    def has_administer_permission(self, request: HttpRequest, object_id: Any = None) -> bool:
+        return request.user.has_perm("core.administer")
+
+    def get_fields(self, request: HttpRequest, obj: Model | None = None) -> list[Any]:
+        return [name for name in super().get_fields(request, obj) if name != "change_reason"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Model | None = None) -> list[Any]:
+        fieldsets = list(super().get_fieldsets(request, obj))
+        if obj and issubclass(self.form, ChangeForm) and self.has_change_permission(request, obj):
+            fieldsets.append((None, {"fields": ["change_reason"]}))
+        return fieldsets
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with audit.because(request.POST.get("change_reason", "")):
+            return super().changeform_view(request, *args, **kwargs)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if "%00" in request.META.get("QUERY_STRING", ""):
+            return HttpResponseBadRequest("A search or filter cannot hold a NUL character.")
+        return super().changelist_view(request, extra_context)
+
+    def get_actions_detail(self, request: HttpRequest, object_id: Any) -> list[Any]:
+        """Only the operations that make sense for this row now."""
+        actions = super().get_actions_detail(request, object_id)
+        row = self.get_object(request, object_id) if actions else None
+        return [action for action in actions if row and getattr(action.method, "applies_to", bool)(row)]
+
+
+class RecordAdmin(ConsoleAdmin):
+    """For what Spillway recorded: read-only, changed only through named operations."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+
+class SingletonAdmin(ConsoleAdmin):
+    """For a `Singleton`: its list leads straight to its one page."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Model:
+        return self.model.load()
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", 1)

@@ -1,0 +1,143 @@
+"""The admin page of a vendor or source: pick a preset and paste a key, with the rest folded away."""
+
+from typing import Any
+
+from django import forms
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from unfold.admin import TabularInline
+from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
+
+from core.admin.base import ConsoleAdmin
+from core.forms import ConnectionForm, MappingForm
+from core.models import Connection
+from core.presets import presets_for
+from core.sections import MAPPING_FIELDS, MAX_MAPPINGS, ConfigurationError, ConnectionSection
+
+
+class MappingInline(TabularInline):
+    """Subclass and set `model`."""
+
+    form = MappingForm
+    fields = MAPPING_FIELDS
+    extra = 0
+    max_num = MAX_MAPPINGS
+    verbose_name = "field"
+    verbose_name_plural = "What goes into HubSpot"
+
+
+class PresetForm(forms.ModelForm[Any]):
+    """Validated, and later saved, as the table that `spillway apply` would be given."""
+
+    section: ConnectionSection
+
+    preset = forms.ChoiceField(
+        widget=UnfoldAdminSelectWidget,
+        help_text="Built from each service's documentation, and not yet run against a live account.",
+    )
+    base_url = forms.CharField(
+        label="Base URL",
+        required=False,
+        widget=UnfoldAdminTextInputWidget,
+        help_text="Leave blank for the preset's own address.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        choices = [(name, preset.label) for name, preset in presets_for(self.section.model).items()]
+        self.fields["preset"].choices = choices  # type: ignore[attr-defined]
+        self.fields["secret"].help_text = "Stored encrypted and never shown again."
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if not self.errors:
+            try:
+                with transaction.atomic():
+                    self.create()
+                    transaction.set_rollback(True)
+            except ConfigurationError as error:
+                for problem in error.problems:
+                    name, _, text = problem.replace("secret_env:", "secret:").partition(": ")
+                    self.add_error(*((name, text) if name in self.fields else (None, problem)))
+        return self.cleaned_data
+
+    def create(self) -> Connection:
+        table = {name: value for name, value in self.cleaned_data.items() if value and name != "secret"}
+        return self.section.create(table, secret=self.cleaned_data["secret"])
+
+
+class ConnectionAdmin(ConsoleAdmin):
+    """Subclasses set `section`, `inlines` and `fieldsets`, which may use the two below.
+
+    The add page asks only for `add_fields`. `?custom=1` opens the full form, for a service with no preset.
+    """
+
+    form = ConnectionForm
+    section: ConnectionSection
+    add_fields = ["preset", "key", "secret", "client_id", "base_url"]
+    add_form_template = "core/add_connection.html"
+
+    LIMITS = ("Limits", {"fields": ["limits", "max_concurrency"]})
+    ADVANCED = (
+        "Connection details",
+        {
+            "classes": ["collapse"],
+            "fields": [
+                "base_url",
+                "client_id",
+                "auth",
+                "headers",
+                "timeout",
+                "reset_header",
+                "default_wait",
+                "rules",
+            ],
+        },
+    )
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        if self._is_from_preset(request, obj):
+            return [(None, {"fields": self.add_fields})]
+        fieldsets = super().get_fieldsets(request, obj)
+        if obj is None or self.has_change_permission(request, obj):
+            return fieldsets
+        # A read-only field prints its value, and headers can hold a second key.
+        return [
+            (
+                title,
+                {
+                    **options,
+                    "fields": [name for name in options["fields"] if name not in ("secret", "headers")],
+                },
+            )
+            for title, options in fieldsets
+        ]
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        if self._is_from_preset(request, obj):
+            kwargs["form"] = type("PresetForm", (PresetForm,), {"section": self.section})
+        return super().get_form(request, obj, change, **kwargs)
+
+    def get_inlines(self, request: HttpRequest, obj: Any) -> Any:
+        return [] if self._is_from_preset(request, obj) else super().get_inlines(request, obj)
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Connection:
+        return form.create() if isinstance(form, PresetForm) else super().save_form(request, form, change)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        if isinstance(form, PresetForm):
+            row = self.model._default_manager.get(key=form.cleaned_data["key"])
+        else:
+            super().save_related(request, form, formsets, change)
+            row = form.instance
+        if self.section.after_save:
+            self.section.after_save(row)
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        preset = presets_for(self.model).get(obj.preset)
+        self.message_user(request, f"Added {obj}. {preset.note if preset else ''}")
+        return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", obj.pk)
+
+    def _is_from_preset(self, request: HttpRequest, obj: Any) -> bool:
+        return obj is None and "custom" not in request.GET

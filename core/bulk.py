@@ -1,0 +1,78 @@
+"""Many rows in one statement, sent as one JSON document: several times faster than `bulk_create`.
+
+Rows are dicts keyed by column (`gate_id`, not `gate`), all with the same keys, holding what JSON can
+carry, datetimes and UUIDs. No signal is sent, and `auto_now` is not applied.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+from django.db import connection, models
+
+Row = Mapping[str, Any]
+
+
+def insert(
+    model: type[models.Model],
+    rows: Sequence[Row],
+    *,
+    ignore_conflicts: bool = False,
+    returning: Sequence[str] = (),
+) -> list[tuple[Any, ...]]:
+    """Insert in order, with the model's defaults for columns left out. Returns `returning` per new row."""
+    if not rows:
+        return []
+    left_out = [
+        field
+        for field in model._meta.concrete_fields
+        if field.column not in rows[0] and not field.db_returning and (field.has_default() or not field.null)
+    ]
+    if left_out:
+        fixed = {field.column: _default(field) for field in left_out if not callable(field.default)}
+        fresh = [field for field in left_out if callable(field.default)]
+        rows = [{**fixed, **{field.column: _default(field) for field in fresh}, **row} for row in rows]
+    table, columns = _quoted(model._meta.db_table), _quoted(*rows[0])
+    sql = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
+    if ignore_conflicts:
+        sql += " ON CONFLICT DO NOTHING"
+    if returning:
+        sql += f" RETURNING {_quoted(*returning)}"
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [msgspec.json.encode(rows).decode()])
+        return cursor.fetchall() if returning else []
+
+
+def update(model: type[models.Model], rows: Sequence[Row], *, match: Sequence[str] = ("id",)) -> list[Any]:
+    """Give each stored row that equals one of `rows` on `match` its other values. Returns their keys."""
+    if not rows:
+        return []
+    table, key = _quoted(model._meta.db_table), _quoted(model._meta.pk.column or "")
+    changes = ", ".join(f"{_quoted(name)} = new.{_quoted(name)}" for name in rows[0] if name not in match)
+    same = " AND ".join(f"{table}.{_quoted(name)} = new.{_quoted(name)}" for name in match)
+    # The planner assumes 100 rows from the function; the list of first keys keeps it on the index.
+    narrowed = f"{table}.{_quoted(match[0])} = ANY(%s)"
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {table} SET {changes} FROM json_populate_recordset(NULL::{table}, %s) AS new"
+            f" WHERE {same} AND {narrowed} RETURNING {table}.{key}",
+            [msgspec.json.encode(rows).decode(), [row[match[0]] for row in rows]],
+        )
+        return [pk for (pk,) in cursor.fetchall()]
+
+
+def delete(rows: models.QuerySet[Any], *, batch: int = 5000) -> int:
+    """Delete in short transactions, so that pruning never holds locks for long. Returns the count."""
+    deleted = 0
+    while keys := list(rows.order_by().values_list("pk", flat=True)[:batch]):
+        rows.model._base_manager.filter(pk__in=keys).delete()
+        deleted += len(keys)
+    return deleted
+
+
+def _default(field: models.Field[Any, Any]) -> Any:
+    return field.get_prep_value(field.get_default())
+
+
+def _quoted(*names: str) -> str:
+    return ", ".join(f'"{name}"' for name in names)

@@ -1,0 +1,74 @@
+"""Decides all waiting requests in one transaction, so that they share its locks, queries and disk flush."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from django.db import InterfaceError, OperationalError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+DATABASE_OUTAGE = (OperationalError, InterfaceError)
+
+
+class _Request(Generic[Item, Result]):
+    result: Result
+
+    def __init__(self, item: Item) -> None:
+        self.item = item
+        self.error: BaseException | None = None
+        self.decided = False
+        self.turn = threading.Lock()  # Released when there is a result, or when it is this thread's turn.
+        self.turn.acquire()
+
+
+class GroupCommit(Generic[Item, Result]):
+    """`decide` takes items in arrival order, commits, and returns one result for each.
+
+    One caller at a time runs it for everyone who is waiting, then hands over to the next in line. A lone
+    request therefore waits for nobody, and batches grow with the load.
+    """
+
+    def __init__(self, decide: Callable[[Sequence[Item]], Sequence[Result]], *, most: int = 256) -> None:
+        self._decide = decide
+        self._most = most
+        self._mutex = threading.Lock()
+        self._line: list[_Request[Item, Result]] = []
+
+    def submit(self, item: Item) -> Result:
+        """The item's result, once it is committed. Raises what `decide` raised for it."""
+        request: _Request[Item, Result] = _Request(item)
+        with self._mutex:
+            self._line.append(request)
+            is_first = len(self._line) == 1
+        if not is_first:
+            request.turn.acquire()
+        if not request.decided:
+            self._lead()
+        if request.error:
+            raise request.error
+        return request.result
+
+    def _lead(self) -> None:
+        with self._mutex:
+            batch = self._line[: self._most]
+        self._settle(batch)
+        with self._mutex:
+            del self._line[: len(batch)]
+            successor = self._line[:1]
+        for request in batch[1:] + successor:
+            request.turn.release()
+
+    def _settle(self, batch: list[_Request[Item, Result]]) -> None:
+        try:
+            results = self._decide([request.item for request in batch])
+            for request, result in zip(batch, results, strict=True):
+                request.result, request.decided = result, True
+        except BaseException as error:  # noqa: BLE001 - each waiting thread raises it itself
+            if len(batch) > 1 and not isinstance(error, DATABASE_OUTAGE):
+                for request in batch:  # One poisonous item must fail alone.
+                    self._settle([request])
+                return
+            for request in batch:
+                request.error, request.decided = error, True

@@ -1,0 +1,14 @@
+from core.models.alerts import Alert
+from core.models.base import Heartbeat, Lease, LeasedWork, Singleton
+from core.models.connections import Connection, FieldMapping, Transform
+
+__all__ = [
+    "Alert",
+    "Connection",
+    "FieldMapping",
+    "Heartbeat",
+    "Lease",
+    "LeasedWork",
+    "Singleton",
+    "Transform",
+]

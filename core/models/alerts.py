@@ -1,0 +1,36 @@
+from django.db import models
+
+from core.models.base import LeasedWork
+
+
+class Alert(LeasedWork):
+    """Something a person should know. While it is open, the same cause raises no other."""
+
+    cause = models.TextField()
+    title = models.TextField()
+    detail = models.TextField(blank=True)
+    link = models.TextField(blank=True)
+    raised_at = models.DateTimeField("raised")
+    cleared_at = models.DateTimeField("cleared", null=True, blank=True)
+    slack_sent_at = models.DateTimeField("sent to Slack", null=True, blank=True)
+    email_sent_at = models.DateTimeField("sent by email", null=True, blank=True)
+    failures = models.PositiveIntegerField("failed deliveries", default=0)
+    error = models.TextField("delivery problem", blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["cause"], condition=models.Q(cleared_at=None), name="one_open_alert"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="alert_due")
+        ]
+        # These two guard named actions on every model; Django needs some model to hang them on.
+        permissions = [
+            ("operate", "Can pause, release, discard, replay and run"),
+            ("administer", "Can set up the installation and erase people"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,82 @@
+"""The shapes in which each feature reports to the overview and the contact lookup."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+Level = Literal["danger", "warning", "info", "success"]
+
+_COLORS = ("#0284c7", "#16a34a", "#d97706", "#7c3aed")
+_LIMIT_COLOR = "#dc2626"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that needs attention, and where to deal with it."""
+
+    level: Level
+    title: str
+    detail: str = ""
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number, and the rows behind it."""
+
+    label: str
+    value: int | str
+    url: str
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a person's or an incident's timeline."""
+
+    at: datetime
+    title: str
+    detail: str = ""
+    url: str = ""
+    level: Level = "info"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Bars over time, with caps or thresholds as dashed lines. Shown by `core/chart.html`."""
+
+    title: str
+    labels: Sequence[str]
+    series: dict[str, Sequence[float | None]]
+    limits: dict[str, float] = field(default_factory=dict)
+    url: str = ""
+
+    @property
+    def data(self) -> str:
+        datasets: list[dict[str, Any]] = [
+            {"label": name, "data": list(values), "backgroundColor": _COLORS[index % len(_COLORS)]}
+            for index, (name, values) in enumerate(self.series.items())
+        ]
+        line = {"type": "line", "borderColor": _LIMIT_COLOR, "borderDash": [6, 4], "pointRadius": 0}
+        datasets += [
+            {"label": name, "data": [limit] * len(self.labels), "borderWidth": 1.5, **line}
+            for name, limit in self.limits.items()
+        ]
+        return json.dumps({"labels": list(self.labels), "datasets": datasets})
+
+    @property
+    def options(self) -> str:
+        return json.dumps(
+            {
+                "animation": False,
+                "maintainAspectRatio": False,
+                "interaction": {"mode": "index", "intersect": False},
+                "plugins": {"legend": {"position": "bottom", "labels": {"boxWidth": 12}}},
+                "scales": {
+                    "x": {"grid": {"display": False}, "ticks": {"maxTicksLimit": 8, "maxRotation": 0}},
+                    "y": {"beginAtZero": True, "grid": {}, "ticks": {"precision": 0, "maxTicksLimit": 6}},
+                },
+            }
+        )

@@ -1,0 +1,64 @@
+"""Tells a worker that rows are waiting. A message that is lost only delays them until the next sweep."""
+
+import atexit
+import logging
+import threading
+import time
+
+from celery import current_app
+from django.db import transaction
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+logger = logging.getLogger(__name__)
+
+# A burst of requests becomes at most five messages a second for each task.
+PAUSE_SECONDS = 0.2
+EXPIRY_SECONDS = 60
+
+Message = tuple[str, tuple[tuple[str, int | str], ...]]
+
+
+class _Publisher:
+    """Sends from a thread of its own, so that no request waits for Redis."""
+
+    def __init__(self) -> None:
+        self._waiting: set[Message] = set()
+        self._arrived = threading.Condition()
+        self._sending = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def add(self, message: Message) -> None:
+        with self._arrived:
+            self._waiting.add(message)
+            if not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(target=self._run, name="wake", daemon=True)
+                self._thread.start()
+            self._arrived.notify()
+
+    def flush(self) -> None:
+        with self._sending:
+            with self._arrived:
+                messages, self._waiting = self._waiting, set()
+            try:
+                for task, arguments in messages:
+                    current_app.send_task(task, kwargs=dict(arguments), expires=EXPIRY_SECONDS, retry=False)
+            except (KombuError, RedisError, OSError) as error:
+                logger.warning("Could not wake a worker; the next sweep will find the work: %s", error)
+
+    def _run(self) -> None:
+        while True:
+            with self._arrived:
+                self._arrived.wait_for(lambda: self._waiting)
+            self.flush()
+            time.sleep(PAUSE_SECONDS)
+
+
+_publisher = _Publisher()
+atexit.register(_publisher.flush)
+
+
+def wake(task: str, **arguments: int | str) -> None:
+    """Run the named task soon after the current transaction commits. Never raises or blocks."""
+    message = (task, tuple(sorted(arguments.items())))
+    transaction.on_commit(lambda: _publisher.add(message))
