@@ -1,0 +1,102 @@
+"""Proves who is calling, and keeps what the Setup page shows about it."""
+
+import time
+from collections import deque
+from contextlib import suppress
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from core.alerts import clear_alert, raise_alert
+from core.group_commit import DATABASE_OUTAGE
+from core.models import Heartbeat
+from portal import signatures
+from portal.models import Account
+
+SIGNED_HEARTBEAT = "signed request"
+SIGNATURE_ALERT = "hubspot:signature"
+FAILURES_BEFORE_ALERT = 5
+FAILURE_WINDOW_SECONDS = 600
+# The hot path cannot afford a write per request, nor may a stranger's requests cause one each.
+NOTE_EVERY_SECONDS = 30
+
+
+class Unauthorized(Exception):
+    """Answered with 401."""
+
+
+class _Witness:
+    """What this process has seen lately."""
+
+    def __init__(self) -> None:
+        self.failures: deque[float] = deque(maxlen=FAILURES_BEFORE_ALERT)
+        self.next_note: dict[str, float] = {}
+        self.portal_id = ""
+
+    def is_due(self, note: str) -> bool:
+        now = time.monotonic()
+        if now < self.next_note.get(note, 0):
+            return False
+        self.next_note[note] = now + NOTE_EVERY_SECONDS
+        return True
+
+
+witness = _Witness()
+
+
+def check_api_key(request: HttpRequest) -> None:
+    scheme, _, key = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+    if scheme.lower() != "bearer" or not signatures.matches_any(key.strip(), settings.SPILLWAY_API_KEYS):
+        raise Unauthorized("Send SPILLWAY_API_KEY in the header Authorization: Bearer KEY.")
+
+
+def check_signature(request: HttpRequest, *, accept_v2: bool) -> None:
+    headers, query = request.META, request.META.get("QUERY_STRING")
+    signed = signatures.SignedRequest(
+        method=request.method or "",
+        # Not from the Host header: behind a proxy, that is not what HubSpot called.
+        url=f"{settings.PUBLIC_URL}{request.path}{'?' + query if query else ''}",
+        body=request.body,
+        v3=headers.get("HTTP_X_HUBSPOT_SIGNATURE_V3", ""),
+        timestamp=headers.get("HTTP_X_HUBSPOT_REQUEST_TIMESTAMP", ""),
+        v2=headers.get("HTTP_X_HUBSPOT_SIGNATURE", "") if accept_v2 else "",
+    )
+    if not signatures.is_genuine(signed, settings.HUBSPOT_CLIENT_SECRETS, now_ms=time.time() * 1000):
+        if signed.v3 or signed.v2:
+            _note_failure(f"The signature was checked against {settings.PUBLIC_URL}{request.path}.")
+        raise Unauthorized("The signature does not match.")
+
+
+def check_portal(portal_id: str) -> None:
+    """With HUBSPOT_PORTAL_ID unset, the account is the one that the token belongs to."""
+    if not settings.HUBSPOT_PORTAL_ID and (witness.is_due("portal") or not witness.portal_id):
+        witness.portal_id = Account.objects.values_list("portal_id", flat=True).first() or ""
+    expected = settings.HUBSPOT_PORTAL_ID or witness.portal_id
+    if expected and portal_id != expected:
+        _note_failure(f"They came from HubSpot account {portal_id}, and this installation serves {expected}.")
+        raise Unauthorized("The request is from another HubSpot account.")
+
+
+def note_success() -> None:
+    if witness.is_due("success"):
+        with suppress(*DATABASE_OUTAGE):
+            Heartbeat.touch(SIGNED_HEARTBEAT)
+            if not witness.failures or time.monotonic() - witness.failures[-1] > FAILURE_WINDOW_SECONDS:
+                clear_alert(cause=SIGNATURE_ALERT)
+
+
+def _note_failure(what: str) -> None:
+    failures = witness.failures
+    failures.append(time.monotonic())
+    is_repeated = (
+        len(failures) == FAILURES_BEFORE_ALERT and failures[-1] - failures[0] < FAILURE_WINDOW_SECONDS
+    )
+    if is_repeated and witness.is_due("failure"):
+        with suppress(*DATABASE_OUTAGE):
+            raise_alert(
+                cause=SIGNATURE_ALERT,
+                title="Signed requests are being refused",
+                detail=f"{what} HubSpot does not retry them, so those contacts get no email. "
+                "Check PUBLIC_URL, HUBSPOT_CLIENT_SECRET, HUBSPOT_PORTAL_ID and this machine's clock.",
+                link="/admin/setup/",
+            )

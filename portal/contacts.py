@@ -1,0 +1,83 @@
+"""Who a person is across merges, and who has been erased."""
+
+import hmac
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+
+from core import bulk
+from portal.models import ContactMerge, ErasedPerson, Execution
+
+
+@dataclass(frozen=True)
+class Person:
+    """Every HubSpot id and normalized address that one person is known by."""
+
+    contact_ids: frozenset[str] = frozenset()
+    emails: frozenset[str] = frozenset()
+
+    def also(self, *, contact_ids: Iterable[str] = (), emails: Iterable[str] = ()) -> "Person":
+        return Person((self.contact_ids | set(contact_ids)) - {""}, (self.emails | set(emails)) - {""})
+
+    @property
+    def rows(self) -> Q:
+        """Matches this person in a table with `contact_id` and `email`."""
+        return Q(contact_id__in=self.contact_ids) | Q(email__in=self.emails)
+
+
+def current_ids(contact_ids: Collection[str]) -> dict[str, str]:
+    """For those ids that were merged away, the id that the person has now."""
+    return dict(ContactMerge.objects.filter(old_id__in=contact_ids).values_list("old_id", "new_id"))
+
+
+@transaction.atomic
+def merge(*, old_ids: Collection[str], new_id: str) -> str:
+    """Record a merge, in whatever order merges are reported. Returns the id that the person has now."""
+    new_id = current_ids([new_id]).get(new_id, new_id)
+    merged = set(old_ids) - {new_id}
+    ContactMerge.objects.filter(new_id__in=merged).update(new_id=new_id)
+    ContactMerge.objects.bulk_create(
+        [ContactMerge(old_id=old_id, new_id=new_id) for old_id in sorted(merged)],
+        update_conflicts=True,
+        unique_fields=["old_id"],
+        update_fields=["new_id"],
+    )
+    return new_id
+
+
+def identify(*, person: Person) -> Person:
+    """Adds the ids that were merged with this person's."""
+    person = person.also(contact_ids=current_ids(person.contact_ids).values())
+    earlier = ContactMerge.objects.filter(new_id__in=person.contact_ids).values_list("old_id", flat=True)
+    return person.also(contact_ids=earlier)
+
+
+def digests(identifier: str) -> list[str]:
+    """The keyed hashes of a contact id or normalized address: under SECRET_KEY, then under its fallbacks."""
+    return [
+        hmac.digest(key.encode(), f"erased:{identifier}".encode(), "sha256").hex()
+        for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+    ]
+
+
+def erased(identifiers: Iterable[str]) -> set[str]:
+    """Those of the contact ids and normalized addresses that belong to an erased person."""
+    by_digest = {
+        digest: identifier for identifier in identifiers if identifier for digest in digests(identifier)
+    }
+    return {
+        by_digest[digest]
+        for digest in ErasedPerson.objects.filter(pk__in=by_digest).values_list("pk", flat=True)
+    }
+
+
+def erase(*, person: Person, now: datetime) -> None:
+    """Remember only the hashes. Executions stay, nameless, so that blocked actions still get answers."""
+    hashes = [{"digest": digests(identifier)[0]} for identifier in person.contact_ids | person.emails]
+    bulk.insert(ErasedPerson, hashes, ignore_conflicts=True)
+    Execution.objects.filter(person.rows).update(contact_id="", email="")
+    ContactMerge.objects.filter(Q(old_id__in=person.contact_ids) | Q(new_id__in=person.contact_ids)).delete()

@@ -1,0 +1,185 @@
+"""One bad row never sinks a batch, and a row counts as written only when HubSpot's answer names it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from core import paths
+from portal.client import Api, HubSpot, Rejected, Unavailable
+from portal.crm.reading import BATCH_SIZE as BATCH_SIZE
+from portal.crm.reading import batches, halves, names_of
+
+Rows = Mapping[str, Mapping[str, str]]  # By record id or unique value, so no batch holds a key twice.
+
+# Some errors list their details as JSON inside the message.
+_NAME_IN_MESSAGE = re.compile(r'"name"\s*:\s*"(\w+)"')
+_UNNAMED = "HubSpot's answer did not mention this record."
+
+
+class Status(StrEnum):
+    WRITTEN = "written"
+    REJECTED = "rejected"
+    MISSING = "missing"  # Deleted, or merged away: `read` tells which.
+    RETRY = "retry"  # HubSpot was unavailable. Write it again after `wait` seconds.
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    status: Status
+    id: str = ""
+    created: bool = False
+    reason: str = ""
+    wait: float = 0
+    refused_values: dict[str, str] = field(default_factory=dict)  # Property: HubSpot's reason.
+
+
+def update(hubspot: HubSpot, object_type: str, rows: Rows, *, salvage: bool = False) -> dict[str, Result]:
+    """Write by record id. Never raises.
+
+    With `salvage`, a row is written without the values that HubSpot refuses, which `refused_values` names.
+    """
+    writer = _Writer(hubspot, object_type, id_property="")
+    results = writer.write(rows)
+    if salvage:
+        results |= writer.salvage(rows, results)
+    return results
+
+
+def upsert(hubspot: HubSpot, object_type: str, rows: Rows, *, id_property: str) -> dict[str, Result]:
+    """Create or update by a unique property, such as a normalized email. Never raises."""
+    return _Writer(hubspot, object_type, id_property=id_property).write(rows)
+
+
+def associate(
+    hubspot: HubSpot, from_type: str, from_ids: Iterable[str], *, to_type: str, to_id: str
+) -> dict[str, Result]:
+    """Link records to one other by the default association, which is harmless to repeat. Never raises."""
+    results: dict[str, Result] = {}
+    waiting = batches(list(dict.fromkeys(from_ids)))
+    while waiting:
+        batch = waiting.pop()
+        inputs = [{"from": {"id": from_id}, "to": {"id": to_id}} for from_id in batch]
+        path = Api.ASSOCIATIONS.path(from_type, to_type, "batch", "associate", "default")
+        try:
+            answer = hubspot.post(path, {"inputs": inputs})
+        except Rejected as rejection:
+            if len(batch) > 1 and to_id not in re.findall(r"\w+", str(rejection)):
+                waiting += halves(batch)
+            else:
+                results |= dict.fromkeys(batch, Result(Status.REJECTED, reason=str(rejection)))
+        except Unavailable as outage:
+            for unsent in (batch, *waiting):
+                results |= dict.fromkeys(unsent, _retry(outage))
+            break
+        else:
+            linked = set(map(str, paths.pick("results[].[from.id, to.id, fromObjectId][]", answer) or []))
+            refusal = Result(Status.REJECTED, reason=str(paths.pick("errors[0].message", answer) or _UNNAMED))
+            results |= {key: Result(Status.WRITTEN, key) if key in linked else refusal for key in batch}
+    return results
+
+
+class _Writer:
+    def __init__(self, hubspot: HubSpot, object_type: str, *, id_property: str) -> None:
+        self._hubspot = hubspot
+        self._id_property = id_property
+        self._path = Api.OBJECTS.path(object_type, "batch", "upsert" if id_property else "update")
+
+    def write(self, rows: Rows) -> dict[str, Result]:
+        results: dict[str, Result] = {}
+        waiting = batches(list(rows))
+        while waiting:
+            batch = waiting.pop()
+            try:
+                named = self._send(batch, rows)
+            except Unavailable as outage:
+                return dict.fromkeys(rows, _retry(outage)) | results
+            results |= named
+            # Whatever the answer left open goes again in smaller batches, down to one row.
+            unnamed = [key for key in batch if key not in named]
+            if len(batch) == 1 and unnamed:
+                results[batch[0]] = Result(Status.REJECTED, reason=_UNNAMED)
+            elif unnamed:
+                waiting += halves(unnamed) if len(unnamed) == len(batch) else [unnamed]
+        return results
+
+    def salvage(self, rows: Rows, results: Mapping[str, Result]) -> dict[str, Result]:
+        """Write again, without their refused values, those rows that were rejected."""
+        rejected = {key: result for key, result in results.items() if result.status is Status.REJECTED}
+        salvaged, trimmed = {}, {}
+        for key, result in rejected.items():
+            kept = {name: value for name, value in rows[key].items() if name not in result.refused_values}
+            if len(kept) == len(rows[key]) > 1:
+                salvaged[key] = self._value_by_value(key, rows[key])
+            elif 0 < len(kept) < len(rows[key]):
+                trimmed[key] = kept
+        if trimmed:
+            again = self.write(trimmed)
+            for key, result in (again | self.salvage(trimmed, again)).items():
+                salvaged[key] = replace(
+                    result, refused_values=rejected[key].refused_values | result.refused_values
+                )
+        return salvaged
+
+    def _value_by_value(self, key: str, values: Mapping[str, str]) -> Result:
+        refused, outcome = {}, None
+        for name, value in values.items():
+            result = self.write({key: {name: value}})[key]
+            if result.status is Status.REJECTED:
+                refused[name] = result.reason
+            elif result.status is not Status.WRITTEN:
+                return result
+            if outcome is None or result.status is Status.WRITTEN:
+                outcome = result
+        assert outcome is not None
+        return replace(outcome, refused_values=refused)
+
+    def _send(self, keys: Sequence[str], rows: Rows) -> dict[str, Result]:
+        """The result of each row that the answer names."""
+        by_trace = {f"row-{index}": key for index, key in enumerate(keys)}
+        by_name = {key.lower(): key for key in keys}
+        matching = {"idProperty": self._id_property} if self._id_property else {}
+        inputs = [
+            {"id": key, "properties": rows[key], "objectWriteTraceId": trace, **matching}
+            for trace, key in by_trace.items()
+        ]
+        try:
+            answer = self._hubspot.post(self._path, {"inputs": inputs})
+        except Rejected as rejection:
+            if len(keys) > 1 and rejection.status != 404:
+                return {}
+            return dict.fromkeys(keys, _refusal(rejection.body, str(rejection)))
+
+        def rows_named(traces: Iterable[Any], names: Iterable[Any]) -> list[str]:
+            found = [by_trace[trace] for trace in map(str, traces) if trace in by_trace]
+            found = found or [
+                by_name[name] for name in (str(name).lower() for name in names) if name in by_name
+            ]
+            return found or list(keys if len(keys) == 1 else [])
+
+        named = {}
+        for error in answer.get("errors") or []:
+            context = error.get("context") or {}
+            refusal = _refusal(error, str(error.get("message") or "HubSpot gave no reason."))
+            named |= dict.fromkeys(
+                rows_named(context.get("objectWriteTraceId") or [], context.get("ids") or []), refusal
+            )
+        for result in answer.get("results") or []:
+            written = Result(Status.WRITTEN, str(result["id"]), created=bool(result.get("new")))
+            for key in rows_named([result.get("objectWriteTraceId")], names_of(result, self._id_property)):
+                named.setdefault(key, written)
+        return named
+
+
+def _retry(outage: Unavailable) -> Result:
+    return Result(Status.RETRY, reason=str(outage), wait=outage.wait)
+
+
+def _refusal(error: Any, reason: str) -> Result:
+    reason = reason[:500]
+    if paths.pick("category", error) == "OBJECT_NOT_FOUND":
+        return Result(Status.MISSING, reason=reason)
+    names = paths.pick("[context.propertyName, errors[].context.propertyName][][]", error) or []
+    names = names or _NAME_IN_MESSAGE.findall(str(paths.pick("message", error)))
+    return Result(Status.REJECTED, reason=reason, refused_values=dict.fromkeys(map(str, names), reason))

@@ -1,0 +1,92 @@
+"""Decorators for the views that machines call: proof of the caller, parsing, and errors as JSON."""
+
+import logging
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import msgspec
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
+
+from core.group_commit import DATABASE_OUTAGE
+from portal import callers
+from portal.calls import Answer, BadRequest, Block, Call, read_action, read_flat
+
+logger = logging.getLogger(__name__)
+
+View = Callable[..., HttpResponse]
+Decide = Callable[[Call], Answer]
+
+
+def json_response(content: Any, *, status: int = 200) -> HttpResponse:
+    body = msgspec.json.encode(content)
+    response = HttpResponse(body, status=status, content_type="application/json")
+    response["Content-Length"] = len(body)
+    return response
+
+
+def machine_view(view: View) -> View:
+    """POST only. BadRequest gives 400, Unauthorized 401, a huge body 413 and a database outage 503."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        if request.method != "POST":
+            response = json_response({"error": "Use POST."}, status=405)
+            response["Allow"] = "POST"
+            return response
+        try:
+            return view(request, **kwargs)
+        except BadRequest as error:
+            return json_response({"error": str(error)}, status=400)
+        except callers.Unauthorized as error:
+            return json_response({"error": str(error)}, status=401)
+        except RequestDataTooBig:
+            return json_response({"error": "The body is larger than 2.5 MB."}, status=413)
+        except DATABASE_OUTAGE as error:
+            # HubSpot retries a 5xx. After any 4xx it would move the contact on.
+            logger.warning("The database is unavailable: %s", error)
+            return json_response({"error": "The database is unavailable. Try again."}, status=503)
+
+    return csrf_exempt(guarded)
+
+
+def workflow_action(*, key: str) -> Callable[[Decide], View]:
+    """For an app's workflow action. `key` names its required input: gate, vendor or source."""
+
+    def decorate(decide: Decide) -> View:
+        @machine_view
+        @wraps(decide)
+        def view(request: HttpRequest) -> HttpResponse:
+            callers.check_signature(request, accept_v2=True)
+            call = read_action(request.body, key=key)
+            callers.check_portal(call.portal_id)
+            answer = decide(call)
+            callers.note_success()
+            if isinstance(answer, Block):
+                return json_response({"outputFields": answer.outputs(now=timezone.now())})
+            return json_response({"outputFields": {"hs_execution_state": "SUCCESS", **answer}})
+
+        return view
+
+    return decorate
+
+
+def api_call(*, key: str = "", needs_contact: bool = True) -> Callable[[Decide], View]:
+    """For custom code and "Send a webhook", which cannot wait: `call.can_block` is false."""
+
+    def decorate(decide: Decide) -> View:
+        @machine_view
+        @wraps(decide)
+        def view(request: HttpRequest) -> HttpResponse:
+            callers.check_api_key(request)
+            answer = decide(read_flat(request.body, key=key, needs_contact=needs_contact))
+            if isinstance(answer, Block):
+                raise BadRequest("execution_id belongs to a workflow action that is still waiting.")
+            return json_response(answer)
+
+        return view
+
+    return decorate

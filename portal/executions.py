@@ -1,0 +1,128 @@
+"""Stores enrich and import calls, answers their repeats, and completes those that were told to wait."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from core import bulk, leases
+from core.locks import lock
+from core.wake import wake
+from portal import completions
+from portal.calls import Answer, Block, Call
+from portal.client import HubSpot, Lane, is_connected
+from portal.models import Execution
+
+logger = logging.getLogger(__name__)
+
+State = Execution.State
+LEASE = completions.LONGEST_SEND + timedelta(seconds=10)
+SLICE_SECONDS = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """With `wait`, an action blocks until `finish` names its `subject`, or gets `outputs` after that long."""
+
+    outputs: Mapping[str, str]
+    subject: str = ""
+    wait: timedelta | None = None
+
+
+@transaction.atomic
+def record(
+    *, kind: str, calls: Sequence[Call], decide: Callable[[Sequence[Call]], Sequence[Decision]], now: datetime
+) -> list[Answer]:
+    """Answer each call. `decide` sees only those not seen before, and runs in this transaction.
+
+    It must lock the row that a waiting call is attached to, so that the row cannot finish unnoticed.
+    """
+    lock(f"executions:{kind}")
+    by_id = {call.callback_id: call for call in calls}
+    known = list(Execution.objects.filter(callback_id__in=by_id))
+    answers: dict[str, Answer] = {execution.callback_id: _answer_again(execution) for execution in known}
+    if blocked_again := [execution.pk for execution in known if execution.state == State.WAITING]:
+        Execution.objects.filter(pk__in=blocked_again).update(answered_at=now)
+    new = [call for call in by_id.values() if call.callback_id not in answers]
+    rows = []
+    for call, decision in zip(new, decide(new) if new else [], strict=True):
+        deadline = now + decision.wait if decision.wait and call.can_block else None
+        answers[call.callback_id] = Block(deadline) if deadline else decision.outputs
+        rows.append(
+            call.columns(now=now)
+            | {
+                "kind": kind,
+                "subject": decision.subject,
+                "state": State.WAITING if deadline else State.ANSWERED,
+                "outputs": decision.outputs,
+                "answered_at": now,
+                "due_at": deadline,
+            }
+        )
+    bulk.insert(Execution, rows)
+    return [answers[call.callback_id] for call in calls]
+
+
+def finish(*, outputs: Mapping[str, Mapping[str, str]], now: datetime) -> int:
+    """Complete the actions that wait for these subjects, given as subject: outputs. Returns how many."""
+    waiting = Execution.objects.filter(state=State.WAITING, subject__in=outputs)
+    rows = [
+        {
+            "id": pk,
+            "state": State.READY,
+            "outputs": outputs[subject],
+            "due_at": max(now, answered_at + completions.BLOCK_GRACE),
+            "lease_token": None,
+        }
+        for pk, subject, answered_at in waiting.values_list("pk", "subject", "answered_at")
+    ]
+    if rows:
+        bulk.update(Execution, rows)
+        wake("portal.complete_due")
+    return len(rows)
+
+
+def complete_due() -> int:
+    """Send what is due, and stay for what will be due in a moment. Returns how many were sent."""
+    soon = Execution.objects.filter(due_at__isnull=False).order_by("due_at").values_list("due_at", flat=True)
+
+    def seconds_to_next() -> float | None:
+        due_at = soon.filter(due_at__lte=timezone.now() + completions.BLOCK_GRACE).first()
+        return max((due_at - timezone.now()).total_seconds(), 0) if due_at else None
+
+    count, stop_at = 0, time.monotonic() + SLICE_SECONDS
+    if not is_connected() or seconds_to_next() is None:
+        return count
+    with leases.holding("completions", lasts=LEASE, slots=2) as lease:
+        hubspot = HubSpot(Lane.COMPLETIONS, patience=3)
+        while lease and time.monotonic() < stop_at and (pause := seconds_to_next()) is not None:
+            time.sleep(pause)
+            due = leases.claim(
+                Execution.objects.all(), now=timezone.now(), lasts=LEASE, limit=completions.BATCH_SIZE
+            )
+            sent = completions.send(hubspot, {row.callback_id: row.outputs for row in due}) if due else None
+            if sent:
+                _settle(due, sent, now=timezone.now())
+            if not sent or sent.wait:
+                break
+            count += len(due)
+    return count
+
+
+def _answer_again(execution: Execution) -> Answer:
+    if execution.state == State.WAITING and execution.due_at:
+        return Block(execution.due_at)
+    return execution.outputs
+
+
+def _settle(due: list[Execution], sent: completions.Sent, *, now: datetime) -> None:
+    ours = leases.still_held(Execution, due)
+    ours.filter(callback_id__in=sent.accepted).update(state=State.COMPLETED, due_at=None, lease_token=None)
+    ours.filter(callback_id__in=sent.refused).update(state=State.REFUSED, due_at=None, lease_token=None)
+    ours.update(due_at=now + timedelta(seconds=sent.wait), lease_token=None)
+    for callback_id in sent.refused:
+        logger.warning("A completion was refused. %s", sent.reason, extra={"execution_id": callback_id})

@@ -1,0 +1,102 @@
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+from django.db import models
+
+from core.fields import RateField, SpanField
+from core.models import LeasedWork, Singleton
+
+
+class Account(Singleton):
+    """The one HubSpot account that this installation serves."""
+
+    api_limit = RateField(
+        "HubSpot API allowance",
+        default="100/10s",
+        help_text="100/10s on Free and Starter, 190/10s on Professional and Enterprise.",
+    )
+    retention = SpanField(
+        "keep history for",
+        default=timedelta(days=90),
+        least=timedelta(days=7),
+        help_text="Older history is deleted, except what caps, suppression and paying only once still need.",
+    )
+    portal_id = models.TextField("HubSpot account id", blank=True, editable=False)
+    time_zone = models.TextField(default="UTC", editable=False)
+    ui_domain = models.TextField(default="app.hubspot.com", editable=False)
+    synced_at = models.DateTimeField("read from HubSpot", null=True, editable=False)
+
+    class Meta:
+        verbose_name = verbose_name_plural = "account"
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+
+class BaseExecution(models.Model):
+    """One call from a workflow, stored before it is answered. Fill it from `Call.columns`."""
+
+    callback_id = models.TextField("execution id")
+    received_at = models.DateTimeField("received")
+    workflow_id = models.TextField("workflow", blank=True)
+    contact_id = models.TextField("HubSpot id", blank=True)  # For an import, the id of any kind of record.
+    email = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+        # A constraint, because `unique=True` on text would add a second index, for LIKE.
+        constraints = [models.UniqueConstraint(fields=["callback_id"], name="%(app_label)s_%(class)s_once")]
+
+    def __str__(self) -> str:
+        return self.callback_id
+
+
+class Execution(BaseExecution, LeasedWork):
+    """An enrich or import call. One that blocks is completed with `outputs` when it falls due."""
+
+    class State(models.TextChoices):
+        ANSWERED = "answered"
+        WAITING = "waiting"  # Blocked. It is due at its deadline, and `outputs` say that time ran out.
+        READY = "ready"  # Blocked, and `outputs` are final.
+        COMPLETED = "completed"
+        REFUSED = "refused"  # HubSpot no longer knew the action.
+
+    kind = models.TextField()
+    subject = models.TextField(blank=True)  # What it waits for, such as "job:12".
+    state = models.TextField(choices=State)
+    outputs = models.JSONField()
+    answered_at = models.DateTimeField()
+
+    class Meta(BaseExecution.Meta):
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="execution_due"),
+            models.Index(fields=["subject"], condition=models.Q(state="waiting"), name="execution_waiting"),
+            models.Index(fields=["contact_id"], name="execution_contact"),
+        ]
+
+
+class ContactMerge(models.Model):
+    """An id that HubSpot merged away, and the id that the person has now."""
+
+    old_id = models.TextField(primary_key=True)
+    new_id = models.TextField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.old_id} → {self.new_id}"
+
+
+class ErasedPerson(models.Model):
+    """A keyed hash of an erased address or contact id: enough to recognize it, not to recover it."""
+
+    digest = models.TextField(primary_key=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.digest

@@ -1,0 +1,4 @@
+from core.sections import Section
+from portal.models import Account
+
+SECTIONS = [Section(name="account", model=Account, fields=["api_limit", "retention"])]

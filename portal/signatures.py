@@ -1,0 +1,52 @@
+"""HubSpot's request signatures. `url` is the public URL that HubSpot called, query included."""
+
+import base64
+import hashlib
+import hmac
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+MAX_AGE_MS = 5 * 60 * 1000
+
+# Version 3 signs the URL with exactly these escapes decoded.
+_DECODED = re.compile("%(?:3A|2F|3F|40|21|24|27|28|29|2A|2C|3B)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class SignedRequest:
+    method: str
+    url: str
+    body: bytes
+    v3: str = ""
+    timestamp: str = ""
+    v2: str = ""
+
+
+def sign_v2(secret: str, *, method: str, url: str, body: bytes) -> str:
+    return hashlib.sha256(f"{secret}{method}{url}".encode() + body).hexdigest()
+
+
+def sign_v3(secret: str, *, method: str, url: str, body: bytes, timestamp: str) -> str:
+    url = _DECODED.sub(lambda escape: unquote(escape[0]), url)
+    message = f"{method}{url}".encode() + body + timestamp.encode()
+    return base64.b64encode(hmac.digest(secret.encode(), message, "sha256")).decode()
+
+
+def is_genuine(request: SignedRequest, secrets: Sequence[str], *, now_ms: float) -> bool:
+    """Judged by version 3 whenever it is present, so that a bad one cannot fall back to version 2."""
+    method, url, body, timestamp = request.method, request.url, request.body, request.timestamp
+    if request.v3:
+        if not (timestamp.isdecimal() and len(timestamp) < 20 and abs(now_ms - int(timestamp)) <= MAX_AGE_MS):
+            return False
+        expected = [
+            sign_v3(secret, method=method, url=url, body=body, timestamp=timestamp) for secret in secrets
+        ]
+    else:
+        expected = [sign_v2(secret, method=method, url=url, body=body) for secret in secrets]
+    return matches_any(request.v3 or request.v2, expected)
+
+
+def matches_any(given: str, expected: Sequence[str]) -> bool:
+    return any(hmac.compare_digest(given.encode(), candidate.encode()) for candidate in expected)
