@@ -26,12 +26,12 @@ def insert(
     left_out = [
         field
         for field in model._meta.concrete_fields
-        if field.column not in rows[0] and not field.db_returning and (field.has_default() or not field.null)
+        if field.attname not in rows[0] and not field.db_returning and (field.has_default() or not field.null)
     ]
     if left_out:
-        fixed = {field.column: _default(field) for field in left_out if not callable(field.default)}
+        fixed = {field.attname: _default(field) for field in left_out if not callable(field.default)}
         fresh = [field for field in left_out if callable(field.default)]
-        rows = [{**fixed, **{field.column: _default(field) for field in fresh}, **row} for row in rows]
+        rows = [{**fixed, **{field.attname: _default(field) for field in fresh}, **row} for row in rows]
     table, columns = _quoted(model._meta.db_table), _quoted(*rows[0])
     sql = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
     if ignore_conflicts:

@@ -203,7 +203,7 @@ class SecretField(models.TextField):
             logger.error("A stored secret was encrypted under another SECRET_KEY; enter it again.")
             return ""
 
-    def get_prep_value(self, value: str | None) -> str:
+    def get_prep_value(self, value: Any) -> str:
         return secrets.encrypt(value) if value else ""
 
     def save_form_data(self, instance: models.Model, data: str) -> None:

@@ -59,6 +59,6 @@ class Heartbeat(models.Model):
     @classmethod
     def touch(cls, name: str) -> None:
         beat = cls(name=name, seen_at=timezone.now())
-        cls.objects.bulk_create(
+        Heartbeat.objects.bulk_create(
             [beat], update_conflicts=True, unique_fields=["name"], update_fields=["seen_at"]
         )

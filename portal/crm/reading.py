@@ -63,7 +63,7 @@ def _read_batch(
         if len(plausible) == len(keys):
             raise
         return _read_batch(hubspot, object_type, plausible, properties, id_property) if plausible else {}
-    by_name = {}
+    by_name: dict[str, Record] = {}
     for result in answer.get("results") or []:
         values = {
             name: str(value) for name, value in (result.get("properties") or {}).items() if value is not None

@@ -158,7 +158,7 @@ class _Writer:
             ]
             return found or list(keys if len(keys) == 1 else [])
 
-        named = {}
+        named: dict[str, Result] = {}
         for error in answer.get("errors") or []:
             context = error.get("context") or {}
             refusal = _refusal(error, str(error.get("message") or "HubSpot gave no reason."))

@@ -1,0 +1,53 @@
+from types import SimpleNamespace
+
+import pytest
+
+from core.mappings import changes, map_record
+
+
+def mapping(path="x", property="p", **options):
+    defaults = {"overwrite": False, "transform": "", "prefix": "", "value_map": {}}
+    return SimpleNamespace(path=path, property=property, **defaults | options)
+
+
+@pytest.mark.parametrize(
+    ("options", "theirs", "ours"),
+    [
+        ({}, " Ada ", "Ada"),
+        ({}, False, "false"),
+        ({}, 0, "0"),
+        ({}, ["a", None, "b"], "a;b"),
+        ({"transform": "integer"}, "1,200.6", "1200"),
+        ({"transform": "headcount"}, "201-500", "201"),
+        ({"transform": "headcount"}, "10K-50K", "10000"),
+        ({"transform": "headcount"}, "10001+", "10001"),
+        ({"transform": "title"}, "head of IT's ops", "Head Of IT's Ops"),
+        ({"transform": "prefix", "prefix": "https://"}, "linkedin.com/in/a", "https://linkedin.com/in/a"),
+        ({"transform": "prefix", "prefix": "https://"}, "http://a.example", "http://a.example"),
+        ({"transform": "date"}, "2027-01-02T23:30:00-05:00", "2027-01-02"),
+        ({"value_map": {"Air Freight": "LOGISTICS"}}, "air freight", "LOGISTICS"),
+    ],
+)
+def test_value_is_transformed(options, theirs, ours):
+    assert map_record([mapping(**options)], {"x": theirs}).values == {"p": ours}
+
+
+@pytest.mark.parametrize("theirs", [None, "", "  ", [], {}, 0])
+def test_nothing_is_never_a_value(theirs):
+    assert map_record([mapping(transform="headcount")], {"x": theirs}).values == {}
+
+
+def test_a_bad_value_is_named_and_costs_no_other():
+    mappings = [mapping("day", "day", transform="date"), mapping("name", "name")]
+
+    mapped = map_record(mappings, {"day": "01/02/2027", "name": "Ada"})
+
+    assert mapped.values == {"name": "Ada"}
+    assert "“01/02/2027” is not a date" in mapped.problems["day"]
+
+
+def test_only_blanks_are_filled_unless_told_to_overwrite():
+    mappings = [mapping(property="kept"), mapping(property="blank"), mapping(property="new", overwrite=True)]
+    values = {"kept": "x", "blank": "x", "new": "x"}
+
+    assert changes(mappings, values, current={"kept": "old", "new": "old"}) == {"blank": "x", "new": "x"}
