@@ -9,7 +9,9 @@ from portal.contacts import Person
 pytestmark = pytest.mark.django_db
 
 
-@pytest.mark.parametrize("merges", permutations([(["1", "2"], "3"), (["3", "4"], "5"), (["1", "2"], "3")]))
+@pytest.mark.parametrize(
+    "merges", list(permutations([(["1", "2"], "3"), (["3", "4"], "5"), (["1", "2"], "3")]))
+)
 def test_merges_lead_to_the_survivor_in_any_order(merges):
     for old_ids, new_id in merges:
         contacts.merge(old_ids=old_ids, new_id=new_id)
