@@ -40,7 +40,7 @@ def restore(*, source: Path) -> None:
     """All or nothing, and only into an empty database, so that it can never destroy data."""
     if connection.introspection.table_names():
         raise StackError(
-            "The database is not empty. Restore into a new SPILLWAY_HOME, or point DATABASE_URL at a new database."
+            "The database is not empty. Restore into a new SPILLWAY_HOME, or set DATABASE_URL to a new one."
         )
     with tempfile.TemporaryDirectory(prefix="spillway-") as name:
         folder = Path(name)

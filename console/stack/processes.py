@@ -40,7 +40,7 @@ class Stack(Supervisor):
         self.port = free_port() if port is None else port
         web_command = roles.web(host=host, port=self.port, processes=web_processes or roles.web_processes())
         commands = {f"web-{n}": web_command for n in range(1, web + 1)}
-        for queue in roles.WORKER_THREADS:
+        for queue in roles.QUEUES:
             commands |= {f"{queue}-{n}": roles.worker(queue=queue, number=n) for n in range(1, workers + 1)}
         commands |= {f"beat-{n}": roles.beat() for n in range(1, beat + 1)}
         self.serves_web = web > 0

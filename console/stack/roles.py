@@ -6,6 +6,7 @@ from console.stack.errors import StackError
 
 # Each thread may hold one of its process's 20 pooled database connections.
 WORKER_THREADS = {"urgent": 12, "bulk": 16}
+QUEUES = tuple(WORKER_THREADS)
 # Requests wait in their threads for a group commit, so there must be one for each open connection.
 WEB_THREADS = 128
 CELERY = ["celery", "--quiet", "--app=config.celery", "--skip-checks"]

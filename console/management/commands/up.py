@@ -3,9 +3,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management import BaseCommand, call_command
-from django.db import connections
 
 from console.accounts import ensure_administrator
+from console.health import request_heartbeats
 from console.management.serving import add_port_argument, wait_until_stopped
 from console.stack.ports import require_free_port
 from console.stack.processes import Stack
@@ -21,7 +21,7 @@ class Command(BaseCommand):
         require_free_port(port)
         call_command("migrate", verbosity=0)
         ensure_administrator(interactive=sys.stdin.isatty(), write=self.stdout.write)
-        connections.close_all()
+        request_heartbeats()
         with Stack(port=port) as stack:
             self.stdout.write(f"Spillway is running at {stack.url}/admin/ (Ctrl-C stops it).")
             self.stdout.flush()

@@ -1,0 +1,73 @@
+"""Which parts of the installation are down or stale."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from celery import current_app
+from django.db import ProgrammingError
+from django.utils import timezone
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from console.stack.roles import QUEUES
+from core.group_commit import DATABASE_OUTAGE
+from core.limiter import redis
+from core.models import Heartbeat
+
+# Beat sends a heartbeat down each queue every 20 s. A restart may cost two or three of them.
+STALE_AFTER = timedelta(seconds=90)
+
+WHAT_WAITS = {
+    "urgent": "Held contacts are not being released, and no alerts go out.",
+    "bulk": "Enrichment, imports and the suppression sync are waiting.",
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    part: str
+    detail: str  # Fit for anyone to read: /healthz needs no key.
+
+
+def problems(*, now: datetime | None = None) -> list[Problem]:
+    found = []
+    try:
+        found += _stale_processes(last_heartbeats(), now=now or timezone.now())
+    except DATABASE_OUTAGE:
+        found.append(Problem("database", "PostgreSQL does not answer. HubSpot is being told to try again."))
+    except ProgrammingError:
+        found.append(Problem("database", "The database has no tables yet. Run `spillway migrate`."))
+    try:
+        redis().ping()
+    except RedisError:
+        found.append(Problem("redis", "Redis does not answer. Background work waits, and none is lost."))
+    return found
+
+
+def last_heartbeats() -> dict[str, datetime]:
+    return dict(Heartbeat.objects.filter(name__in=QUEUES).values_list("name", "seen_at"))
+
+
+def request_heartbeats() -> None:
+    """Beat's first one comes a whole period after it starts, and a new stack would look ill until then."""
+    with suppress(KombuError, RedisError):  # `problems` will say so.
+        for queue in QUEUES:
+            current_app.send_task(
+                "core.heartbeat", kwargs={"name": queue}, queue=queue, expires=STALE_AFTER.seconds
+            )
+
+
+def _stale_processes(heartbeats: dict[str, datetime], *, now: datetime) -> list[Problem]:
+    fresh = {queue for queue, seen_at in heartbeats.items() if now - seen_at <= STALE_AFTER}
+    stale = [
+        Problem(f"worker:{queue}", f"The {queue} worker shows no sign of life. {WHAT_WAITS[queue]}")
+        for queue in QUEUES
+        if queue not in fresh
+    ]
+    if fresh:
+        return stale
+    return [
+        Problem("beat", "No scheduled work is being done: beat has stopped, or every worker has."),
+        *stale,
+    ]
