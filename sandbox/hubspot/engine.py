@@ -1,0 +1,251 @@
+"""Runs workflows: enrolls records, calls app actions, waits, branches and sends.
+
+It fails open, as HubSpot does: after a refusal or an expired block the record moves on.
+"""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from sandbox.connection import Answer
+from sandbox.courier import Courier, Delivery, Parcel
+from sandbox.hubspot import steps
+from sandbox.hubspot.app import App
+from sandbox.hubspot.crm import CONTACTS, Crm, Values
+from sandbox.hubspot.enrollments import Enrollment, Execution, State
+from sandbox.hubspot.mail import Mail
+from sandbox.hubspot.workflows import Workflow
+from sandbox.wire import Json
+
+RETRY_FOR = timedelta(days=3).total_seconds()
+DEFAULT_BLOCK = timedelta(weeks=1)
+SECONDS_IN = {"MINUTES": 60, "HOURS": 3600, "DAYS": 86400}
+REQUESTED_PROPERTIES = (
+    "email firstname lastname company hs_email_optout hs_email_hard_bounce_reason_enum "
+    "hs_email_bad_address hs_email_quarantined"
+)
+
+
+class Engine:
+    def __init__(self, app: App, crm: Crm, mail: Mail) -> None:
+        self.courier = Courier(app.world, connections=64, patience=30)
+        self.enrollments: list[Enrollment] = []
+        self.executions: dict[str, Execution] = {}
+        self.states: Counter[State] = Counter()  # How many executions are in each state.
+        self.skipped: list[tuple[Enrollment, str]] = []  # Action types lost to a flow being off.
+        self.requested_properties = REQUESTED_PROPERTIES.split()
+        self.ids = itertools.count(1_700_000_000_001)
+        # Each of these is undocumented or disputed.
+        self.retry_delay = 1.0
+        self.longest_retry_delay = 8 * 3600.0
+        self.retry_after_unit = 0.001
+        self.longest_block = timedelta.max
+        self.block_outputs_survive_expiry = True
+        self._app = app
+        self._world = app.world
+        self._crm = crm
+        self._mail = mail
+
+    def enroll(self, workflow: Workflow, object_ids: Iterable[str]) -> list[Enrollment]:
+        """Enroll those that HubSpot would. In process, their first calls are made at once."""
+        with self._world.lock:
+            started = [
+                self._start(workflow, object_id)
+                for object_id in object_ids
+                if _may_enroll(workflow, object_id)
+            ]
+        self._world.deliver_in_process()
+        return started
+
+    def redeliver(self, execution: Execution) -> list[Answer]:
+        """Repeat a call. The list gets the answer: at once in process, later over HTTP."""
+        answers: list[Answer] = []
+
+        def on_answer(answer: Answer) -> None:
+            answers.append(answer)
+            self._on_answer(execution, answer)
+
+        self.courier.send(Delivery(partial(self._pack, execution), on_answer))
+        self._world.deliver_in_process()
+        return answers
+
+    def finish(self, execution: Execution, state: State, outputs: Json) -> None:
+        # One output that is not a string is said to void them all.
+        is_valid = all(isinstance(value, str) for value in outputs.values())
+        execution.outputs = outputs if is_valid else {}
+        execution.finished_at = time.time()
+        self._set_state(execution, state)
+        enrollment = execution.enrollment
+        action = enrollment.workflow.action(execution.action_id) or {}
+        self._advance(enrollment, _next_id(action.get("connection")))
+
+    def _start(self, workflow: Workflow, object_id: str) -> Enrollment:
+        enrollment = Enrollment(next(self.ids), workflow, object_id)
+        self.enrollments.append(enrollment)
+        workflow.enrolled += 1
+        workflow.active.add(object_id)
+        workflow.seen.add(object_id)
+        self._advance(enrollment, workflow.flow.get("startActionId"))
+        return enrollment
+
+    def _advance(self, enrollment: Enrollment, action_id: str | None) -> None:
+        """Run actions until one has to wait or the path ends."""
+        workflow = enrollment.workflow
+        while action := workflow.action(action_id):
+            type_id: str = action.get("actionTypeId") or action["type"]
+            action_id = _next_id(action.get("connection") or action.get("defaultBranch"))
+            if type_id == "STATIC_BRANCH":
+                action_id = _next_id(_chosen_branch(enrollment, action))
+            elif type_id == steps.DELAY:
+                seconds = float(action["fields"]["delta"]) * SECONDS_IN[action["fields"]["time_unit"]]
+                resume = partial(self._advance, enrollment, action_id)
+                self._world.call_at(time.time() + seconds, resume)
+                return
+            elif not workflow.is_enabled:
+                self.skipped.append((enrollment, type_id))
+            elif type_id in steps.ACTION_PATHS:
+                self._execute(enrollment, action)
+                return
+            elif type_id == steps.SEND_EMAIL:
+                self._send_email(enrollment)
+        enrollment.is_finished = True
+        workflow.active.discard(enrollment.object_id)
+
+    def _properties(self, enrollment: Enrollment) -> Values:
+        kind = self._crm.types[enrollment.workflow.flow["objectTypeId"]]
+        record = kind.find(enrollment.object_id)
+        return record.properties if record else {}
+
+    def _send_email(self, enrollment: Enrollment) -> None:
+        if address := self._properties(enrollment).get("email"):
+            enrollment.emails += 1
+            self._mail.send(address, contact_id=enrollment.object_id, workflow_id=enrollment.workflow.id)
+
+    def _execute(self, enrollment: Enrollment, action: Json) -> None:
+        action_id, fields, index = action["actionId"], action["fields"], len(enrollment.executions)
+        if "variables" in fields:
+            variables = fields["variables"].format_map(self._properties(enrollment))
+            fields = fields | {"variables": variables}
+        callback_id = f"ap-{self._app.portal_id}-{enrollment.id}-{action_id}-{index}"
+        execution = Execution(callback_id, enrollment, action_id, action["actionTypeId"], index, fields)
+        enrollment.executions.append(execution)
+        self.executions[callback_id] = execution
+        self.states["calling"] += 1
+        self._call(execution)
+
+    def _call(self, execution: Execution) -> None:
+        execution.retry_pending = False
+        if execution.state == "calling":
+            self.courier.send(Delivery(partial(self._pack, execution), partial(self._on_answer, execution)))
+
+    def _pack(self, execution: Execution) -> Parcel:
+        execution.first_called_at = execution.first_called_at or time.time()
+        enrollment = execution.enrollment
+        type_id = enrollment.workflow.flow["objectTypeId"]
+        known = self._properties(enrollment)
+        position = {"enrollmentId": enrollment.id, "actionExecutionIndex": execution.index}
+        payload = {
+            "callbackId": execution.callback_id,
+            "origin": {
+                "portalId": self._app.portal_id,
+                "actionDefinitionId": int(execution.action_type.removeprefix("1-")),
+                "actionDefinitionVersion": 2,
+                "actionExecutionIndexIdentifier": position,
+            },
+            "context": {
+                "source": "WORKFLOWS",
+                "workflowId": int(enrollment.workflow.id),
+                "actionId": int(execution.action_id),
+                "actionExecutionIndexIdentifier": position,
+            },
+            "object": {
+                "objectId": int(enrollment.object_id),
+                "objectType": "CONTACT" if type_id == CONTACTS else type_id,
+                "properties": {name: known[name] for name in self.requested_properties if name in known},
+            },
+            "fields": execution.fields,
+            "inputFields": execution.fields,
+        }
+        return self._app.sign(steps.ACTION_PATHS[execution.action_type], payload)
+
+    def _on_answer(self, execution: Execution, answer: Answer) -> None:
+        execution.statuses.append(answer.status)
+        if execution.state != "calling":
+            return  # The answer to a duplicate.
+        if answer.status in (0, 429) or answer.status >= 500:
+            self._retry(execution, answer)
+        elif not answer.ok:
+            self.finish(execution, "failed", {})
+        elif (outputs := _outputs(answer)).get("hs_execution_state") == "BLOCK":
+            self._block(execution, outputs)
+        else:
+            self.finish(execution, "answered", outputs)
+
+    def _retry(self, execution: Execution, answer: Answer) -> None:
+        now = time.time()
+        if now - (execution.first_called_at or now) > RETRY_FOR:
+            self.finish(execution, "failed", {})
+        elif not execution.retry_pending:
+            doublings = min(len(execution.statuses) - 1, 30)
+            wait = min(self.retry_delay * 2**doublings, self.longest_retry_delay)
+            if answer.status == 429 and answer.retry_after:
+                wait = float(answer.retry_after) * self.retry_after_unit
+            execution.retry_pending = True
+            self._world.call_at(now + wait, partial(self._call, execution))
+
+    def _block(self, execution: Execution, outputs: Json) -> None:
+        asked = outputs.get("hs_expiration_duration")
+        try:
+            duration = msgspec.convert(asked, timedelta) if asked else DEFAULT_BLOCK
+        except msgspec.ValidationError:
+            self.finish(execution, "failed", {})
+            return
+        execution.outputs = outputs
+        execution.blocked_at = now = time.time()
+        execution.expires_at = now + min(duration, self.longest_block).total_seconds()
+        self._set_state(execution, "blocked")
+        self._world.call_at(execution.expires_at, partial(self._expire, execution))
+
+    def _expire(self, execution: Execution) -> None:
+        if execution.state == "blocked":
+            outputs = execution.outputs if self.block_outputs_survive_expiry else {}
+            self.finish(execution, "expired", outputs)
+
+    def _set_state(self, execution: Execution, state: State) -> None:
+        self.states[execution.state] -= 1
+        self.states[state] += 1
+        execution.state = state
+
+
+def _may_enroll(workflow: Workflow, object_id: str) -> bool:
+    if not workflow.is_enabled or object_id in workflow.active:
+        return False
+    criteria = workflow.flow.get("enrollmentCriteria", {})
+    return object_id not in workflow.seen or bool(criteria.get("shouldReEnroll"))
+
+
+def _next_id(connection: Json | None) -> str | None:
+    return connection["nextActionId"] if connection else None
+
+
+def _chosen_branch(enrollment: Enrollment, action: Json) -> Json | None:
+    source = action["inputValue"]
+    outputs = {each.action_id: each.outputs for each in enrollment.executions}
+    value = outputs.get(source["actionId"], {}).get(source["dataKey"])
+    for branch in action["staticBranches"]:
+        if branch["branchValue"] == value:
+            return branch.get("connection")
+    return action.get("defaultBranch")
+
+
+def _outputs(answer: Answer) -> dict[str, Any]:
+    try:
+        return dict(answer.json["outputFields"])
+    except (KeyError, TypeError, ValueError):
+        return {}  # A 2xx with no state counts as success.

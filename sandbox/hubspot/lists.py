@@ -1,0 +1,94 @@
+"""Contact lists."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sandbox.hubspot.crm import CONTACTS, Crm
+from sandbox.hubspot.replies import page_of, refuse
+from sandbox.service import Service
+from sandbox.wire import Json, Reply, Request, iso, json_reply
+
+PREFIX = "/crm/lists/2026-09"
+
+
+@dataclass
+class ContactList:
+    id: str
+    name: str
+    members: set[str]
+    processing_type: str
+
+    def shown(self) -> Json:
+        return {
+            "list": {
+                "listId": self.id,
+                "name": self.name,
+                "objectTypeId": CONTACTS,
+                "processingType": self.processing_type,
+                "processingStatus": "COMPLETE",
+                "listVersion": 1,
+                "size": len(self.members),
+            }
+        }
+
+
+class Lists:
+    def __init__(self, service: Service, crm: Crm) -> None:
+        self.by_id: dict[str, ContactList] = {}
+        self.added_key = "recordsIdsAdded"  # So spelled in HubSpot's specification.
+        self._crm = crm
+        self._ids = itertools.count(412)
+        memberships = f"{PREFIX}/{{id}}/memberships"
+        service.route("POST", f"{PREFIX}/?", self._create)
+        service.route("GET", f"{PREFIX}/object-type-id/0-1/name/(.+)", self._read_by_name)
+        service.route("GET", f"{PREFIX}/{{id}}", self._read)
+        service.route("GET", memberships, self._members)
+        service.route("PUT", f"{memberships}/(add|remove|add-and-remove)", self._change)
+
+    def add(self, name: str, members: Iterable[str] = (), *, processing_type: str = "MANUAL") -> ContactList:
+        created = ContactList(str(next(self._ids)), name, set(members), processing_type)
+        self.by_id[created.id] = created
+        return created
+
+    def named(self, name: str) -> ContactList | None:
+        return next((each for each in self.by_id.values() if each.name == name), None)
+
+    def _create(self, request: Request) -> Reply:
+        body = request.json
+        self._crm.type(body["objectTypeId"])
+        if self.named(body["name"]):
+            raise refuse(400, f"A list named {body['name']} already exists")
+        return json_reply(self.add(body["name"], processing_type=body["processingType"]).shown())
+
+    def _read(self, request: Request, list_id: str) -> Reply:
+        return json_reply(_existing(self.by_id.get(list_id)).shown())
+
+    def _read_by_name(self, request: Request, name: str) -> Reply:
+        return json_reply(_existing(self.named(name)).shown())
+
+    def _members(self, request: Request, list_id: str) -> Reply:
+        members = sorted(_existing(self.by_id.get(list_id)).members)
+        page, paging = page_of(members, request, most=250)
+        results = [{"recordId": each, "membershipTimestamp": iso(request.at)} for each in page]
+        return json_reply({"results": results, "total": len(members), **paging})
+
+    def _change(self, request: Request, list_id: str, change: str) -> Reply:
+        target, body = _existing(self.by_id.get(list_id)), request.json
+        if target.processing_type == "DYNAMIC":
+            raise refuse(400, "The members of a dynamic list cannot be edited")
+        if change != "add-and-remove":
+            body = {"recordIdsToAdd": [], "recordIdsToRemove": []} | {f"recordIdsTo{change.title()}": body}
+        to_add = set(map(str, body["recordIdsToAdd"]))
+        missing = to_add - self._crm.contacts.records.keys()
+        added = to_add - missing - target.members
+        removed = set(map(str, body["recordIdsToRemove"])) & target.members
+        target.members = (target.members | added) - removed
+        outcome = {self.added_key: added, "recordIdsRemoved": removed, "recordIdsMissing": missing}
+        return json_reply({key: sorted(ids) for key, ids in outcome.items() if ids})
+
+
+def _existing(found: ContactList | None) -> ContactList:
+    if found is None:
+        raise refuse(404, "The list does not exist")
+    return found

@@ -1,0 +1,157 @@
+"""The log of emails sent, email events and the subscription timeline."""
+
+import itertools
+import time
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from sandbox.hubspot.app import App
+from sandbox.hubspot.crm import Crm
+from sandbox.hubspot.replies import refuse
+from sandbox.service import Service
+from sandbox.wire import Json, Reply, Request, json_reply, millis
+
+PREFIX = "/email/public/v1"
+CAMPAIGN_ID = 310000001
+
+
+class Email(NamedTuple):
+    at: float
+    address: str
+    contact_id: str | None
+    workflow_id: str | None
+
+
+class Mail:
+    """`sent` holds every send that a workflow reached.
+
+    HubSpot would itself drop some of them, such as mail to a bounced address. They are logged
+    all the same, or HubSpot's safety net would hide the product's mistakes.
+    """
+
+    def __init__(self, service: Service, app: App, crm: Crm) -> None:
+        self.sent: list[Email] = []
+        self.events: list[Json] = []
+        self.timeline: list[Json] = []
+        self.lag = 0.0  # Seconds before an event shows in the API.
+        self.page_size = 1000
+        self._app = app
+        self._crm = crm
+        self._listings: dict[str, tuple[Json, list[Json]]] = {}
+        self._offsets = itertools.count()
+        service.route("GET", f"{PREFIX}/events", self._list_events)
+        service.route("GET", f"{PREFIX}/subscriptions/timeline", self._list_timeline)
+
+    def send(
+        self,
+        address: str,
+        *,
+        at: float | None = None,
+        contact_id: str | None = None,
+        workflow_id: str | None = None,
+    ) -> Json:
+        """Send a marketing email. Without a workflow, it is one that passed no gate."""
+        self.sent.append(Email(at or time.time(), address, contact_id, workflow_id))
+        return self.add_event("SENT", address, at=at, subject="News from Larkfield")
+
+    def bounce(self, address: str, *, at: float | None = None, hard: bool = True, category: str = "") -> None:
+        category = category or ("UNKNOWN_USER" if hard else "TEMPORARY_PROBLEM")
+        event = self.add_event("BOUNCE", address, at=at, category=category, status="550" if hard else "451")
+        if hard:
+            self._add_change(event, "PORTAL_BOUNCE", "BOUNCED", "SOURCE_NON_DELIVERY_REPORT")
+            self._set_on_contact(address, hs_email_hard_bounce_reason_enum=category)
+
+    def report_spam(self, address: str, *, at: float | None = None) -> None:
+        event = self.add_event("SPAMREPORT", address, at=at)
+        self._add_change(event, "PORTAL_SPAM_REPORT", "REPORTED_SPAM", "SOURCE_SPAM_REPORT")
+
+    def unsubscribe(
+        self, address: str, *, at: float | None = None, subscription_id: int | None = None
+    ) -> None:
+        """Leave one subscription, or all email when none is named."""
+        self._change_status(address, "UNSUBSCRIBED", at, subscription_id)
+
+    def resubscribe(
+        self, address: str, *, at: float | None = None, subscription_id: int | None = None
+    ) -> None:
+        self._change_status(address, "SUBSCRIBED", at, subscription_id)
+
+    def add_event(self, type: str, address: str, *, at: float | None = None, **more: Any) -> Json:
+        identity = {"id": str(uuid4()), "created": millis(at or time.time())}
+        event = {
+            **identity,
+            "type": type,
+            "recipient": address,
+            "portalId": self._app.portal_id,
+            "appId": 20185,
+            "emailCampaignId": CAMPAIGN_ID,
+            "sentBy": identity,
+            **more,
+        }
+        self.events.append(event)
+        return event
+
+    def expire_offsets(self) -> None:
+        self._listings.clear()
+
+    def _change_status(
+        self, address: str, status: str, at: float | None, subscription_id: int | None
+    ) -> None:
+        source = "SOURCE_RECIPIENT"
+        event = self.add_event("STATUSCHANGE", address, at=at, source=source, subscriptions=[])
+        if subscription_id is None:
+            event["portalSubscriptionStatus"] = status
+            self._add_change(event, "PORTAL_STATUS", status, source)
+            self._set_on_contact(address, hs_email_optout="" if status == "SUBSCRIBED" else "true")
+        else:
+            event["subscriptions"] = [{"id": subscription_id, "status": status}]
+            self._add_change(event, "SUBSCRIPTION_STATUS", status, source, subscriptionId=subscription_id)
+
+    def _add_change(self, event: Json, kind: str, change: str, source: str, **more: Any) -> None:
+        cause = {"id": event["id"], "created": event["created"]}
+        details = {"changeType": kind, "change": change, "source": source, "causedByEvent": cause}
+        self.timeline.append(
+            {
+                "timestamp": event["created"],
+                "portalId": self._app.portal_id,
+                "recipient": event["recipient"],
+                "changes": [details | more],
+            }
+        )
+
+    def _set_on_contact(self, address: str, **properties: str) -> None:
+        if contact := self._crm.contacts.find(address, "email"):
+            self._crm.edit(contact.id, source="EMAIL", **properties)
+
+    def _list_events(self, request: Request) -> Reply:
+        return self._page(request, self.events, name="events", time_key="created")
+
+    def _list_timeline(self, request: Request) -> Reply:
+        return self._page(request, self.timeline, name="timeline", time_key="timestamp")
+
+    def _page(self, request: Request, items: list[Json], *, name: str, time_key: str) -> Reply:
+        query = dict(request.query)
+        limit = min(int(query.pop("limit", 10)), self.page_size)
+        listing_id, _, position = query.pop("offset", "").partition(":")
+        if not listing_id:
+            listing_id = f"{name}{next(self._offsets)}"
+            self._listings[listing_id] = (query, self._matching(items, request, time_key))
+        first_query, listing = self._listings.get(listing_id, (None, []))
+        if first_query != query:
+            raise refuse(400, "The offset has expired or belongs to another query")
+        start = int(position or 0)
+        end = start + limit
+        more = {"hasMore": end < len(listing), "offset": f"{listing_id}:{end}"}
+        return json_reply({**more, name: listing[start:end]})
+
+    def _matching(self, items: list[Json], request: Request, time_key: str) -> list[Json]:
+        query, visible = request.query, millis(request.at - self.lag)
+        start = int(query.get("startTimestamp", 0))
+        end = min(int(query.get("endTimestamp", visible)), visible)
+        wanted = {
+            key: query[parameter]
+            for parameter, key in (("eventType", "type"), ("recipient", "recipient"))
+            if parameter in query
+        }
+        found = [item for item in items if start <= item[time_key] <= end and wanted.items() <= item.items()]
+        return sorted(found, key=lambda item: item[time_key])[::-1]

@@ -1,0 +1,215 @@
+"""Workflow definitions, and the APIs that list, count and replace them."""
+
+import itertools
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from sandbox.hubspot import steps
+from sandbox.hubspot.mail import CAMPAIGN_ID
+from sandbox.hubspot.replies import batch_inputs, batch_reply, error_body, page_of, refuse
+from sandbox.service import Service
+from sandbox.wire import Json, Refused, Reply, Request, iso, json_reply
+
+V4 = "/automation/v4"
+SUMMARY = "id name isEnabled flowType objectTypeId revisionId createdAt updatedAt"
+REQUIRED_IN_PUT = "type revisionId isEnabled actions timeWindows blockedDates customProperties"
+REQUIRED_FOR_CONTACTS = "suppressionListIds canEnrollFromSalesforce"
+REFUSED_IN_PUT = {"createdAt", "updatedAt", "dataSources"}
+KEPT_BY_PUT = "id createdAt dataSources crmObjectCreationStatus objectTypeId flowType"
+
+
+@dataclass(eq=False)
+class Workflow:
+    id: str
+    legacy_id: int  # The id that v2 and v3 use.
+    flow: Json  # The v4 document, which is also what the engine runs.
+    is_readable: bool = True
+    reports_counts: bool = True
+    reports_flow_id: bool = True
+    enrolled: int = 0  # The running total that v3 reports. A test may set it.
+    active: set[str] = field(default_factory=set)
+    seen: set[str] = field(default_factory=set)
+
+    @property
+    def is_enabled(self) -> bool:
+        return bool(self.flow["isEnabled"])
+
+    def edit(self, **changes: Any) -> None:
+        """Change top-level keys of the flow as its author would, making a new revision."""
+        revision = str(int(self.flow["revisionId"]) + 1)
+        self.flow = self.flow | changes | {"revisionId": revision, "updatedAt": iso(time.time())}
+
+    def action(self, action_id: str | None) -> Json | None:
+        return next((each for each in self.flow["actions"] if each["actionId"] == action_id), None)
+
+
+class Workflows:
+    def __init__(self, service: Service) -> None:
+        self.by_id: dict[str, Workflow] = {}
+        self.page_size = 100
+        self.stale_revision_status = 409  # Or 400: which one is not documented.
+        self.lost_by_put: set[str] = set()  # Action keys that a PUT silently erases.
+        self._numbers = itertools.count(1)
+        service.route("GET", f"{V4}/flows", self._list)
+        service.route("GET", f"{V4}/flows/email-campaigns", self._email_campaigns)
+        service.route("POST", f"{V4}/flows/batch/read", self._read_batch)
+        service.route("GET", f"{V4}/flows/{{id}}", self._read)
+        service.route("PUT", f"{V4}/flows/{{id}}", self._replace)
+        service.route("POST", f"{V4}/workflow-id-mappings/batch/read", self._map_ids)
+        service.route("GET", "/automation/v3/workflows", self._list_v3)
+
+    def add(
+        self,
+        *chained: steps.Step,
+        id: str | None = None,
+        name: str = "Nurture",
+        re_enroll: bool = False,
+        trigger: str = "lifecyclestage",
+        object_type: str = "0-1",
+        **overrides: Any,
+    ) -> Workflow:
+        """Create a workflow that is on. `overrides` replace keys of the flow, such as `actions`."""
+        number, now = next(self._numbers), iso(time.time())
+        actions = steps.chain(chained)
+        is_for_contacts = object_type == "0-1"
+        flow = {
+            "id": id or str(1_650_000_000 + number),
+            "type": "CONTACT_FLOW" if is_for_contacts else "PLATFORM_FLOW",
+            "objectTypeId": object_type,
+            "flowType": "WORKFLOW",
+            "name": name,
+            "isEnabled": True,
+            "revisionId": "1",
+            "createdAt": now,
+            "updatedAt": now,
+            "crmObjectCreationStatus": "COMPLETE",
+            "startActionId": "1",
+            "nextAvailableActionId": str(len(actions) + 1),
+            "actions": actions,
+            "enrollmentCriteria": _criteria(trigger, re_enroll),
+            "timeWindows": [],
+            "blockedDates": [],
+            "customProperties": {},
+            "dataSources": [],
+        }
+        if is_for_contacts:
+            flow |= {"suppressionListIds": [], "canEnrollFromSalesforce": False}
+        workflow = Workflow(str(flow["id"]), 76 + number, flow | overrides)
+        self.by_id[workflow.id] = workflow
+        return workflow
+
+    def _readable(self) -> dict[str, Workflow]:
+        return {key: each for key, each in self.by_id.copy().items() if each.is_readable}
+
+    def _existing(self, flow_id: str) -> Workflow:
+        if flow_id not in self.by_id:
+            raise refuse(404, f"No flow {flow_id}")
+        if not self.by_id[flow_id].is_readable:
+            raise refuse(403, "This flow needs scopes that the token lacks")
+        return self.by_id[flow_id]
+
+    def _list(self, request: Request) -> Reply:
+        page, paging = page_of(list(self._readable().values()), request, most=self.page_size)
+        return json_reply({"results": [_only(each.flow, SUMMARY) for each in page], **paging})
+
+    def _read(self, request: Request, flow_id: str) -> Reply:
+        return json_reply(self._existing(flow_id).flow)
+
+    def _read_batch(self, request: Request) -> Reply:
+        readable = self._readable()
+        asked = [str(item["flowId"]) for item in batch_inputs(request)]
+        results = [readable[flow_id].flow for flow_id in asked if flow_id in readable]
+        return batch_reply(results, [_not_found(key) for key in asked if key not in readable])
+
+    def _email_campaigns(self, request: Request) -> Reply:
+        results = [
+            {
+                "flowId": flow_id,
+                "emailCampaignId": str(CAMPAIGN_ID),
+                "emailContentId": action["fields"]["content_id"],
+            }
+            for flow_id in request.query.getall("flowId")
+            for action in self._existing(flow_id).flow["actions"]
+            if action.get("actionTypeId") == steps.SEND_EMAIL
+        ]
+        return json_reply({"results": results})
+
+    def _replace(self, request: Request, flow_id: str) -> Reply:
+        workflow, body = self._existing(flow_id), dict(request.json)
+        required = set(REQUIRED_IN_PUT.split())
+        if workflow.flow["type"] == "CONTACT_FLOW":
+            required.update(REQUIRED_FOR_CONTACTS.split())
+        if required - body.keys() or REFUSED_IN_PUT & body.keys():
+            raise _opaque_refusal(400)
+        if str(body["revisionId"]) != workflow.flow["revisionId"]:
+            raise _opaque_refusal(self.stale_revision_status)
+        body["actions"] = [
+            {key: value for key, value in action.items() if key not in self.lost_by_put}
+            for action in body["actions"]
+        ]
+        workflow.flow = body | _only(workflow.flow, KEPT_BY_PUT)
+        workflow.edit()
+        return json_reply(workflow.flow)
+
+    def _map_ids(self, request: Request) -> Reply:
+        known: dict[tuple[str, str], Json] = {}
+        for each in self._for_contacts():
+            ids = {"flowId": int(each.id), "workflowId": each.legacy_id}
+            known["FLOW_ID", each.id] = known["WORKFLOW_ID", str(each.legacy_id)] = ids
+        asked = [
+            (item["type"], str(item["flowId" if item["type"] == "FLOW_ID" else "workflowId"]))
+            for item in batch_inputs(request)
+        ]
+        errors = [_not_found(key[1]) for key in asked if key not in known]
+        return batch_reply([known[key] for key in asked if key in known], errors)
+
+    def _list_v3(self, request: Request) -> Reply:
+        listed = []
+        for each in self._for_contacts():
+            counts = {"contactCounts": {"active": len(each.active), "enrolled": each.enrolled}}
+            migration = {"migrationStatus": {"flowId": int(each.id), "workflowId": each.legacy_id}}
+            listed.append(
+                {
+                    "id": each.legacy_id,
+                    "name": each.flow.get("name"),
+                    "enabled": each.is_enabled,
+                    "type": "DRIP_DELAY",
+                    **(migration if each.reports_flow_id else {}),
+                    **(counts if each.reports_counts else {}),
+                }
+            )
+        return json_reply({"workflows": listed})
+
+    def _for_contacts(self) -> list[Workflow]:
+        return [each for each in self.by_id.copy().values() if each.flow["type"] == "CONTACT_FLOW"]
+
+
+def _only(flow: Json, keys: str) -> Json:
+    return {key: flow[key] for key in keys.split() if key in flow}
+
+
+def _not_found(flow_id: str) -> Json:
+    reason = "FlowApiStandardFriendlyError.FLOW_NOT_FOUND_BY_FLOW_ID"
+    return error_body(404, "Flow not found", subCategory=reason, context={"flowId": [flow_id]})
+
+
+def _opaque_refusal(status: int) -> Refused:
+    reason = "FlowApiStandardFriendlyError.FLOW_UPDATE_BAD_REQUEST"
+    return refuse(status, "Invalid request to flow update", subCategory=reason)
+
+
+def _criteria(trigger: str, re_enroll: bool) -> Json:
+    def branch(operator: str, filters: list[Json], branches: list[Json]) -> Json:
+        kind = {"filterBranchType": operator, "filterBranchOperator": operator}
+        return {**kind, "filters": filters, "filterBranches": branches}
+
+    operation = {"operationType": "ALL_PROPERTY", "operator": "IS_KNOWN"}
+    known = branch("AND", [{"filterType": "PROPERTY", "property": trigger, "operation": operation}], [])
+    return {
+        "type": "LIST_BASED",
+        "shouldReEnroll": re_enroll,
+        "unEnrollObjectsNotMeetingCriteria": False,
+        "reEnrollmentTriggersFilterBranches": [known] if re_enroll else [],
+        "listFilterBranch": branch("OR", [], [known]),
+    }
