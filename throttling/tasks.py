@@ -1,1 +1,3 @@
-from throttling.suppression import tasks
+from throttling.suppression import tasks as suppression_tasks
+
+__all__ = ["suppression_tasks"]

@@ -1,1 +1,3 @@
 from throttling.admin import suppression
+
+__all__ = ["suppression"]

@@ -1,1 +1,3 @@
-from throttling.models.suppression import *
+from throttling.models.suppression import SuppressionEntry, SuppressionImport, SuppressionPolicy
+
+__all__ = ["SuppressionEntry", "SuppressionImport", "SuppressionPolicy"]

@@ -1,0 +1,45 @@
+"""Addresses as people write them. A whole domain is written, and stored, as "@example.com"."""
+
+import re
+
+from core.emails import MAX_EMAIL_LENGTH, normalize_email
+
+UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
+
+# A pattern, not email-validator, which would take a minute over a million rows. It is lenient on
+# purpose: suppressing an address that cannot exist harms nobody.
+_DOMAIN = r"[\w-]{1,63}(?:\.[\w-]{1,63})+"
+_MAILBOX = re.compile(rf"""(?!\*@|')[^\s@<>()\[\],;:"\\\x00-\x1f\ufffd]{{1,64}}@{_DOMAIN}""")
+_WHOLE_DOMAIN = re.compile(rf"\*?(@{_DOMAIN})")
+_IN_BRACKETS = re.compile(r"<([^<>]*@[^<>]*)>")
+_SEPARATORS = re.compile(r"[,;\s]+")
+_QUOTES = "'\" \u2018\u2019\u201c\u201d"
+_MAX_CELL_LENGTH = 2_000
+
+
+def is_domain(address: str) -> bool:
+    return address.startswith("@")
+
+
+def parse_addresses(text: str) -> list[str]:
+    """The normalized addresses and domains in `text`, or nothing unless all of it is understood.
+
+    Takes several at once, "Name <address>", mailto: links and surrounding quotes.
+    """
+    if "@" not in text or len(text) > _MAX_CELL_LENGTH:
+        return []
+    plain = normalize_email(text)
+    if len(plain) <= MAX_EMAIL_LENGTH and _MAILBOX.fullmatch(plain):
+        return [plain]
+    words = _IN_BRACKETS.findall(plain) or _SEPARATORS.split(plain)
+    addresses = [_parse_word(word) for word in words if word]
+    return addresses if all(addresses) else []
+
+
+def _parse_word(word: str) -> str:
+    word = word.strip(_QUOTES).removeprefix("mailto:").rstrip(".")
+    if len(word) > MAX_EMAIL_LENGTH:
+        return ""
+    if domain := _WHOLE_DOMAIN.fullmatch(word):
+        return domain[1]
+    return word if _MAILBOX.fullmatch(word) else ""
