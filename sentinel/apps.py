@@ -4,3 +4,10 @@ from django.apps import AppConfig
 class SentinelConfig(AppConfig):
     name = "sentinel"
     verbose_name = "Workflows"
+
+    def ready(self) -> None:
+        from auditlog.registry import auditlog
+
+        auditlog.register(self.get_model("WatchedWorkflow"), include_fields=["threshold", "on_breach"])
+        auditlog.register(self.get_model("Campaign"))
+        auditlog.register(self.get_model("SentinelPolicy"))

@@ -1,0 +1,102 @@
+"""What the other features call, inside their own transaction, as HubSpot's requests arrive.
+
+Call each function at most once per transaction. Locks are taken in one order: new workflows, the
+workflows' meters by key, then the account's meter.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from core import bulk
+from core.rates import format_span
+from sentinel.models import Incident, Meter, WatchedWorkflow
+from sentinel.models.meters import ACCOUNT
+from sentinel.rules.thresholds import Limit, crossing
+from sentinel.selectors.limits import limits_in_force
+from sentinel.services import bursts, incidents, meters
+
+
+class Enrollment(NamedTuple):
+    workflow_id: str
+    gate_key: str
+    is_first: bool  # Whether this is the first gate that the enrollment has reached.
+
+    @property
+    def key(self) -> str:
+        return self.workflow_id or self.gate_key
+
+
+def count_enrollments(*, enrollments: Sequence[Enrollment], now: datetime) -> list[int | None]:
+    """Count arrivals in order, and return for each the id of the incident that quarantines it, if any.
+
+    An arrival at a later gate is not counted, but a live incident holds it like any other.
+    """
+    if not enrollments:
+        return []
+    by_workflow: dict[str, dict[int, bool]] = defaultdict(dict)
+    for index, enrollment in enumerate(enrollments):
+        by_workflow[enrollment.key][index] = enrollment.is_first
+    limits = _watch(by_workflow.keys(), now=now)
+    held = _judge(by_workflow, limits=limits, now=now)
+    if ACCOUNT in limits:
+        # Neither a runaway that is already held nor an announced campaign should stop everyone else.
+        others = {
+            index: enrollment.is_first and limits[enrollment.key].campaign_limit is None
+            for index, enrollment in enumerate(enrollments)
+            if index not in held
+        }
+        if others:
+            held |= _judge({ACCOUNT: others}, limits=limits, now=now)
+    return [held.get(index) for index in range(len(enrollments))]
+
+
+def count_calls(*, kind: Literal["enrich", "import"], workflow_ids: Sequence[str], now: datetime) -> None:
+    """Count calls apart from enrollments, against the same thresholds. A burst of them only alerts."""
+    if not workflow_ids:
+        return
+    calls = Counter(workflow_ids)
+    limits = _watch(calls.keys() - {""}, now=now) | {"": Limit()}
+    for burst in bursts.count(kind=kind, arrivals=calls, limits=limits, now=now):
+        caller = WatchedWorkflow.objects.filter(pk=burst.key).first()
+        bursts.alert(
+            burst,
+            title=f"A burst of {kind} calls from {caller or 'callers that name no workflow'}",
+            detail=f"More than {burst.rate.count:,} arrived in {format_span(burst.rate.window)}. "
+            "None was held or refused. If this is not planned, check the workflow's trigger.",
+            link=caller.get_absolute_url() if caller else "",
+        )
+
+
+def _watch(keys: Collection[str], *, now: datetime) -> dict[str, Limit]:
+    """Return the limits in force. A workflow that calls for the first time is watched from that call."""
+    limits = limits_in_force(keys=keys, now=now)
+    if unseen := sorted(key for key in keys if key not in limits):
+        bulk.insert(WatchedWorkflow, [{"id": key} for key in unseen], ignore_conflicts=True)
+        limits = limits_in_force(keys=keys, now=now)
+    return limits
+
+
+def _judge(
+    groups: Mapping[str, Mapping[int, bool]], *, limits: Mapping[str, Limit], now: datetime
+) -> dict[int, int]:
+    """Take, per meter, whether each arrival counts; return the incident of each arrival that is held."""
+    additions = {
+        key: meters.Addition(sum(arrivals.values()), limits[key].counts_since(now))
+        for key, arrivals in groups.items()
+    }
+    held: dict[int, int] = {}
+    for key, reading in meters.advance(kind=Meter.Kind.ENROLLMENT, additions=additions, now=now).items():
+        limit, indexes, incident_id = limits[key], list(groups[key]), reading.incident_id
+        if incident_id is None:
+            position = crossing(list(groups[key].values()), already=reading.before, limit=limit.rate.count)
+            if position is None:
+                continue
+            indexes = indexes[position:]
+            incident_id = incidents.open_incident(
+                key=key, limit=limit, source=Incident.Source.GATE, now=now
+            ).pk
+        if limit.holds:
+            held |= dict.fromkeys(indexes, incident_id)
+    return held

@@ -1,0 +1,59 @@
+"""Notice a bulk edit from its property changes, before the enrollments that it causes."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+from django.urls import reverse
+
+from core.rates import format_span
+from sentinel.models import Meter, SentinelPolicy, WatchedWorkflow
+from sentinel.rules.thresholds import Limit
+from sentinel.selectors.workflows import name_some
+from sentinel.services import bursts
+
+# After an outage HubSpot redelivers hours of ordinary changes at once. That is no bulk edit.
+TOO_LATE = timedelta(minutes=15)
+
+
+class PropertyChange(NamedTuple):
+    name: str
+    source: str
+    occurred_at: datetime
+
+
+def workflows_at_risk(*, properties: Iterable[str]) -> list[WatchedWorkflow]:
+    """The workflows that are on, send email, and are triggered by any of these contact properties."""
+    emailing = WatchedWorkflow.objects.filter(is_enabled=True, sends_email=True, enrolls_contacts=True)
+    return list(
+        emailing.filter(trigger_properties__overlap=list(properties)).order_by("is_protected", "name")
+    )
+
+
+@transaction.atomic
+def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
+    """Count changes to trigger properties, and alert once for each burst."""
+    recent = [change for change in changes if now - change.occurred_at <= TOO_LATE]
+    at_risk = workflows_at_risk(properties={change.name for change in recent}) if recent else []
+    if not at_risk or not (threshold := SentinelPolicy.load().property_changes):
+        return
+    triggers = {name for workflow in at_risk for name in workflow.trigger_properties}
+    arrivals = Counter(change.name for change in recent if change.name in triggers)
+    limits = dict.fromkeys(arrivals, Limit(threshold))
+    for burst in bursts.count(kind=Meter.Kind.PROPERTY, arrivals=arrivals, limits=limits, now=now):
+        sources = Counter(change.source or "unknown" for change in recent if change.name == burst.key)
+        workflows = [
+            f"{workflow} ({'has a gate' if workflow.is_protected else 'not protected'})"
+            for workflow in at_risk
+            if burst.key in workflow.trigger_properties
+        ]
+        bursts.alert(
+            burst,
+            title=f"Early warning: “{burst.key}” is being changed in bulk",
+            detail=f"More than {threshold.count:,} changes in {format_span(threshold.window)}. "
+            f"Change source: {name_some([source for source, _ in sources.most_common()])}. "
+            f"Workflows at risk: {name_some(workflows)}.",
+            link=reverse("admin:sentinel_watchedworkflow_changelist"),
+        )

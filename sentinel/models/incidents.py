@@ -1,0 +1,96 @@
+from django.db import models
+from django.urls import reverse
+
+from core.fields import RateField
+from core.models import LeasedWork
+from sentinel.models.workflows import WatchedWorkflow
+
+
+class Incident(models.Model):
+    """One breach of a threshold. It stays live, and keeps holding, until a person closes it."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        ACKNOWLEDGED = "acknowledged"
+        RESOLVED = "resolved"
+        FALSE_ALARM = "false_alarm", "False alarm"
+
+    class Source(models.TextChoices):
+        GATE = "gate", "Counted at the gate"
+        POLL = "poll", "HubSpot's enrollment total"
+
+    # None for the account-wide threshold.
+    workflow = models.ForeignKey(WatchedWorkflow, models.PROTECT, null=True, related_name="incidents")
+    state = models.TextField(choices=State, default=State.OPEN)
+    source = models.TextField("noticed by", choices=Source, default=Source.GATE)
+    threshold = RateField()
+    opened_at = models.DateTimeField("opened")
+    closed_at = models.DateTimeField("closed", null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workflow"], condition=models.Q(closed_at=None), name="one_live_incident"
+            ),
+            models.CheckConstraint(
+                condition=models.Q(state__in=["open", "acknowledged"], closed_at=None)
+                | models.Q(state__in=["resolved", "false_alarm"], closed_at__isnull=False),
+                name="closed_incident_has_its_time",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Incident {self.pk}: {self.subject}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:sentinel_incident_change", args=[self.pk])
+
+    @property
+    def subject(self) -> str:
+        return str(self.workflow or "All workflows together")
+
+    @property
+    def is_live(self) -> bool:
+        return self.closed_at is None
+
+
+class IncidentEvent(models.Model):
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="events")
+    at = models.DateTimeField()
+    title = models.TextField()
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["at", "pk"]
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class TurnOff(LeasedWork):
+    """A request to turn a workflow off in HubSpot, with the workflow as it was just before."""
+
+    class State(models.TextChoices):
+        PENDING = "pending", "In progress"
+        DONE = "done", "Turned off"
+        ALTERED = "altered", "Turned off, but other settings changed"
+        FAILED = "failed", "Failed"
+
+    workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="turn_offs")
+    state = models.TextField(choices=State, default=State.PENDING)
+    requested_at = models.DateTimeField()
+    attempts = models.PositiveSmallIntegerField(default=0)
+    saved_flow = models.JSONField(null=True)
+    problem = models.TextField(blank=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workflow"], condition=models.Q(state="pending"), name="one_pending_turn_off"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Turning off {self.workflow}"

@@ -1,0 +1,181 @@
+from datetime import timedelta
+
+from django.contrib.admin.utils import quote
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from core.fields import RateField, SpanField
+from core.models import Singleton
+from core.rates import MAX_COUNT, Rate, format_span
+from sentinel.rules.audit import FIXES, Risk
+from sentinel.rules.polling import Unknown
+from sentinel.rules.thresholds import DEFAULT_THRESHOLD, LONGEST_WINDOW, OnBreach
+
+LONGEST_CAMPAIGN = timedelta(days=31)
+
+
+def validate_window(threshold: Rate) -> None:
+    if threshold.window > LONGEST_WINDOW:
+        raise ValidationError(f"A threshold's time can be at most {format_span(LONGEST_WINDOW)}.")
+
+
+class WatchedWorkflow(models.Model):
+    """A HubSpot workflow, or a gate's key standing in for callers that name no workflow."""
+
+    class Access(models.TextChoices):
+        UNCHECKED = "unchecked", "Not read yet"
+        READABLE = "readable", "Readable"
+        UNREADABLE = "unreadable", "Unreadable"
+        NOT_FOUND = "not_found", "Not found in HubSpot"
+        DELETED = "deleted", "Deleted"
+
+    id = models.CharField(
+        "workflow id",
+        primary_key=True,
+        max_length=255,
+        help_text="The number after /flow/ in the workflow's address in HubSpot.",
+    )
+    threshold = RateField(
+        default=str(DEFAULT_THRESHOLD),
+        validators=[validate_window],
+        help_text="With 200/5m, the 201st enrollment in five minutes opens an incident.",
+    )
+    on_breach = models.TextField(
+        "when it is crossed",
+        choices=OnBreach,
+        default=OnBreach.HOLD,
+        help_text="Holding loses nothing, but needs a gate. "
+        "Turning off makes HubSpot skip the remaining actions of every enrolled contact, for good.",
+    )
+
+    # What HubSpot says. None is "not known", which is never taken for "no".
+    name = models.TextField(blank=True, editable=False)
+    access = models.TextField(choices=Access, default=Access.UNCHECKED, editable=False)
+    checked_at = models.DateTimeField(null=True, editable=False)
+    is_enabled = models.BooleanField(null=True, editable=False)
+    enrolls_contacts = models.BooleanField(default=True, editable=False)
+    revision = models.TextField(blank=True, editable=False)  # The one that was audited.
+    re_enrolls = models.BooleanField("re-enrollment", null=True, editable=False)
+    sends_email = models.BooleanField(null=True, editable=False)
+    is_protected = models.BooleanField(null=True, editable=False)
+    has_unexported_settings = models.BooleanField(default=False, editable=False)
+    trigger_properties = ArrayField(models.TextField(), default=list, editable=False)
+    # When an audit last found no gate. Calls that reach a gate later show that there is one.
+    found_ungated_at = models.DateTimeField(null=True, editable=False)
+
+    # Readings of its enrollment total, which HubSpot files under an older id.
+    legacy_id = models.TextField(blank=True, editable=False)
+    polled_total = models.BigIntegerField(null=True, editable=False)
+    polled_at = models.DateTimeField(null=True, editable=False)
+    unknown_reason = models.TextField(choices=Unknown, blank=True, editable=False)
+    unknown_since = models.DateTimeField(null=True, editable=False)
+    unknown_reported = models.BooleanField(default=False, editable=False)
+
+    class Meta:
+        verbose_name = "workflow"
+
+    def __str__(self) -> str:
+        return self.name or (f"Workflow {self.id}" if self.is_in_hubspot else f"Callers of “{self.id}”")
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:sentinel_watchedworkflow_change", args=[quote(self.id)])
+
+    def clean(self) -> None:
+        if self._state.adding and "://" in self.id:
+            raise ValidationError({"id": "Type only the number that follows /flow/ in this address."})
+        if self.on_breach == OnBreach.TURN_OFF and not self.is_in_hubspot:
+            raise ValidationError({"on_breach": "Only a workflow with a HubSpot id can be turned off."})
+
+    @property
+    def is_in_hubspot(self) -> bool:
+        return self.id.isascii() and self.id.isdigit()
+
+
+class Campaign(models.Model):
+    """A planned burst. It raises its workflow's threshold between two times, and needs no clean-up."""
+
+    workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="campaigns")
+    name = models.CharField(max_length=100)
+    limit = models.PositiveIntegerField(
+        "raised threshold",
+        validators=[MaxValueValidator(MAX_COUNT)],
+        help_text="Enrollments allowed in the workflow's usual time window.",
+    )
+    starts_at = models.DateTimeField("starts", default=timezone.now)
+    ends_at = models.DateTimeField("ends")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if self.starts_at and self.ends_at:
+            if self.ends_at <= self.starts_at:
+                raise ValidationError({"ends_at": "A campaign must end after it starts."})
+            if self.ends_at - self.starts_at > LONGEST_CAMPAIGN:
+                longest = f"A campaign lasts at most {LONGEST_CAMPAIGN.days} days."
+                raise ValidationError({"ends_at": f"{longest} For longer, change the threshold."})
+
+
+class Finding(models.Model):
+    """A risk in the last revision of a workflow that could be read."""
+
+    workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="findings", db_index=False)
+    risk = models.PositiveSmallIntegerField(choices=Risk)
+    steps = ArrayField(models.TextField())
+    found_at = models.DateTimeField("found")
+
+    class Meta:
+        verbose_name = "audit finding"
+        ordering = ["risk"]
+        constraints = [models.UniqueConstraint(fields=["workflow", "risk"], name="one_finding_per_risk")]
+
+    def __str__(self) -> str:
+        return self.get_risk_display()
+
+    @property
+    def fix(self) -> str:
+        return FIXES[Risk(self.risk)]
+
+
+class SentinelPolicy(Singleton):
+    threshold = RateField(
+        "account-wide threshold",
+        blank=True,
+        validators=[validate_window],
+        help_text="Enrollments at all gates together, such as 2,000/5m. Leave blank for none.",
+    )
+    on_breach = models.TextField(
+        "when it is crossed",
+        choices=[
+            (OnBreach.ALERT.value, "Alert only"),
+            (OnBreach.HOLD.value, "Alert and hold every workflow"),
+        ],
+        default=OnBreach.HOLD,
+    )
+    poll_interval = SpanField(
+        "read enrollment totals every",
+        default=timedelta(minutes=1),
+        least=timedelta(seconds=5),
+        most=timedelta(hours=1),
+        help_text="For workflows without a gate. One HubSpot call reads them all.",
+    )
+    unknown_after = SpanField(
+        "alert when a rate is unknown for",
+        default=timedelta(minutes=10),
+        least=timedelta(seconds=5),
+        most=timedelta(days=7),
+    )
+    property_changes = RateField(
+        "early warning at",
+        default=str(DEFAULT_THRESHOLD),
+        blank=True,
+        validators=[validate_window],
+        help_text="Changes to one property that triggers an emailing workflow. Leave blank for no warning.",
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = "sentinel settings"

@@ -1,0 +1,1 @@
+"""The sentinel's decisions, as pure functions: no database, clock or network."""

@@ -1,0 +1,73 @@
+"""What a workflow's past, counted by the minute, says about a threshold."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from statistics import median_high
+
+Minutes = Sequence[tuple[datetime, int]]  # In order of time; quiet minutes are left out.
+Period = tuple[datetime, datetime]
+
+HEADROOM = 2  # An ordinary busy day passes; an accident is far larger.
+SMALLEST_SUGGESTION = 20  # Below this, a handful of form fills would open an incident.
+
+
+def window_totals(minutes: Minutes, *, window: timedelta) -> Iterator[tuple[datetime, int]]:
+    """For each busy minute, yield the count in the window that ends with it."""
+    recent: deque[tuple[datetime, int]] = deque()
+    total = 0
+    for minute, count in minutes:
+        recent.append((minute, count))
+        total += count
+        while recent[0][0] <= minute - window:
+            total -= recent.popleft()[1]
+        yield minute, total
+
+
+def peak(minutes: Minutes, *, window: timedelta) -> int:
+    return max((total for _, total in window_totals(minutes, window=window)), default=0)
+
+
+def typical(minutes: Minutes, *, window: timedelta) -> int | None:
+    """The median count per window, over the times when anybody enrolled."""
+    totals = [total for _, total in window_totals(minutes, window=window)]
+    return median_high(totals) if totals else None
+
+
+def breaches(minutes: Minutes, *, limit: int, window: timedelta) -> list[datetime]:
+    """When a threshold would have fired. A breach lasts until a whole window stays under it."""
+    starts = []
+    last_over = None
+    for minute, total in window_totals(minutes, window=window):
+        if total > limit:
+            if last_over is None or minute - last_over > max(window, timedelta(minutes=1)):
+                starts.append(minute)
+            last_over = minute
+    return starts
+
+
+def outside(minutes: Minutes, periods: Iterable[Period]) -> Minutes:
+    """Drop every minute that overlaps one of the periods."""
+    for start, end in periods:
+        first = start.replace(second=0, microsecond=0)
+        minutes = [row for row in minutes if not first <= row[0] <= end]
+    return minutes
+
+
+def suggest_limit(busiest: int) -> int:
+    """Leave headroom above the busiest ordinary window, rounded up to two significant digits."""
+    limit = max(busiest * HEADROOM, SMALLEST_SUGGESTION)
+    step = max(10, 10 ** (len(str(limit)) - 2))
+    return math.ceil(limit / step) * step
+
+
+def peaks_by_step(
+    minutes: Minutes, *, window: timedelta, start: datetime, step: timedelta, steps: int
+) -> list[int | None]:
+    """The busiest window in each step of a chart, so that a short burst is never averaged away."""
+    peaks: list[int | None] = [None] * steps
+    for minute, total in window_totals(minutes, window=window):
+        if 0 <= (index := (minute - start) // step) < steps:
+            peaks[index] = max(peaks[index] or 0, total)
+    return peaks

@@ -1,0 +1,77 @@
+"""A workflow's recent past: its chart, its normal rate, and what it says about a threshold."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from core.rates import Rate, format_span
+from core.reports import Chart
+from sentinel.models import Campaign, Incident, Meter, MinuteCount
+from sentinel.models.meters import ACCOUNT
+from sentinel.rules import history as rules
+
+HISTORY = timedelta(days=14)
+BARS = 96
+
+
+@dataclass(frozen=True)
+class History:
+    minutes: rules.Minutes
+    campaigns: list[rules.Period]
+    accidents: list[rules.Period]
+
+    def normal(self, window: timedelta) -> int | None:
+        return rules.typical(self._ordinary(), window=window)
+
+    def busiest(self, window: timedelta) -> int:
+        return rules.peak(self._ordinary(), window=window)
+
+    def suggestion(self, window: timedelta) -> Rate | None:
+        busiest = self.busiest(window)
+        return Rate(rules.suggest_limit(busiest), window) if busiest else None
+
+    def breaches(self, threshold: Rate) -> list[datetime]:
+        unannounced = rules.outside(self.minutes, self.campaigns)
+        return rules.breaches(unannounced, limit=threshold.count, window=threshold.window)
+
+    def chart(self, *, title: str, threshold: Rate, start: datetime, end: datetime) -> Chart:
+        step = timedelta(minutes=max(1, -((start - end) // (BARS * timedelta(minutes=1)))))
+        steps = -((start - end) // step)
+        first = (end + timedelta(minutes=1)).replace(second=0, microsecond=0) - steps * step
+        peaks = rules.peaks_by_step(
+            self.minutes, window=threshold.window, start=first, step=step, steps=steps
+        )
+        style = "%H:%M" if end - start <= timedelta(days=1) else "%d %b %H:%M"
+        return Chart(
+            title=title,
+            labels=[timezone.localtime(first + index * step).strftime(style) for index in range(steps)],
+            series={f"Most enrollments in {format_span(threshold.window)}": peaks},
+            limits={f"Threshold {threshold}": threshold.count},
+        )
+
+    def _ordinary(self) -> rules.Minutes:
+        return rules.outside(self.minutes, self.campaigns + self.accidents)
+
+
+def load_history(*, workflow_id: str | None, until: datetime, forgiving: Incident | None = None) -> History:
+    """The history of a workflow, or with None the account's.
+
+    False alarms count as ordinary traffic, and so does the incident `forgiving`.
+    """
+    start = until - HISTORY
+    minutes = MinuteCount.objects.filter(
+        meter__kind=Meter.Kind.ENROLLMENT, meter__key=workflow_id or ACCOUNT, minute__range=(start, until)
+    )
+    campaigns = Campaign.objects.filter(workflow=workflow_id, ends_at__gt=start)
+    incidents = Incident.objects.filter(Q(closed_at=None) | Q(closed_at__gt=start), workflow=workflow_id)
+    return History(
+        minutes=list(minutes.order_by("minute").values_list("minute", "count")),
+        campaigns=list(campaigns.values_list("starts_at", "ends_at")),
+        accidents=[
+            (incident.opened_at - incident.threshold.window, incident.closed_at or until)
+            for incident in incidents.exclude(state=Incident.State.FALSE_ALARM)
+            if incident != forgiving
+        ],
+    )

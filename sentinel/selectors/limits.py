@@ -1,0 +1,30 @@
+"""The thresholds in force, read afresh for every batch so that a change applies at once."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import connection
+
+from core.rates import parse_rate
+from sentinel.models.meters import ACCOUNT
+from sentinel.rules.thresholds import Limit
+
+# Plain SQL, because building this with the ORM would cost the gate several times what running it does.
+_LIMITS = """
+SELECT workflow.id, threshold, on_breach,
+    max(campaign."limit") FILTER (WHERE starts_at <= %(now)s AND ends_at > %(now)s),
+    max(ends_at) FILTER (WHERE ends_at <= %(now)s)
+FROM sentinel_watchedworkflow AS workflow
+LEFT JOIN sentinel_campaign AS campaign ON campaign.workflow_id = workflow.id
+WHERE workflow.id = ANY(%(keys)s)
+GROUP BY workflow.id
+UNION ALL
+SELECT %(account)s, threshold, on_breach, NULL, NULL FROM sentinel_sentinelpolicy WHERE threshold <> ''
+"""
+
+
+def limits_in_force(*, keys: Iterable[str], now: datetime) -> dict[str, Limit]:
+    """The limit of each of these workflows that is known, and under ACCOUNT the account's, if it has one."""
+    with connection.cursor() as cursor:
+        cursor.execute(_LIMITS, {"keys": list(keys), "account": ACCOUNT, "now": now})
+        return {key: Limit(parse_rate(threshold), *rest) for key, threshold, *rest in cursor.fetchall()}
