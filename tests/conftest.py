@@ -1,7 +1,7 @@
 import hypothesis
 import pytest
 
-pytest_plugins = ["tests.harness.servers", "tests.harness.browser"]
+pytest_plugins = ["tests.harness.servers", "tests.harness.browser", "tests.harness.logins"]
 
 hypothesis.settings.register_profile(
     "repeatable",
