@@ -29,9 +29,7 @@ def is_granted(*, role: Role, app: str, model: str, codename: str) -> bool:
         return app in PRODUCT_APPS
     if role is Role.VIEWER:
         return False
-    return (app, codename) == ("core", "operate") or (
-        app in FEATURE_APPS and model not in CONNECTION_MODELS
-    )
+    return (app, codename) == ("core", "operate") or (app in FEATURE_APPS and model not in CONNECTION_MODELS)
 
 
 def sync_groups(**_signal_arguments: Any) -> None:

@@ -9,5 +9,7 @@ from console.roles import sync_groups
 post_migrate.connect(sync_groups, sender=apps.get_app_config("auth"))
 
 auditlog.register(
-    User, include_fields=["username", "first_name", "last_name", "email", "is_active", "is_superuser"], m2m_fields={"groups"}
+    User,
+    include_fields=["username", "first_name", "last_name", "email", "is_active", "is_superuser"],
+    m2m_fields={"groups"},
 )

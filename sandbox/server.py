@@ -4,7 +4,7 @@ import asyncio
 import socket
 import threading
 import time
-from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
@@ -28,6 +28,7 @@ TICK = 0.02
 
 class Sandbox:
     world: World
+    api_key = "sandbox-spillway-api-key"  # What custom code sends to the product.
 
     def __init__(self, *, port: int = 0, seed: int = 0) -> None:
         self.port = port
@@ -89,6 +90,7 @@ class Sandbox:
             "HUBSPOT_CLIENT_SECRET": self.hubspot.app.client_secret,
             "HUBSPOT_PORTAL_ID": str(self.hubspot.app.portal_id),
             "SLACK_WEBHOOK_URL": self.slack.webhook_url,
+            "SPILLWAY_API_KEY": self.api_key,
             "ACME_API_KEY": self.vendor.api_key,
             "EVENTS_API_KEY": self.events.api_key,
         }
@@ -115,13 +117,16 @@ class Sandbox:
                 raise TimeoutError("Calls to the product are still waiting. Is it connected?")
             time.sleep(TICK)
 
-    def post_many(
-        self, path: str, bodies: Iterable[Any], headers: Mapping[str, str], timeout: float = 600
-    ) -> list[Answer]:
-        """Post JSON to the product as custom code would. Answers are in order of arrival."""
+    def post(self, path: str, **body: Any) -> Answer:
+        """Call the product's API as custom code would."""
+        return self.post_many(path, [body])[0]
+
+    def post_many(self, path: str, bodies: Iterable[Any], timeout: float = 600) -> list[Answer]:
+        """Many such calls at once. The answers are in order of arrival."""
+        headers = {"Authorization": f"Bearer {self.api_key}"}
         answers: list[Answer] = []
         for body in bodies:
-            pack = partial(Parcel, path, msgspec.json.encode(body), dict(headers))
+            pack = partial(Parcel, path, msgspec.json.encode(body), headers)
             self.caller.send(Delivery(pack, answers.append))
         self.settle(timeout)
         return answers

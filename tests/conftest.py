@@ -1,7 +1,12 @@
 import hypothesis
 import pytest
 
-pytest_plugins = ["tests.harness.servers", "tests.harness.browser", "tests.harness.logins"]
+pytest_plugins = [
+    "tests.harness.servers",
+    "tests.harness.sandbox",
+    "tests.harness.browser",
+    "tests.harness.logins",
+]
 
 hypothesis.settings.register_profile(
     "repeatable",

@@ -32,9 +32,7 @@ GATE = Action(
     name="Spillway: pass send gate",
     description="Waits until this contact may be emailed. Follow it with a branch on proceed.",
     card="Gate {{gate}}",
-    inputs=(
-        Field("gate", "Gate key", "As on Spillway's Gates page.", True, example="nurture"),
-    ),
+    inputs=(Field("gate", "Gate key", "As on Spillway's Gates page.", True, example="nurture"),),
     outputs=(
         Field("proceed", "proceed"),
         Field("reason", "reason"),
