@@ -1,0 +1,90 @@
+"""The whole configuration as one TOML file."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import tomli_w
+from django.db import transaction
+
+from core import audit
+from core.locks import lock
+from core.sections import ConfigurationError, Section, check_keys
+from portal import sections as portal
+from sentinel import sections as sentinel
+from throttling.suppression import sections as suppression
+
+MAX_BYTES = 1024 * 1024
+
+SECTIONS: list[Section] = [
+    section for feature in (portal, suppression, sentinel) for section in feature.SECTIONS
+]
+
+
+def read(content: bytes) -> dict[str, Any]:
+    if len(content) > MAX_BYTES:
+        raise ConfigurationError(f"The file is larger than {MAX_BYTES // 2**20} MB.")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ConfigurationError("The file is not UTF-8 text. Save it as UTF-8.") from error
+    except ValueError as error:
+        raise ConfigurationError(f"The file is not valid TOML: {error}") from error
+    except RecursionError as error:
+        raise ConfigurationError("The file is nested too deeply.") from error
+
+
+@transaction.atomic
+def apply(document: dict[str, Any]) -> list[str]:
+    """Change all or nothing, and name what changed. Rows that the file does not mention stay as they are."""
+    check_keys(document, list(dict.fromkeys(section.name for section in SECTIONS)))
+    lock("configuration")
+    changed, problems = [], []
+    with audit.because("spillway apply"):
+        for section in SECTIONS:
+            for place, table in _tables(section, document):
+                try:
+                    if section.apply(table):
+                        changed.append(place)
+                except ConfigurationError as error:
+                    problems += [f"{place}: {problem}" for problem in error.problems]
+    if problems:
+        raise ConfigurationError(*problems)
+    return list(dict.fromkeys(changed))
+
+
+def export() -> str:
+    """Everything that `apply` can set. Secrets are named, never written."""
+    document: dict[str, Any] = {}
+    for section in SECTIONS:
+        for row in section.rows():
+            if section.is_single:
+                document.setdefault(section.name, {}).update(section.export(row))
+            else:
+                document.setdefault(section.name, []).append(section.export(row))
+    return tomli_w.dumps(document)
+
+
+def _tables(section: Section, document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """This section's tables, each with its name for messages."""
+    name, found = section.name, document.get(section.name)
+    if found is None:
+        return
+    if section.is_single:
+        if not isinstance(found, dict):
+            raise ConfigurationError(f"Write [{name}], with single brackets.")
+        # Several apps keep settings in [account]; each takes its own keys.
+        try:
+            check_keys(found, [key for other in SECTIONS if other.name == name for key in other.keys])
+        except ConfigurationError as error:
+            raise ConfigurationError(*(f"[{name}]: {problem}" for problem in error.problems)) from error
+        yield f"[{name}]", {key: value for key, value in found.items() if key in section.keys}
+        return
+    if not isinstance(found, list) or not all(isinstance(table, dict) for table in found):
+        raise ConfigurationError(f"Write [[{name}]], with double brackets, above each {name}.")
+    for identity, count in Counter(section.identity(table).lower() for table in found).items():
+        if identity and count > 1:
+            raise ConfigurationError(f"{name} “{identity}” is in the file {count} times.")
+    for number, table in enumerate(found, 1):
+        yield f"{name} “{section.identity(table)}”" if section.identity(table) else f"{name} {number}", table
