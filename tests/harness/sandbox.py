@@ -6,7 +6,7 @@ import pytest
 from celery import current_app
 from django.core.management import call_command
 from django.db import connection, connections
-from django.test import Client
+from django.test import Client, override_settings
 
 from console.stack.processes import Stack
 from sandbox import Sandbox
@@ -31,6 +31,8 @@ def sandbox(sandbox_server, db, settings, monkeypatch):
     settings.HUBSPOT_CLIENT_SECRETS = [environ["HUBSPOT_CLIENT_SECRET"]]
     settings.SPILLWAY_API_KEYS = [environ["SPILLWAY_API_KEY"]]
     client = Client()
+    with override_settings(MIDDLEWARE=[]):  # As config/wsgi.py serves machines.
+        client.handler.load_middleware()
 
     def post(path, body, headers):
         try:

@@ -1,0 +1,108 @@
+import pytest
+from django.utils import timezone
+
+from core.models import Alert
+from portal import account
+from portal.client import Api, HubSpot, Lane, Rejected, Unavailable, daily_usage
+from portal.models import Account
+from sandbox import faults
+
+DETAILS = Api.ACCOUNT.path("details")
+
+
+def call(lane=Lane.BULK):
+    return HubSpot(lane, patience=0).get(DETAILS)
+
+
+def calls_until_refused(lane):
+    for count in range(100):
+        try:
+            call(lane)
+        except Unavailable:
+            return count
+
+
+def test_without_a_token_nothing_calls_hubspot(sandbox, settings):
+    settings.HUBSPOT_TOKEN = ""
+
+    with pytest.raises(Unavailable, match="HUBSPOT_TOKEN"):
+        call()
+
+    assert sandbox.hubspot.requests == []
+
+
+def test_bulk_work_leaves_a_reserve_for_completions_and_safety(sandbox):
+    Account.objects.create(api_limit="20/1h")
+    sandbox.hubspot.limits = [(20, 3600)]
+
+    assert [calls_until_refused(lane) for lane in (Lane.BULK, Lane.COMPLETIONS, Lane.SAFETY)] == [15, 3, 2]
+    assert sandbox.hubspot.throttled == 0
+
+
+def test_bulk_work_stops_at_half_of_the_daily_allowance(sandbox):
+    sandbox.hubspot.daily_limit, sandbox.hubspot.used_by_other_apps = 1000, 497
+
+    assert calls_until_refused(Lane.BULK) == 3
+    assert call(Lane.COMPLETIONS)["portalId"] == sandbox.hubspot.app.portal_id
+    assert daily_usage().used == 501
+
+
+def test_a_429_pauses_every_lane(sandbox):
+    sandbox.hubspot.fail(faults.rate_limited("30"))
+
+    assert [calls_until_refused(lane) for lane in (Lane.BULK, Lane.SAFETY)] == [0, 0]
+    assert len(sandbox.hubspot.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "may_have_landed"),
+    [
+        (faults.server_error(), True),
+        (faults.html(200), True),
+        (faults.time_out(), True),
+        (faults.html(400), False),
+        (faults.rate_limited(), False),
+    ],
+)
+def test_passing_faults_say_whether_the_call_may_have_landed(sandbox, fault, may_have_landed):
+    sandbox.hubspot.fail(fault)
+
+    with pytest.raises(Unavailable) as outage:
+        call()
+
+    assert outage.value.may_have_landed == may_have_landed
+
+
+def test_a_rejection_gives_hubspots_reason_without_the_token(sandbox):
+    sandbox.hubspot.fail(faults.answer(400, {"message": f"Bad input from {sandbox.hubspot.token}"}))
+
+    with pytest.raises(Rejected, match=r"400: Bad input from \[secret\]"):
+        call()
+
+
+def test_a_refused_token_alerts_once_and_clears_when_it_works(sandbox):
+    sandbox.hubspot.fail(faults.answer(401), times=2)
+
+    assert [calls_until_refused(Lane.BULK) for _ in range(2)] == [0, 0]
+    assert Alert.objects.get(cleared_at=None).title == "HubSpot refuses the token"
+    account.sync_if_stale(now=timezone.now())
+
+    assert not Alert.objects.filter(cleared_at=None).exists()
+
+
+def test_a_missing_scope_is_named(sandbox):
+    sandbox.hubspot.scopes.remove("automation")
+
+    with pytest.raises(Unavailable):
+        HubSpot(Lane.SAFETY).get(Api.FLOWS.path("flows"))
+
+    assert Alert.objects.get().title == "The HubSpot token lacks a scope: automation"
+
+
+def test_the_accounts_time_zone_is_read_once_in_a_while(sandbox, work):
+    sandbox.hubspot.time_zone = "America/Chicago"
+
+    work("portal.sync_account", "portal.sync_account")
+
+    assert Account.load().time_zone == "America/Chicago"
+    assert len(sandbox.hubspot.requests) == 1

@@ -1,0 +1,92 @@
+import pytest
+import time_machine
+from django.utils import timezone
+
+from portal import executions
+from sandbox import faults
+from sandbox.hubspot import run_import
+from tests.portal.urls import decided
+
+pytestmark = pytest.mark.urls("tests.portal.urls")
+
+DONE = {"hs_execution_state": "SUCCESS", "status": "done"}
+
+
+@pytest.fixture
+def clock():
+    with time_machine.travel(timezone.now(), tick=False) as traveller:
+        yield traveller
+
+
+@pytest.fixture
+def waiting(sandbox, clock):
+    """Five enrollments, blocked on the subject "run"."""
+    decided.clear()
+    hubspot = sandbox.hubspot
+    return hubspot.engine.enroll(hubspot.workflows.add(run_import("run")), hubspot.crm.add_contacts(5))
+
+
+def finish():
+    return executions.finish(outputs={"run": {"status": "done"}}, now=timezone.now())
+
+
+def test_a_repeat_gets_the_current_answer_and_is_not_decided_again(sandbox, waiting):
+    engine, execution = sandbox.hubspot.engine, waiting[0].executions[0]
+
+    [before] = engine.redeliver(execution)
+    finish()
+    [after] = engine.redeliver(execution)
+
+    assert before.json["outputFields"]["hs_execution_state"] == "BLOCK"
+    assert after.json["outputFields"] == DONE
+    assert len(decided) == 5
+
+
+def test_completions_go_in_one_batch_and_never_overtake_the_block(sandbox, waiting, work, clock, monkeypatch):
+    monkeypatch.setattr(executions.time, "sleep", clock.shift)
+    sandbox.hubspot.completions.early_within = 2.9
+
+    assert finish() == 5
+    work("portal.complete_due")
+
+    assert [enrollment.outputs for enrollment in waiting] == [DONE] * 5
+    assert len(sandbox.hubspot.calls("/complete")) == 1
+
+
+def test_a_wait_that_runs_out_is_ended_by_us_before_hubspot_expires_it(sandbox, waiting, work, clock):
+    clock.shift(3600)
+
+    work("portal.complete_due")
+
+    assert sandbox.hubspot.engine.states["completed"] == 5
+    assert waiting[0].outputs["status"] == "waiting"
+
+
+@pytest.mark.parametrize("spares_the_rest", [False, True])
+def test_one_refused_completion_does_not_hold_up_the_others(sandbox, waiting, work, clock, spares_the_rest):
+    completions = sandbox.hubspot.completions
+    completions.refused_ids = {waiting[2].executions[0].callback_id: 404}
+    completions.refusal_spares_the_rest = spares_the_rest
+    clock.shift(5)
+    finish()
+
+    work("portal.complete_due")
+    calls = len(sandbox.hubspot.requests)
+    clock.shift(600)
+    work("portal.complete_due")
+
+    assert [enrollment.is_finished for enrollment in waiting] == [True, True, False, True, True]
+    assert len(sandbox.hubspot.requests) == calls
+
+
+@pytest.mark.parametrize("fault", [faults.html(502), faults.time_out(), faults.time_out(after_effect=True)])
+def test_a_completion_is_sent_again_after_a_fault(sandbox, waiting, work, clock, fault):
+    sandbox.hubspot.fail(fault)
+    clock.shift(5)
+    finish()
+
+    work("portal.complete_due")
+    clock.shift(60)
+    work("portal.complete_due")
+
+    assert [enrollment.outputs for enrollment in waiting] == [DONE] * 5

@@ -1,0 +1,26 @@
+"""A feature reduced to its use of `portal`: every call waits an hour for the subject that it names."""
+
+from datetime import timedelta
+
+from django.urls import path
+from django.utils import timezone
+
+from portal import executions
+from portal.endpoints import api_call, workflow_action
+
+decided = []
+
+
+def decide(calls):
+    decided.extend(calls)
+    return [executions.Decision({"status": "waiting"}, call.key, timedelta(hours=1)) for call in calls]
+
+
+def answer(call):
+    return executions.record(kind="import", calls=[call], decide=decide, now=timezone.now())[0]
+
+
+urlpatterns = [
+    path("hubspot/import", workflow_action(key="source")(answer)),
+    path("api/import", api_call(key="source")(answer)),
+]
