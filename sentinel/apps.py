@@ -10,4 +10,4 @@ class SentinelConfig(AppConfig):
 
         auditlog.register(self.get_model("WatchedWorkflow"), include_fields=["threshold", "on_breach"])
         auditlog.register(self.get_model("Campaign"))
-        auditlog.register(self.get_model("SentinelPolicy"))
+        auditlog.register(self.get_model("SentinelPolicy"), exclude_fields=["polled_at"])

@@ -9,13 +9,12 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from core import bulk
 from core.rates import format_span
 from sentinel.models import Incident, Meter, WatchedWorkflow
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit, crossing
 from sentinel.selectors.limits import limits_in_force
-from sentinel.services import bursts, incidents, meters
+from sentinel.services import bursts, discovery, incidents, meters
 
 
 class Enrollment(NamedTuple):
@@ -72,8 +71,8 @@ def count_calls(*, kind: Literal["enrich", "import"], workflow_ids: Sequence[str
 def _watch(keys: Collection[str], *, now: datetime) -> dict[str, Limit]:
     """Return the limits in force. A workflow that calls for the first time is watched from that call."""
     limits = limits_in_force(keys=keys, now=now)
-    if unseen := sorted(key for key in keys if key not in limits):
-        bulk.insert(WatchedWorkflow, [{"id": key} for key in unseen], ignore_conflicts=True)
+    if unseen := [key for key in keys if key not in limits]:
+        discovery.watch(unseen)
         limits = limits_in_force(keys=keys, now=now)
     return limits
 

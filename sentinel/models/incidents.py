@@ -72,16 +72,15 @@ class TurnOff(LeasedWork):
     """A request to turn a workflow off in HubSpot, with the workflow as it was just before."""
 
     class State(models.TextChoices):
-        PENDING = "pending", "In progress"
+        PENDING = "pending", "Being turned off"
         DONE = "done", "Turned off"
         ALTERED = "altered", "Turned off, but other settings changed"
-        FAILED = "failed", "Failed"
+        FAILED = "failed", "Could not be turned off"
 
     workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="turn_offs")
     state = models.TextField(choices=State, default=State.PENDING)
     requested_at = models.DateTimeField()
-    attempts = models.PositiveSmallIntegerField(default=0)
-    saved_flow = models.JSONField(null=True)
+    saved_flow = models.TextField(blank=True)  # JSON.
     problem = models.TextField(blank=True)
 
     class Meta:

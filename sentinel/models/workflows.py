@@ -3,19 +3,15 @@ from datetime import timedelta
 from django.contrib.admin.utils import quote
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator
 from django.db import models
 from django.urls import reverse
-from django.utils import timezone
 
 from core.fields import RateField, SpanField
 from core.models import Singleton
-from core.rates import MAX_COUNT, Rate, format_span
+from core.rates import Rate, format_span
 from sentinel.rules.audit import FIXES, Risk
 from sentinel.rules.polling import Unknown
 from sentinel.rules.thresholds import DEFAULT_THRESHOLD, LONGEST_WINDOW, OnBreach
-
-LONGEST_CAMPAIGN = timedelta(days=31)
 
 
 def validate_window(threshold: Rate) -> None:
@@ -57,6 +53,7 @@ class WatchedWorkflow(models.Model):
     access = models.TextField(choices=Access, default=Access.UNCHECKED, editable=False)
     checked_at = models.DateTimeField(null=True, editable=False)
     is_enabled = models.BooleanField(null=True, editable=False)
+    switched_at = models.DateTimeField(null=True, editable=False)  # When `is_enabled` was read.
     enrolls_contacts = models.BooleanField(default=True, editable=False)
     revision = models.TextField(blank=True, editable=False)  # The one that was audited.
     re_enrolls = models.BooleanField("re-enrollment", null=True, editable=False)
@@ -73,7 +70,7 @@ class WatchedWorkflow(models.Model):
     polled_at = models.DateTimeField(null=True, editable=False)
     unknown_reason = models.TextField(choices=Unknown, blank=True, editable=False)
     unknown_since = models.DateTimeField(null=True, editable=False)
-    unknown_reported = models.BooleanField(default=False, editable=False)
+    unknown_alert = models.TextField(blank=True, editable=False)  # The cause of the alert that named it.
 
     class Meta:
         verbose_name = "workflow"
@@ -100,24 +97,12 @@ class Campaign(models.Model):
 
     workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="campaigns")
     name = models.CharField(max_length=100)
-    limit = models.PositiveIntegerField(
-        "raised threshold",
-        validators=[MaxValueValidator(MAX_COUNT)],
-        help_text="Enrollments allowed in the workflow's usual time window.",
-    )
-    starts_at = models.DateTimeField("starts", default=timezone.now)
+    limit = models.PositiveIntegerField("raised threshold")  # In the workflow's usual window.
+    starts_at = models.DateTimeField("starts")
     ends_at = models.DateTimeField("ends")
 
     def __str__(self) -> str:
         return self.name
-
-    def clean(self) -> None:
-        if self.starts_at and self.ends_at:
-            if self.ends_at <= self.starts_at:
-                raise ValidationError({"ends_at": "A campaign must end after it starts."})
-            if self.ends_at - self.starts_at > LONGEST_CAMPAIGN:
-                longest = f"A campaign lasts at most {LONGEST_CAMPAIGN.days} days."
-                raise ValidationError({"ends_at": f"{longest} For longer, change the threshold."})
 
 
 class Finding(models.Model):
@@ -177,5 +162,7 @@ class SentinelPolicy(Singleton):
         help_text="Changes to one property that triggers an emailing workflow. Leave blank for no warning.",
     )
 
+    polled_at = models.DateTimeField("totals last polled", null=True, editable=False)
+
     class Meta:
-        verbose_name = verbose_name_plural = "sentinel settings"
+        verbose_name = verbose_name_plural = "workflow rules"

@@ -111,6 +111,14 @@ class Flow(_Part):
     enrollment_criteria: dict[str, Any] | None = None
 
     @property
+    def key(self) -> str:
+        return str(self.id)
+
+    @property
+    def title(self) -> str:
+        return (self.name or "").replace("\0", "")
+
+    @property
     def enrolls_contacts(self) -> bool:
         return self.object_type_id == "0-1"
 

@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 from django.db import models
 
+from core.rates import Rate
+
+ALLOWANCE_SHARE = 0.1  # The most of HubSpot's API allowance that polling may take.
+# Half of beat's period: a poll that is nearly due goes now, not a whole period late.
+EARLY = timedelta(seconds=2.5)
+
 
 class Unknown(models.TextChoices):
     """Why a poll says nothing about a workflow's rate. None of these means zero."""
 
     FIRST_POLL = "first_poll", "there is no earlier total to compare with yet"
     RESET = "reset", "HubSpot's total went down"
-    NO_TOTAL = "no_total", "HubSpot gave no total for it"
+    NO_TOTAL = "no_total", "HubSpot gives no total"
     FAILED = "failed", "the last poll failed"
 
 
@@ -20,6 +26,14 @@ class Rise(NamedTuple):
     started_at: datetime
     ended_at: datetime
     enrolled: int
+
+
+def shortest_interval(allowance: Rate) -> timedelta:
+    return allowance.window / (allowance.count * ALLOWANCE_SHARE)
+
+
+def is_poll_due(*, last: datetime | None, interval: timedelta, now: datetime) -> bool:
+    return last is None or now - last >= interval - EARLY
 
 
 def compare_totals(*, previous: int | None, current: int | None) -> int | Unknown:

@@ -1,4 +1,4 @@
-"""Which workflows are counted at a gate, and which can only be polled."""
+"""Which workflows are counted at a gate, which can only be polled, and which need attention."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,10 @@ from django.db.models.functions import Coalesce
 
 from sentinel.models import Meter, WatchedWorkflow
 
-HUBSPOT_ID = r"^[0-9]+$"
 MOST_NAMED = 10
+
+_HAS_HUBSPOT_ID = Q(pk__regex=r"^[0-9]+$")
+_IS_GONE = Q(access__in=[WatchedWorkflow.Access.DELETED, WatchedWorkflow.Access.NOT_FOUND])
 
 
 def calls_a_gate() -> Exists:
@@ -18,14 +20,25 @@ def calls_a_gate() -> Exists:
 
 
 def needs_polling() -> Q:
-    """True of a workflow that may be enrolling contacts without any call reaching a gate."""
-    gone = [WatchedWorkflow.Access.DELETED, WatchedWorkflow.Access.NOT_FOUND]
-    may_run = Q(pk__regex=HUBSPOT_ID, enrolls_contacts=True) & ~Q(is_enabled=False) & ~Q(access__in=gone)
-    return may_run & Q(~calls_a_gate())
+    """True of a workflow in which contacts may enroll, or get an email, without reaching a gate.
+
+    Also while it is off: turning one on for all existing contacts is a common way to start a runaway.
+    """
+    has_a_total = _HAS_HUBSPOT_ID & Q(enrolls_contacts=True) & ~_IS_GONE
+    return has_a_total & ~Q(is_protected=True) & (Q(sends_email=True) | Q(~calls_a_gate()))
+
+
+def in_hubspot() -> QuerySet[WatchedWorkflow]:
+    return WatchedWorkflow.objects.filter(_HAS_HUBSPOT_ID)
 
 
 def unprotected() -> QuerySet[WatchedWorkflow]:
     return WatchedWorkflow.objects.filter(is_enabled=True, sends_email=True, is_protected=False)
+
+
+def unknown() -> QuerySet[WatchedWorkflow]:
+    """Those that may be on, and whose last poll said nothing about their rate."""
+    return WatchedWorkflow.objects.exclude(unknown_since=None).exclude(is_enabled=False)
 
 
 def name_some(names: Sequence[object]) -> str:

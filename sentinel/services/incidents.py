@@ -7,11 +7,10 @@ from django.db import transaction
 from core import audit
 from core.alerts import clear_alert, raise_alert
 from core.rates import format_span
-from core.wake import wake
-from sentinel.models import Incident, Meter, TurnOff, WatchedWorkflow
+from sentinel.models import Incident, Meter
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit, OnBreach
-from sentinel.services import meters
+from sentinel.services import meters, turning_off
 
 
 def open_incident(*, key: str, limit: Limit, source: Incident.Source, now: datetime) -> Incident:
@@ -30,13 +29,15 @@ def open_incident(*, key: str, limit: Limit, source: Incident.Source, now: datet
         link=incident.get_absolute_url(),
     )
     if limit.on_breach == OnBreach.TURN_OFF and incident.workflow:
-        request_turn_off(workflow=incident.workflow, by="the sentinel", now=now)
+        turning_off.request(workflow=incident.workflow, by="the sentinel", now=now)
     return incident
 
 
 def _describe_response(limit: Limit, source: Incident.Source) -> str:
     if source == Incident.Source.POLL:
-        response = "Contacts cannot be held without a gate, and HubSpot's totals lag: more may have enrolled."
+        response = (
+            "Contacts that reach no gate cannot be held, and more may have enrolled: HubSpot's totals lag."
+        )
     elif limit.holds:
         response = "Contacts are now held at the gate until a person decides. None is lost."
     else:
@@ -44,24 +45,6 @@ def _describe_response(limit: Limit, source: Incident.Source) -> str:
     if limit.on_breach == OnBreach.TURN_OFF:
         response += " The workflow is being turned off in HubSpot."
     return response
-
-
-@transaction.atomic
-def request_turn_off(*, workflow: WatchedWorkflow, by: str, now: datetime) -> bool:
-    """Have a worker turn the workflow off. Returns False if one is at it already."""
-    _, is_new = TurnOff.objects.get_or_create(
-        workflow=workflow, state=TurnOff.State.PENDING, defaults={"requested_at": now, "due_at": now}
-    )
-    if is_new:
-        add_to_timeline(workflow=workflow, title=f"Turn-off requested by {by}", now=now)
-        wake("sentinel.turn_off")
-    return is_new
-
-
-def add_to_timeline(*, workflow: WatchedWorkflow, title: str, detail: str = "", now: datetime) -> None:
-    """Note something on the workflow's live incident, if it has one."""
-    for incident in workflow.incidents.filter(closed_at=None):
-        incident.events.create(at=now, title=title, detail=detail)
 
 
 @transaction.atomic
@@ -86,9 +69,10 @@ def close(*, incident: Incident, false_alarm: bool = False, by: str, note: str =
         return False
     meter.incident, meter.baseline = None, meter.total
     meter.save(update_fields=["incident", "baseline"])
-    meter.rises.all().delete()
     verb = "Marked as a false alarm" if false_alarm else "Resolved"
     incident.events.create(at=now, title=f"{verb} by {by}", detail=note)
+    if false_alarm:
+        turning_off.call_off(incident=incident, now=now)
     clear_alert(cause=_cause(incident))
     return True
 

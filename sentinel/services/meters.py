@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from sentinel.models import Meter
+from sentinel.models import Meter, MinuteCount
 
 
 class Addition(NamedTuple):
@@ -64,6 +64,20 @@ def advance(*, kind: str, additions: Mapping[str, Addition], now: datetime) -> d
     with connection.cursor() as cursor:
         cursor.execute(_ADVANCE, parameters)
         return {key: Reading(*reading) for key, *reading in cursor.fetchall()}
+
+
+def add_history(meter: Meter, counts: Mapping[datetime, int]) -> None:
+    """Add to the counts of past minutes. The caller holds the meter's lock."""
+    stored = dict(meter.minutes.filter(minute__gte=min(counts)).values_list("minute", "count"))
+    MinuteCount.objects.bulk_create(
+        [
+            MinuteCount(meter=meter, minute=at, count=stored.get(at, 0) + count)
+            for at, count in counts.items()
+        ],
+        update_conflicts=True,
+        unique_fields=["meter", "minute"],
+        update_fields=["count"],
+    )
 
 
 def lock_enrollments(*, key: str) -> Meter:

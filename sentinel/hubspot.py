@@ -1,0 +1,104 @@
+"""The sentinel's calls to HubSpot. Each raises HubSpotError, also for an answer in an unknown shape."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from django.conf import settings
+
+from core.paths import pick
+from portal.client import Api, HubSpot, HubSpotError, Rejected
+from portal.models import Account
+from sentinel.rules.flows import Flow, RawFlow, parse_flow
+
+PAGE_SIZE = 100
+BATCH_SIZE = 50  # HubSpot states no limit for these batch reads.
+
+
+class Total(NamedTuple):
+    """A row of the v3 list, which alone has enrollment totals. Any key but its own id may be absent."""
+
+    legacy_id: str
+    flow_id: str
+    name: str
+    is_enabled: bool | None
+    enrolled: int | None
+
+
+def list_flows(hubspot: HubSpot) -> list[Flow]:
+    """Every page of summaries, which have no steps and no trigger."""
+    flows, cursors, after = [], set(), None
+    while after not in cursors:
+        cursors.add(after)
+        page = hubspot.get(Api.FLOWS.path("flows"), limit=PAGE_SIZE, after=after)
+        flows += _flows_in(page)
+        after = _text(pick("paging.next.after", page)) or None
+    return flows
+
+
+def read_flows(hubspot: HubSpot, ids: Sequence[str]) -> list[Flow]:
+    """Those of the flows that can be read."""
+    return [flow for page in _read_batches(hubspot, "flows", ids) for flow in _flows_in(page)]
+
+
+def read_legacy_ids(hubspot: HubSpot, ids: Sequence[str]) -> dict[str, str]:
+    return {
+        _text(pick("flowId", row)): _text(pick("workflowId", row))
+        for page in _read_batches(hubspot, "workflow-id-mappings", ids)
+        for row in _rows("results", page)
+    }
+
+
+def read_flow(hubspot: HubSpot, flow_id: str) -> RawFlow:
+    """The flow exactly as HubSpot gives it."""
+    flow = hubspot.get(Api.FLOWS.path("flows", flow_id))
+    # Sent back without its steps, a flow would lose them all.
+    if not isinstance(pick("isEnabled", flow), bool) or not isinstance(pick("actions", flow), list):
+        raise Rejected("HubSpot's answer is not a whole workflow.")
+    return flow
+
+
+def replace_flow(hubspot: HubSpot, flow_id: str, flow: RawFlow) -> None:
+    hubspot.put(Api.FLOWS.path("flows", flow_id), flow)
+
+
+def read_totals(hubspot: HubSpot) -> list[Total]:
+    totals = []
+    for row in _rows("workflows", hubspot.get(Api.WORKFLOWS_V3.path("workflows"))):
+        is_enabled, enrolled = pick("enabled", row), pick("contactCounts.enrolled", row)
+        total = Total(
+            legacy_id=_text(pick("id", row)),
+            flow_id=_text(pick("migrationStatus.flowId", row)),
+            name=_text(pick("name", row)),
+            is_enabled=is_enabled if isinstance(is_enabled, bool) else None,
+            enrolled=enrolled if isinstance(enrolled, int) and enrolled >= 0 else None,
+        )
+        totals.append(total)
+    return totals
+
+
+def editor_url(flow_id: str) -> str:
+    """The workflow's page in HubSpot, or "" while the account's id is not known."""
+    account = Account.load()
+    portal_id = settings.HUBSPOT_PORTAL_ID or account.portal_id
+    return portal_id and f"https://{account.ui_domain}/workflows/{portal_id}/platform/flow/{flow_id}/edit"
+
+
+def _read_batches(hubspot: HubSpot, resource: str, ids: Sequence[str]) -> Iterator[Any]:
+    for start in range(0, len(ids), BATCH_SIZE):
+        inputs = [{"type": "FLOW_ID", "flowId": flow_id} for flow_id in ids[start : start + BATCH_SIZE]]
+        yield hubspot.post(Api.FLOWS.path(resource, "batch", "read"), {"inputs": inputs})
+
+
+def _flows_in(page: Any) -> list[Flow]:
+    return [flow for row in _rows("results", page) if (flow := parse_flow(row))]
+
+
+def _rows(key: str, body: Any) -> list[Any]:
+    rows = pick(key, body)
+    if not isinstance(rows, list):
+        raise HubSpotError(f"HubSpot's answer has no list of {key}.")
+    return rows
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value).replace("\0", "")

@@ -1,0 +1,16 @@
+from datetime import datetime
+
+from django.db import transaction
+
+from sentinel.models import WatchedWorkflow
+
+
+@transaction.atomic
+def end_campaigns(*, workflow: WatchedWorkflow, now: datetime) -> None:
+    """End those that run and drop those still to come. What ran is kept, to explain its peak."""
+    for campaign in workflow.campaigns.filter(ends_at__gt=now):
+        if campaign.starts_at > now:
+            campaign.delete()
+        else:
+            campaign.ends_at = now
+            campaign.save(update_fields=["ends_at"])

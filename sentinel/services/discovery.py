@@ -1,0 +1,154 @@
+"""Keeps the account's workflows as HubSpot has them, and audits each new revision."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import F
+
+from core import bulk
+from core.alerts import clear_alert, raise_alert
+from portal.client import HubSpot, HubSpotError, Rejected
+from sentinel import hubspot as api
+from sentinel.models import Finding, WatchedWorkflow
+from sentinel.rules.audit import FIXES, Risk, audit_flow
+from sentinel.rules.flows import Flow, parse_flow
+from sentinel.selectors.workflows import in_hubspot
+
+Access = WatchedWorkflow.Access
+
+# Workflows missing from the list take a call each, and HubSpot wants few calls that end in an error.
+RECHECK_AFTER = timedelta(minutes=15)
+MOST_RECHECKS = 10
+
+
+def sync_workflows(hubspot: HubSpot, *, now: datetime) -> None:
+    """Raises HubSpotError. What was read before the error is kept."""
+    listed = {flow.key: flow for flow in api.list_flows(hubspot)}
+    watch(listed)
+    for summary in _changed(listed):
+        _store_summary(summary, now=now)
+    _audit_new_revisions(hubspot, listed, now=now)
+    _check_unlisted(hubspot, listed, now=now)
+    _find_legacy_ids(hubspot, listed)
+
+
+def watch(ids: Iterable[str]) -> None:
+    """Watch these with the default threshold, unless they are watched already."""
+    bulk.insert(WatchedWorkflow, [{"id": id_} for id_ in sorted(ids)], ignore_conflicts=True)
+
+
+def note_state(workflow_id: str, *, is_enabled: bool | None, as_of: datetime) -> None:
+    """Record whether a workflow is on, unless something newer is known: a slow sync may cross a turn-off."""
+    older = WatchedWorkflow.objects.filter(pk=workflow_id).exclude(switched_at__gt=as_of)
+    if is_enabled is not None and older.update(is_enabled=is_enabled, switched_at=as_of) and not is_enabled:
+        clear_alert(cause=still_on_cause(workflow_id))
+
+
+def still_on_cause(workflow_id: str) -> str:
+    return f"sentinel.still_on:{workflow_id}"
+
+
+def _changed(listed: dict[str, Flow]) -> list[Flow]:
+    stored = WatchedWorkflow.objects.filter(pk__in=listed).values_list("pk", "name", "is_enabled")
+    return [listed[pk] for pk, *known in stored if known != [listed[pk].title, listed[pk].is_enabled]]
+
+
+@transaction.atomic
+def _store_summary(flow: Flow, *, now: datetime) -> None:
+    note_state(flow.key, is_enabled=flow.is_enabled, as_of=now)
+    WatchedWorkflow.objects.filter(pk=flow.key).update(
+        name=flow.title, enrolls_contacts=flow.enrolls_contacts
+    )
+
+
+def _audit_new_revisions(hubspot: HubSpot, listed: dict[str, Flow], *, now: datetime) -> None:
+    readable = WatchedWorkflow.objects.filter(access=Access.READABLE).exclude(revision="")
+    audited = dict(readable.values_list("pk", "revision"))
+    wanted = [key for key, flow in listed.items() if audited.get(key) != str(flow.revision_id)]
+    flows = {flow.key: flow for flow in api.read_flows(hubspot, wanted)}
+    for key in wanted:
+        if key in flows:
+            _store_audit(flows[key], now=now)
+        else:
+            _mark(key, Access.UNREADABLE, now=now)
+
+
+def _check_unlisted(hubspot: HubSpot, listed: Collection[str], *, now: datetime) -> None:
+    """HubSpot silently leaves some workflows out of its list, so only a 404 shows that one is gone."""
+    unlisted = in_hubspot().exclude(pk__in=listed).exclude(access=Access.DELETED)
+    due = unlisted.exclude(
+        access__in=[Access.UNREADABLE, Access.NOT_FOUND], checked_at__gt=now - RECHECK_AFTER
+    )
+    for workflow in due.order_by(F("checked_at").asc(nulls_first=True))[:MOST_RECHECKS]:
+        try:
+            flow = parse_flow(api.read_flow(hubspot, workflow.pk))
+        except HubSpotError as error:
+            if error.status == 404:
+                existed = workflow.is_enabled is not None
+                _mark(workflow.pk, Access.DELETED if existed else Access.NOT_FOUND, now=now)
+                continue
+            if error.status != 403 and not isinstance(error, Rejected):
+                raise
+            flow = None
+        if flow:
+            _store_summary(flow, now=now)
+            _store_audit(flow, now=now)
+        else:
+            _mark(workflow.pk, Access.UNREADABLE, now=now)
+
+
+def _find_legacy_ids(hubspot: HubSpot, listed: Collection[str]) -> None:
+    unmapped = WatchedWorkflow.objects.filter(pk__in=listed, enrolls_contacts=True, legacy_id="")
+    found = api.read_legacy_ids(hubspot, list(unmapped.values_list("pk", flat=True)))
+    for flow_id, legacy_id in found.items():
+        unmapped.filter(pk=flow_id).update(legacy_id=legacy_id)
+
+
+@transaction.atomic
+def _mark(workflow_id: str, access: str, *, now: datetime) -> None:
+    WatchedWorkflow.objects.filter(pk=workflow_id).update(access=access, checked_at=now)
+    if access == Access.DELETED:
+        note_state(workflow_id, is_enabled=False, as_of=now)
+        Finding.objects.filter(workflow=workflow_id).delete()
+        clear_alert(cause=_unprotected_cause(workflow_id))
+
+
+@transaction.atomic
+def _store_audit(flow: Flow, *, now: datetime) -> None:
+    audit, workflow = audit_flow(flow), WatchedWorkflow.objects.get(pk=flow.key)
+    WatchedWorkflow.objects.filter(pk=flow.key).update(
+        access=Access.READABLE,
+        checked_at=now,
+        revision=str(flow.revision_id),
+        enrolls_contacts=flow.enrolls_contacts,
+        re_enrolls=flow.re_enrolls,
+        trigger_properties=flow.trigger_properties,
+        has_unexported_settings=flow.has_unexported_settings,
+        sends_email=audit.sends_email,
+        is_protected=audit.is_protected,
+        found_ungated_at=None if audit.has_gate else now,
+    )
+    workflow.findings.exclude(risk__in=audit.risks).delete()
+    Finding.objects.bulk_create(
+        [
+            Finding(workflow=workflow, risk=risk, steps=steps, found_at=now)
+            for risk, steps in audit.risks.items()
+        ],
+        update_conflicts=True,
+        unique_fields=["workflow", "risk"],
+        update_fields=["steps"],
+    )
+    if Risk.UNGATED_EMAIL not in audit.risks:
+        clear_alert(cause=_unprotected_cause(flow.key))
+    elif workflow.is_protected:
+        raise_alert(
+            cause=_unprotected_cause(flow.key),
+            title=f"An edit left a workflow unprotected: {workflow}",
+            detail=f"{Risk.UNGATED_EMAIL.label}. {FIXES[Risk.UNGATED_EMAIL]}",
+            link=workflow.get_absolute_url(),
+        )
+
+
+def _unprotected_cause(workflow_id: str) -> str:
+    return f"sentinel.unprotected:{workflow_id}"

@@ -1,0 +1,154 @@
+"""Watches workflows that have no gate, through HubSpot's running enrollment totals."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Max
+from django.urls import reverse
+from django.utils import timezone
+
+from core import bulk, leases
+from core.alerts import clear_alert, raise_alert
+from core.rates import format_span
+from portal.client import LONGEST_CALL, HubSpot, HubSpotError, Lane
+from sentinel import hubspot as api
+from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow
+from sentinel.rules.polling import (
+    Rise,
+    Unknown,
+    compare_totals,
+    is_poll_due,
+    shortest_interval,
+    spread_over_minutes,
+)
+from sentinel.rules.thresholds import Limit
+from sentinel.selectors import workflows
+from sentinel.selectors.counts import polled_in_window
+from sentinel.selectors.limits import limits_in_force
+from sentinel.services import discovery, incidents, meters
+
+logger = logging.getLogger(__name__)
+
+LEASE = LONGEST_CALL + timedelta(seconds=20)
+
+
+def poll_if_due(*, now: datetime) -> None:
+    policy = SentinelPolicy.load()
+    if not is_poll_due(last=policy.polled_at, interval=policy.poll_interval, now=now):
+        return
+    hubspot = HubSpot(Lane.SAFETY)
+    # Two polls at once could store their totals out of order, which would read as a reset.
+    with leases.holding("sentinel.poll", lasts=LEASE) as lease:
+        affordable = shortest_interval(hubspot.account.api_limit)
+        if lease and is_poll_due(last=policy.polled_at, interval=affordable, now=now):
+            SentinelPolicy.objects.update(polled_at=now)
+            poll(hubspot)
+            report_unknown(after=policy.unknown_after, now=timezone.now())
+
+
+def poll(hubspot: HubSpot) -> None:
+    """Read every total in one call, and open an incident for each workflow that is over its threshold."""
+    asked_at = timezone.now()
+    try:
+        totals = _by_flow_id(api.read_totals(hubspot))
+    except HubSpotError as error:
+        logger.warning("Could not read enrollment totals. %s", error)
+        totals = None
+    else:
+        _learn_of_unlisted(totals, as_of=asked_at)
+    _store(totals, now=timezone.now())
+
+
+def report_unknown(*, after: timedelta, now: datetime) -> None:
+    """Alert on workflows whose rate stays unknown: one message for all that share a reason."""
+    overdue = workflows.unknown().filter(unknown_since__lte=now - after, unknown_alert="")
+    by_reason = defaultdict(list)
+    for workflow in overdue.order_by("name"):
+        by_reason[Unknown(workflow.unknown_reason)].append(workflow)
+    for reason, affected in by_reason.items():
+        cause = f"sentinel.unknown:{reason}:{now.isoformat()}"
+        with transaction.atomic():
+            WatchedWorkflow.objects.filter(pk__in=[each.pk for each in affected]).update(unknown_alert=cause)
+            raise_alert(
+                cause=cause,
+                title=f"Enrollment rates have been unknown for over {format_span(after)}",
+                detail=f"A runaway would go unnoticed, because {reason.label}: "
+                f"{workflows.name_some(affected)}. A workflow with a gate needs no polling.",
+                link=reverse("admin:sentinel_watchedworkflow_changelist", query={"attention": "unknown"}),
+            )
+    _clear_recovered()
+
+
+def _clear_recovered() -> None:
+    reported = WatchedWorkflow.objects.exclude(unknown_alert="")
+    recovered = reported.exclude(pk__in=workflows.unknown().values("pk"))
+    if causes := set(recovered.values_list("unknown_alert", flat=True)):
+        with transaction.atomic():
+            recovered.update(unknown_alert="")
+            for cause in causes - set(reported.values_list("unknown_alert", flat=True)):
+                clear_alert(cause=cause)
+
+
+def _by_flow_id(totals: Sequence[api.Total]) -> dict[str, api.Total]:
+    flow_ids = dict(WatchedWorkflow.objects.exclude(legacy_id="").values_list("legacy_id", "pk"))
+    return {key: total for total in totals if (key := total.flow_id or flow_ids.get(total.legacy_id))}
+
+
+def _learn_of_unlisted(totals: dict[str, api.Total], *, as_of: datetime) -> None:
+    """This older list also names workflows that the token may not read, and says whether they are on."""
+    discovery.watch(totals)
+    unread = WatchedWorkflow.objects.filter(pk__in=totals).exclude(access=WatchedWorkflow.Access.READABLE)
+    for key, name, is_enabled in unread.values_list("pk", "name", "is_enabled"):
+        if (total := totals[key]).is_enabled != is_enabled:
+            discovery.note_state(key, is_enabled=total.is_enabled, as_of=as_of)
+        if total.name and total.name != name:
+            unread.filter(pk=key).update(name=total.name)
+
+
+@transaction.atomic
+def _store(totals: dict[str, api.Total] | None, *, now: datetime) -> None:
+    """`totals` is None after a failed poll. The last good reading stays, for the next to be compared with."""
+    polled = WatchedWorkflow.objects.filter(workflows.needs_polling())
+    readings, rises = [], {}
+    for workflow in polled.annotate(calls_a_gate=workflows.calls_a_gate()).order_by("pk"):
+        total = totals[workflow.pk].enrolled if totals and workflow.pk in totals else None
+        outcome = compare_totals(previous=workflow.polled_total, current=total)
+        reason = ""
+        if isinstance(outcome, Unknown):
+            reason = Unknown.FAILED if totals is None else outcome
+        elif outcome and workflow.polled_at:
+            rises[workflow] = Rise(workflow.polled_at, now, outcome)
+        readings.append(
+            {
+                "id": workflow.pk,
+                "polled_total": workflow.polled_total if total is None else total,
+                "polled_at": workflow.polled_at if total is None else now,
+                "unknown_reason": reason,
+                "unknown_since": (workflow.unknown_since or now) if reason else None,
+            }
+        )
+    bulk.update(WatchedWorkflow, readings)
+    # If one of the others loses its gate, its old total must not be taken for a recent one.
+    others = WatchedWorkflow.objects.exclude(pk__in=[reading["id"] for reading in readings])
+    others.exclude(polled_at=None, unknown_since=None).update(
+        polled_total=None, polled_at=None, unknown_reason="", unknown_since=None
+    )
+    limits = limits_in_force(keys=[workflow.pk for workflow in rises], now=now) if rises else {}
+    for workflow, rise in rises.items():
+        _judge(workflow.pk, rise, limit=limits[workflow.pk], is_charted=not workflow.calls_a_gate)
+
+
+def _judge(key: str, rise: Rise, *, limit: Limit, is_charted: bool) -> None:
+    meter, now = meters.lock_enrollments(key=key), rise.ended_at
+    meter.rises.create(**rise._asdict())
+    if is_charted:  # Otherwise its gate writes the history, and would be counted twice.
+        meters.add_history(meter, spread_over_minutes(rise))
+    # What a lapsed campaign allowed, or a closed incident covered, is not judged again.
+    closed_at = Incident.objects.filter(workflow=key).aggregate(last=Max("closed_at"))["last"]
+    since = max(filter(None, [closed_at, limit.campaign_ended_at]), default=None)
+    enrolled = polled_in_window(meter, window=limit.rate.window, now=now, since=since)
+    if enrolled > limit.rate.count and meter.incident_id is None:
+        incidents.open_incident(key=key, limit=limit, source=Incident.Source.POLL, now=now)
