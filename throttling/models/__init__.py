@@ -1,3 +1,5 @@
-from throttling.models.suppression import SuppressionEntry, SuppressionImport, SuppressionPolicy
+from throttling.models.suppression import SuppressionEntry, SuppressionPolicy
+from throttling.models.suppression_files import SuppressionImport
+from throttling.models.suppression_sync import FeedCursor
 
-__all__ = ["SuppressionEntry", "SuppressionImport", "SuppressionPolicy"]
+__all__ = ["FeedCursor", "SuppressionEntry", "SuppressionImport", "SuppressionPolicy"]

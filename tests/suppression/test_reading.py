@@ -1,0 +1,160 @@
+import io
+from collections import defaultdict
+
+import pytest
+
+from tests.suppression.files import CONTACTS, RECIPIENTS, UNSUBSCRIBES, archive, workbook
+from throttling.suppression.files import reading, tables
+from throttling.suppression.files.layout import Options
+from throttling.suppression.files.reading import Reading
+from throttling.suppression.files.tables import UnreadableFile
+
+ADA, BEN, CY, DAN = (f"{name}@example.com" for name in ("ada", "ben", "cy", "dan"))
+FLAGGED_CONTACTS = {"unsubscribed": {ADA}, "hard_bounce": {BEN}}
+
+
+def read(content, **options):
+    result = Reading(
+        io.BytesIO(content.encode() if isinstance(content, str) else content), Options(**options)
+    )
+    result.addresses = defaultdict(set)
+    for address, reason in result:
+        result.addresses[reason].add(address)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (CONTACTS, FLAGGED_CONTACTS),
+        (UNSUBSCRIBES, {"unsubscribed": {ADA, DAN}, "hard_bounce": {BEN}, "spam_complaint": {CY}}),
+        (RECIPIENTS, {"unsubscribed": {ADA}, "hard_bounce": {BEN}, "spam_complaint": {CY}}),
+        (f"Email,Status\n{ADA},Unsubscribed\n{BEN},cleaned\n{CY},subscribed\n", FLAGGED_CONTACTS),
+        (f"{ADA},unsubscribed\n{BEN},bounced\n{CY},active\n", FLAGGED_CONTACTS),
+        (f"Email,Unsubscribed at\n{ADA},01/02/2026\n{BEN},\n", {"unsubscribed": {ADA}}),
+        (f"Email,Subscribed\n{ADA},no\n{BEN},yes\n", {"unsubscribed": {ADA}}),
+        (f"Email,Unsubscribed,Bounced\n{ADA},yes,1\n", {"unsubscribed": {ADA}, "hard_bounce": {ADA}}),
+        (f"Email,Reason\n{ADA},Spam complaint\n{BEN},asked us\n", {"spam_complaint": {ADA}, "manual": {BEN}}),
+    ],
+)
+def test_only_flagged_rows_are_suppressed_each_for_its_own_reason(content, expected):
+    result = read(content)
+
+    assert (result.addresses, result.problems) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CONTACTS.replace(",", ";").replace("true", "WAHR").replace("false", "FALSCH"),
+        CONTACTS.replace(",", " | "),
+        CONTACTS.upper(),
+        CONTACTS.replace("\n", "\r"),
+        CONTACTS.replace("\n", ",,\r\n,,,\r\n"),
+        "sep=;\n" + CONTACTS.replace(",", ";"),
+        "Contacts, December\n\n" + CONTACTS,
+        CONTACTS + CONTACTS,
+        CONTACTS.encode("utf-8-sig"),
+        CONTACTS.encode("cp1252"),
+        CONTACTS.replace(",", "\t").encode("utf-16"),
+        archive({"all-contacts.csv": CONTACTS, "summary.txt": "4 records"}),
+        workbook(Notes=[["Read me"]], Contacts=[row.split(",") for row in CONTACTS.splitlines()], at=(2, 1)),
+        workbook(
+            Sheet=[["Email", "Unsubscribed", "Bounced"], [ADA, True, 0], [BEN, False, 1], [CY, False, 0]]
+        ),
+    ],
+    ids=range(14),
+)
+def test_a_list_reads_the_same_however_it_was_saved(content):
+    result = read(content)
+
+    assert (result.addresses, result.problems) == (FLAGGED_CONTACTS, [])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"{ADA}\n{BEN}",
+        f"E-mail address\n  {ADA.upper()}\xa0\n\n{BEN}\n{ADA}\n",
+        f"{ADA}, {BEN}",
+        f"Email\n{ADA};{BEN};\n",
+        f'"Lovelace, Ada" <{ADA}>\nmailto:{BEN}\n',
+        f"Ada,{ADA}\nBen,{BEN}\n",
+        f"Name;Courriel\nAda;'{ADA}'\nBen;{BEN}\n",
+    ],
+)
+def test_a_list_without_status_columns_suppresses_every_row_for_the_chosen_reason(content):
+    result = read(content, reason="unsubscribed")
+
+    assert (result.addresses, result.problems) == ({"unsubscribed": {ADA, BEN}}, [])
+
+
+def test_bad_rows_are_reported_by_line_and_the_rest_is_kept():
+    content = (
+        "Email,Note,Unsubscribed\n"
+        f'{ADA},"two\nlines",yes\n'
+        "ben at example.com,,yes\n"
+        "\n"
+        ",,yes\n"
+        f"{CY},,perhaps\n"
+        f"{DAN},one, two,yes\n"
+        "@gmail.com,,yes\n"
+        "zoë@example.com,,yes\n"
+        "*@rival.example,,yes\n"
+    ).encode("cp1252")
+
+    result = read(content)
+
+    assert result.addresses == {"unsubscribed": {ADA, "@rival.example"}}
+    causes = ["not an email address", "no address", "not a known status", "more cells", "provider", "UTF-8"]
+    assert [line for line, _ in result.problems] == [4, 6, 7, 8, 9, 10]
+    assert all(cause in problem for cause, (_, problem) in zip(causes, result.problems, strict=True))
+
+
+def test_a_workbooks_bad_rows_carry_the_row_numbers_that_excel_shows():
+    assert [line for line, _ in read(workbook(Sheet=[["Email"], [ADA], [42]], at=(3, 2))).problems] == [6]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "answer"),
+    [
+        (f"Work,Home\n{ADA},{BEN}\n", "Name the address column", {"address_column": "work"}),
+        (f"Email,Abgemeldet\n{ADA},ja\n{BEN},nein\n", "looks like a status", {"status_column": "Abgemeldet"}),
+        (f"Email,Customer\n{ADA},no\n", "looks like a status", {"every_row": True}),
+        (workbook(Left=[[ADA]], Stayed=[[BEN]]), "Name the sheet", {"sheet": "left"}),
+    ],
+    ids=["two address columns", "unknown flag", "unrelated flag", "two sheets"],
+)
+def test_an_ambiguous_file_is_refused_until_its_owner_answers(content, cause, answer):
+    with pytest.raises(UnreadableFile, match=cause):
+        read(content)
+
+    assert read(content, **answer).addresses == {"manual": {ADA}}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no usable email address"),
+        (f'Email,Name\n{ADA},"Ada\n{BEN},Ben\n', "Line 2 opens a quotation mark"),
+        (workbook(Sheet=[[ADA]])[:-200], "damaged"),
+        (archive({"slides.pptx": "x"}), "not a CSV file"),
+        ("x," * 600_000, "A line has more than"),
+        ("x" * 200_000, "Line 1 has a cell of more than"),
+        (workbook(Sheet=[[ADA], *[[]] * 5_000, [None] * 16_000 + ["stray"]]), "more than 30,000,000 cells"),
+    ],
+    ids=range(7),
+)
+def test_an_unreadable_file_is_refused_with_its_cause(content, cause):
+    with pytest.raises(UnreadableFile, match=cause):
+        read(content)
+
+
+def test_files_past_the_limits_are_refused(monkeypatch):
+    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 1_000)
+    monkeypatch.setattr(reading, "MAX_ROWS", 2)
+
+    with pytest.raises(UnreadableFile, match="larger than"):
+        read(archive({"list.csv": f"{ADA}\n" * 100}))
+    with pytest.raises(UnreadableFile, match="more than 2 rows"):
+        read(f"{ADA}\n" * 3)
