@@ -1,0 +1,68 @@
+"""What makes a source valid, in the admin and in `spillway apply`."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import UTC
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from core.forms import ConnectionForm, PairsField
+from paging.rules import objects, schedules, variables
+
+
+class SourceForm(ConnectionForm):
+    variables = PairsField(
+        help_text="One name = value on each line. A workflow can pass its own values in their place."
+    )
+
+    def clean_object_type(self) -> str:
+        with as_validation_error():
+            return objects.object_type(self.cleaned_data["object_type"])
+
+    def clean_id_property(self) -> str:
+        return self.cleaned_data["id_property"].lower()
+
+    def clean_schedule(self) -> str:
+        schedule = " ".join(self.cleaned_data["schedule"].split())
+        if schedule:
+            with as_validation_error():
+                schedules.next_time(schedule, after=timezone.now(), zone=ZoneInfo("UTC"))
+        return schedule
+
+    def clean_initial_since(self) -> Any:
+        moment = self.cleaned_data["initial_since"]
+        if moment and not 1970 <= moment.year <= timezone.now().year:
+            raise ValidationError("Give a time between 1970 and now.")
+        return moment and moment.astimezone(UTC)
+
+    def _post_clean(self) -> None:
+        """These checks span fields, so they read the instance that Django has just filled in."""
+        super()._post_clean()  # type: ignore[misc]
+        if self.errors:
+            return
+        source = self.instance
+        if source.id_property == "email" and source.object_type != objects.CONTACTS:
+            self.add_error("id_property", "Only contacts are matched on email. Name a unique property.")
+        if unused := sorted(source.variables.keys() - source.variable_names):
+            self.add_error("variables", f"The request has no {{{{{unused[0]}}}}} to fill in.")
+        elif source.schedule:
+            try:
+                variables.resolve(names=source.variable_names, defaults=source.variables, given={})
+            except ValueError as error:
+                self.add_error("variables", f"{error} A schedule has no other way to get one.")
+
+
+def check_match_is_mapped(id_property: str, mapped: Collection[str]) -> None:
+    if id_property not in mapped:
+        raise ValidationError(f"Map a field to {id_property}: records are matched on it.")
+
+
+@contextmanager
+def as_validation_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValidationError(str(error)) from error

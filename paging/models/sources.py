@@ -1,0 +1,121 @@
+from datetime import timedelta
+from functools import cached_property
+from uuid import UUID
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from core.fields import SpanField, StructField
+from core.models import Connection, FieldMapping
+from core.paths import MAX_PATH_LENGTH, validate_path
+from core.request_templates import RequestTemplate, placeholders
+from core.sections import MAPPING_FIELDS
+from paging.rules.digests import digest
+from paging.rules.objects import CONTACTS
+from paging.rules.pages import Paging
+from paging.rules.variables import SINCE
+
+
+class Source(Connection):
+    """A paged API, and where its records go in HubSpot."""
+
+    class SinceFormat(models.TextChoices):
+        ISO = "iso", "2027-01-31T09:00:00Z"
+        ISO_MS = "iso_ms", "2027-01-31T09:00:00.000Z"
+        EPOCH = "epoch", "Seconds since 1970"
+
+    variables = StructField(schema=dict[str, str], default=dict, blank=True)
+    request = StructField(
+        schema=RequestTemplate,
+        default=dict,
+        blank=True,
+        help_text='Such as {"path": "/events/{{event_id}}/people", "query": {"since": "{{since}}"}}',
+    )
+    records = models.CharField(
+        "records path",
+        max_length=MAX_PATH_LENGTH,
+        validators=[validate_path],
+        help_text="Where an answer holds its list of records. Type @ if the answer is the list.",
+    )
+    record_id = models.CharField(
+        "record id path", max_length=MAX_PATH_LENGTH, default="id", blank=True, validators=[validate_path]
+    )
+    keep = models.CharField(
+        "keep only",
+        max_length=MAX_PATH_LENGTH,
+        blank=True,
+        validators=[validate_path],
+        help_text="A condition such as status == 'approved'. Other records are skipped.",
+    )
+    paging = StructField(
+        schema=Paging,
+        default=dict,
+        blank=True,
+        help_text='Such as {"style": "token", "next": "next_cursor", "param": "cursor"}',
+    )
+    max_pages = models.PositiveIntegerField(
+        "most pages", default=100_000, validators=[MinValueValidator(1), MaxValueValidator(10_000_000)]
+    )
+    since_format = models.CharField(max_length=10, choices=SinceFormat, default=SinceFormat.ISO)
+    lookback = SpanField(
+        default=timedelta(minutes=5),
+        most=timedelta(days=365),
+        help_text="Each run also asks for this much before the last one, for changes that show up late.",
+    )
+    initial_since = models.DateTimeField(
+        "ignore changes before", null=True, blank=True, help_text="Blank reads everything the first time."
+    )
+    object_type = models.CharField(
+        "kind of record",
+        max_length=100,
+        default=CONTACTS,
+        help_text="contacts, companies, deals, or a custom object's type id such as 2-1234567.",
+    )
+    id_property = models.CharField(
+        "match on",
+        max_length=100,
+        default="email",
+        help_text="email for contacts, or a property that HubSpot keeps unique. Map a field to it below.",
+    )
+    associate = models.BooleanField(
+        "associate with the calling record",
+        default=True,
+        help_text="When a workflow on an event, say, runs this import, its rows are associated with it.",
+    )
+    schedule = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="Cron, in the account's time zone: 0 6 * * * is every day at 06:00. Blank for none.",
+    )
+    next_run_at = models.DateTimeField("next run", null=True, editable=False)
+    periodic_task = models.OneToOneField(
+        "django_celery_beat.PeriodicTask", models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+
+    class Meta:
+        ordering = ["key"]
+
+    @cached_property
+    def mapping_list(self) -> list["SourceMapping"]:
+        """Read once, so that threads without a database connection can use it afterwards."""
+        return list(self.mappings.all())
+
+    @property
+    def mapped_properties(self) -> list[str]:
+        return list(dict.fromkeys(mapping.property for mapping in self.mapping_list))
+
+    @property
+    def variable_names(self) -> set[str]:
+        in_token_request = placeholders(self.auth) - {"client_id"}
+        return (placeholders(self.request, self.headers) | in_token_request) - {SINCE}
+
+    @property
+    def signature(self) -> UUID:
+        """Changes with whatever decides which rows are read and what is written for them."""
+        listing = [self.base_url, self.request, self.paging, self.records, self.keep, self.initial_since]
+        mappings = [[getattr(mapping, name) for name in MAPPING_FIELDS] for mapping in self.mapping_list]
+        return digest(listing, self.record_id, self.id_property, mappings)
+
+
+class SourceMapping(FieldMapping):
+    source = models.ForeignKey(Source, models.CASCADE, related_name="mappings")

@@ -1,0 +1,201 @@
+"""Starting, steering and ending runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Case, F, When
+from django.urls import reverse
+
+from core.alerts import clear_alert, raise_alert
+from core.locks import lock
+from core.request_templates import TemplateError
+from core.wake import wake
+from paging.models import Feed, Run, Source
+from paging.rules import variables as variable_rules
+from paging.rules.digests import digest
+from paging.rules.pages import Cursor
+from paging.services.reading import first_request
+from portal import executions
+from portal.properties import format_moment
+
+SWEEP = "paging.sweep"
+# Each record multiplies the association calls. More than this is a workflow that means something else.
+MAX_LINKS = 10
+
+
+class CannotStart(Exception):
+    """The text is fit to show to an operator."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The HubSpot record whose workflow asks for a run."""
+
+    object_type: str
+    object_id: str
+
+
+@dataclass(frozen=True)
+class Started:
+    run: Run
+    is_new: bool  # Otherwise the trigger joined a run that was under way.
+
+
+def find_source(key: str) -> Source:
+    if source := Source.objects.filter(key=key.strip().lower()).first():
+        return source
+    known = ", ".join(Source.objects.values_list("key", flat=True)[:20])
+    raise CannotStart(
+        f"There is no source called {key}. " + (f"Choose from {known}." if known else "Add one.")
+    )
+
+
+def feed_for(*, source: Source, given: Mapping[str, str]) -> Feed:
+    """The feed for these variables over the source's own; unsaved if it is new. Raises CannotStart."""
+    try:
+        values = variable_rules.resolve(names=source.variable_names, defaults=source.variables, given=given)
+        first_request(source, values, since=None)
+    except TemplateError as error:
+        raise CannotStart(str(error)) from error
+    fingerprint = digest(source.pk, values, source.object_type)
+    feed = Feed.objects.filter(fingerprint=fingerprint).first() or Feed(
+        variables=values, object_type=source.object_type, fingerprint=fingerprint
+    )
+    feed.source = source
+    return feed
+
+
+@transaction.atomic
+def start(
+    *,
+    source: Source,
+    trigger: Run.Trigger,
+    now: datetime,
+    variables: Mapping[str, str] | None = None,
+    caller: Caller | None = None,
+) -> Started:
+    """Start a run, or join the feed's live one. It stays locked until the commit. Raises CannotStart."""
+    lock(f"source:{source.pk}")
+    feed = feed_for(source=source, given=variables or {})
+    if feed.pk is None:
+        feed.save()
+    run = feed.runs.select_for_update().filter(finished_at=None).first()
+    if run and trigger in (Run.Trigger.RESYNC, Run.Trigger.REPLAY):
+        raise CannotStart(f"{run} is under way. Wait for it to end, or cancel it.")
+    if caller and source.associate and caller.object_type != feed.object_type:
+        _add_link(feed, caller, now)
+    clear_alert(cause=_refusal_cause(source.key))
+    wake(SWEEP)
+    if run is None:
+        is_incremental = trigger != Run.Trigger.RESYNC and feed.signature == source.signature
+        run = feed.runs.create(
+            trigger=trigger,
+            started_at=now,
+            due_at=now,
+            signature=source.signature,
+            since=_since(source, feed.watermark if is_incremental else None),
+            cursor=Cursor(is_last=trigger == Run.Trigger.REPLAY),
+        )
+        return Started(run, is_new=True)
+    if run.cursor == Cursor(is_last=True):  # A replay reads nothing, and this trigger wants the news.
+        run.cursor = Cursor()
+        run.save(update_fields=["cursor"])
+    return Started(run, is_new=False)
+
+
+def alert_refusal(*, source_key: str, refusal: CannotStart) -> None:
+    """For a trigger with nobody watching."""
+    raise_alert(
+        cause=_refusal_cause(source_key),
+        title=f"An import from {source_key} could not start",
+        detail=str(refusal),
+        link=reverse("admin:paging_source_changelist"),
+    )
+
+
+def pause(*, run: Run) -> bool:
+    """Calls in flight still land. Returns whether the run was running."""
+    return bool(Run.objects.filter(pk=run.pk, state=Run.State.RUNNING).update(state=Run.State.PAUSED))
+
+
+def resume(*, run: Run, now: datetime) -> bool:
+    return _hand_to_worker(run, was=[Run.State.PAUSED], becomes=Run.State.RUNNING, now=now)
+
+
+def cancel(*, run: Run, now: datetime) -> bool:
+    """A worker counts the calls in flight, skips the unwritten rows, and ends the run."""
+    return _hand_to_worker(
+        run, was=[Run.State.RUNNING, Run.State.PAUSED], becomes=Run.State.STOPPING, now=now
+    )
+
+
+def abort(*, run: Run, error: str) -> None:
+    """Have a locked run fail without writing more. The caller saves it."""
+    run.state, run.error = Run.State.STOPPING, run.error or error
+
+
+def finish(*, run: Run, now: datetime) -> None:
+    """End a locked run that has no pending row. The caller saves it."""
+    feed = run.feed
+    if run.error:
+        run.state = Run.State.FAILED
+        raise_alert(
+            cause=f"import:failed:{feed.pk}",
+            title=f"The import of {feed} failed",
+            detail=run.error,
+            link=run.url,
+        )
+    elif run.state == Run.State.STOPPING:
+        run.state = Run.State.CANCELLED
+    else:
+        run.state = Run.State.COMPLETED
+        if run.cursor.pages:
+            # The start, not the newest timestamp seen: a row on page 1 may have been edited since.
+            feed.watermark, feed.signature = run.started_at, run.signature
+            feed.save(update_fields=["watermark", "signature"])
+            clear_alert(cause=f"import:failed:{feed.pk}")
+    run.finished_at = now
+    run.due_at = run.lease_token = None
+    run.read_problem = run.write_problem = ""
+    run.marks.all().delete()
+    executions.finish(outputs={run.subject: outputs(run.state, run)}, now=now)
+
+
+def outputs(status: str, run: Run | None = None) -> dict[str, str]:
+    """What the workflow action completes with."""
+    watermark = run.feed.watermark if run else None
+    return {
+        "status": str(status),
+        "recordsOutput": str(run.read if run else 0),
+        "pagesOutput": str(run.cursor.pages if run else 0),
+        "lastSearchDateTime": format_moment(watermark) if watermark else "",
+    }
+
+
+def _since(source: Source, watermark: datetime | None) -> datetime | None:
+    starts = [source.initial_since, watermark and watermark - source.lookback]
+    return max(filter(None, starts), default=None)
+
+
+def _add_link(feed: Feed, caller: Caller, now: datetime) -> None:
+    feed.links.update_or_create(
+        object_type=caller.object_type, object_id=caller.object_id, defaults={"asked_at": now}
+    )
+    if feed.links.count() > MAX_LINKS:
+        raise CannotStart(
+            f"The rows of {feed} are already associated with {MAX_LINKS} records, which is the limit. Pass "
+            "each record's own variables, or turn off “associate with the calling record” on the source."
+        )
+
+
+def _hand_to_worker(run: Run, *, was: list[Run.State], becomes: Run.State, now: datetime) -> bool:
+    due_at = Case(When(lease_token=None, then=now), default=F("due_at"))
+    has_changed = Run.objects.filter(pk=run.pk, state__in=was).update(state=becomes, due_at=due_at)
+    wake(SWEEP)
+    return bool(has_changed)
+
+
+def _refusal_cause(source_key: str) -> str:
+    return f"import:refused:{source_key}"
