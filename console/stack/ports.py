@@ -11,6 +11,11 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
 def require_free_port(port: int, *, host: str = LOOPBACK) -> None:
     """granian would quietly share a port with another granian, so ask before starting it."""
     if not 0 < port < 2**16:

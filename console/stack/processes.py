@@ -54,23 +54,12 @@ class Stack(Supervisor):
     def __enter__(self) -> Self:
         if self.serves_web:
             require_free_port(self.port, host=self.host)
-        try:
-            for name in self.names:
-                self.start(name)
-            if self.serves_web:
-                self._wait_for_web()
-        except BaseException:
-            self.close(grace=0)
-            raise
-        self.keep_running()
-        return self
+        return super().__enter__()
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def _wait_for_web(self) -> None:
-        with httpx.Client(base_url=self.url, trust_env=False) as client:
-            wait_until(lambda: self._web_answers(client), timeout=120, every=0.1, what="the web server")
+    def _wait_until_ready(self) -> None:
+        if self.serves_web:
+            with httpx.Client(base_url=self.url, trust_env=False) as client:
+                wait_until(lambda: self._web_answers(client), timeout=120, every=0.1, what="the web server")
 
     def _web_answers(self, client: httpx.Client) -> bool:
         if not self.pid("web-1"):

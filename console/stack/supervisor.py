@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from console.stack.home import open_private
 
@@ -23,7 +24,7 @@ RESTART_SECONDS = 1
 class Supervisor:
     """`commands` maps each process's name to a module and its arguments.
 
-    Output goes to `log` if given, else to our own.
+    As a context manager, it runs them all until the block ends. Output goes to `log` if given, else to our own.
     """
 
     def __init__(
@@ -35,6 +36,20 @@ class Supervisor:
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._lock = threading.RLock()
         self._closing = threading.Event()
+
+    def __enter__(self) -> Self:
+        try:
+            for name in self.names:
+                self.start(name)
+            self._wait_until_ready()
+        except BaseException:
+            self.close(grace=0)
+            raise
+        threading.Thread(target=self._restart_the_dead, name="supervisor", daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     @property
     def names(self) -> list[str]:
@@ -83,12 +98,12 @@ class Supervisor:
                 for name in names:
                     self._bury(name)
 
-    def keep_running(self) -> None:
-        threading.Thread(target=self._restart_the_dead, name="supervisor", daemon=True).start()
-
     def close(self, *, grace: float = GRACE_SECONDS) -> None:
         self._closing.set()
         self.stop(*self.names, grace=grace)
+
+    def _wait_until_ready(self) -> None:
+        """For a subclass that knows when its processes are of use."""
 
     def _restart_the_dead(self) -> None:
         while not self._closing.wait(RESTART_SECONDS):

@@ -5,14 +5,9 @@ import sys
 import pytest
 
 from console.stack.errors import StackError
-from console.stack.ports import LOOPBACK, free_port, require_free_port
+from console.stack.ports import LOOPBACK, free_port, is_listening, require_free_port
 from console.stack.supervisor import Supervisor
 from tests.harness import wait_until
-
-
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def empty_site(port, folder):
@@ -21,19 +16,14 @@ def empty_site(port, folder):
 
 def test_a_killed_process_comes_back_and_a_stopped_one_does_not(tmp_path):
     port = free_port()
-    supervisor = Supervisor(empty_site(port, tmp_path), env={}, log=tmp_path / "log")
-    supervisor.start("site")
-    supervisor.keep_running()
-    try:
+    with Supervisor(empty_site(port, tmp_path), env={}, log=tmp_path / "log") as supervisor:
         first = supervisor.pid("site")
         supervisor.kill("site")
         assert wait_until(lambda: supervisor.pid("site")) != first
-        wait_until(lambda: listening(port))
+        wait_until(lambda: is_listening(port))
 
         supervisor.stop("site")
-        assert not listening(port)
-    finally:
-        supervisor.close()
+        assert not is_listening(port)
 
 
 def test_processes_end_when_their_supervisor_is_killed(tmp_path):
@@ -44,11 +34,11 @@ def test_processes_end_when_their_supervisor_is_killed(tmp_path):
     )
     with subprocess.Popen([sys.executable, "-c", script]) as supervisor:
         try:
-            wait_until(lambda: listening(port))
+            wait_until(lambda: is_listening(port))
         finally:
             supervisor.kill()
 
-    wait_until(lambda: not listening(port))
+    wait_until(lambda: not is_listening(port))
 
 
 def test_a_port_that_could_be_shared_still_counts_as_busy():
