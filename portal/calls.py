@@ -150,6 +150,10 @@ def read_flat(body: bytes, *, key: str, needs_contact: bool) -> Call:
     )
 
 
+def normalize_key(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
 def _texts(values: dict[str, Any], where: str) -> dict[str, str]:
     texts = {}
     for name, value in values.items():
@@ -173,7 +177,7 @@ def _id(value: Value, name: str, *, required: bool = False) -> str:
 
 
 def _key(fields: dict[str, str], name: str, where: str) -> str:
-    key = " ".join(fields.get(name, "").lower().split())
+    key = normalize_key(fields.get(name, ""))
     if not 0 < len(key) <= MAX_KEY_LENGTH:
         raise BadRequest(f"{where}{name} is required, and at most {MAX_KEY_LENGTH} characters long.")
     return key

@@ -4,3 +4,10 @@ from django.apps import AppConfig
 class ThrottlingConfig(AppConfig):
     name = "throttling"
     verbose_name = "Sending"
+
+    def ready(self) -> None:
+        from auditlog.registry import auditlog
+
+        auditlog.register(self.get_model("Gate"))
+        auditlog.register(self.get_model("SendingPolicy"))
+        auditlog.register(self.get_model("SuppressionPolicy"))

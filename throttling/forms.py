@@ -1,0 +1,69 @@
+"""The rules for a gate's settings, the same in the admin and in `spillway apply`."""
+
+import calendar
+from functools import cache
+from typing import Any
+from zoneinfo import available_timezones
+
+from django import forms
+from django.core.exceptions import ValidationError
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
+
+from core.forms import ChangeForm
+from portal.calls import normalize_key
+from throttling.models import Gate
+from throttling.rules.hours import WEEKDAYS, parse_opening
+
+MOST_CAPS = 10
+_DAY_NAMES = dict(zip(WEEKDAYS, calendar.day_name, strict=True))
+
+
+class WeekdaysField(forms.MultipleChoiceField):
+    widget = UnfoldAdminCheckboxSelectMultipleWidget
+
+    def to_python(self, value: Any) -> list[str]:
+        short = {name.lower(): day for day, name in _DAY_NAMES.items()}
+        typed = [day.strip().lower() for day in super().to_python(value) or ()]
+        return list(dict.fromkeys(short.get(day, day) for day in typed))
+
+
+class CapsForm(ChangeForm):
+    def clean_caps(self) -> Any:
+        if len(self.cleaned_data["caps"]) > MOST_CAPS:
+            raise ValidationError(f"At most {MOST_CAPS} caps.")
+        return self.cleaned_data["caps"]
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if self.cleaned_data.get("pace") == Gate.Pace.EVEN and self.cleaned_data.get("caps") == ():
+            self.add_error("caps", "An even pace needs a cap to take its speed from.")
+        return self.cleaned_data
+
+
+class GateForm(CapsForm):
+    send_days = WeekdaysField(
+        choices=_DAY_NAMES.items(), required=False, help_text="With none ticked, it sends every day."
+    )
+
+    def clean_key(self) -> str:
+        return normalize_key(self.cleaned_data["key"])
+
+    def clean_send_hours(self) -> str:
+        if not (typed := self.cleaned_data["send_hours"]):
+            return ""
+        try:
+            return "{:%H:%M}-{:%H:%M}".format(*parse_opening(typed))
+        except ValueError as error:
+            raise ValidationError(str(error)) from error
+
+    def clean_time_zone(self) -> str:
+        if not (typed := self.cleaned_data["time_zone"]):
+            return ""
+        if zone := _zones().get(typed.lower().replace(" ", "_")):
+            return zone
+        raise ValidationError(f"“{typed}” is not a time zone. Type one such as America/New_York.")
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}

@@ -1,0 +1,123 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import F, Q
+from django.urls import reverse
+
+from core.models import LeasedWork
+from portal.models import BaseExecution
+from sentinel.models import Incident
+from throttling.models.gates import Gate
+from throttling.models.triage import Triage
+from throttling.rules.outcomes import HELD, Reason, State
+
+
+class ArrivalQuerySet(models.QuerySet["Arrival"]):
+    def held(self) -> Self:
+        """Those waiting inside their workflow with no outcome yet."""
+        return self.filter(state__in=HELD)
+
+    def unanswered(self) -> Self:
+        """Those that HubSpot is still waiting to hear about: the held, and outcomes on their way."""
+        return self.filter(due_at__isnull=False)
+
+
+class Arrival(BaseExecution, LeasedWork):
+    """One contact's request to pass a gate, and its outcome.
+
+    `due_at` is set for as long as HubSpot waits: the next moment at which the release loop must act.
+    """
+
+    State = State
+    Reason = Reason
+
+    # The foreign keys have no constraint in the database: its checks would slow every arrival.
+    gate = models.ForeignKey(Gate, models.DO_NOTHING, db_index=False, db_constraint=False)
+    action_id = models.TextField("workflow step", blank=True)
+    enrollment_id = models.TextField(blank=True)
+    can_wait = models.BooleanField(default=True)
+    is_repeat = models.BooleanField("repeat enrollment", default=False)
+
+    state = models.TextField("outcome", choices=State)
+    reason = models.TextField(choices=Reason)
+    detail = models.TextField(blank=True)  # Why suppressed, or what HubSpot said to a completion.
+    watched_reason = models.TextField("watch-only would have said", choices=Reason, blank=True)
+    answered_at = models.DateTimeField()  # When HubSpot's call, or its latest repeat, was answered.
+    deadline = models.DateTimeField("held until at most", null=True, blank=True)
+    finished_at = models.DateTimeField("outcome given", null=True, blank=True)
+    ask_again_at = models.DateTimeField("may go again", null=True, blank=True)
+    is_awaited = models.BooleanField(default=False)  # Told to ask again, and has not yet.
+
+    # An answer that was lost, or may have been, is given again; these are the first and the latest.
+    first_sent_at = models.DateTimeField(null=True, blank=True)
+    sent_at = models.DateTimeField("let through", null=True, blank=True)
+    # Its one slot under the caps is dated `slot_at`, and is in the readings as of `counted_at`.
+    slot_at = models.DateTimeField(null=True, blank=True)
+    counted_at = models.DateTimeField(null=True, blank=True)
+
+    incident = models.ForeignKey(
+        Incident, models.DO_NOTHING, null=True, blank=True, db_index=False, db_constraint=False
+    )
+    # A person released this enrollment, so no incident up to this id holds it again.
+    cleared_through = models.BigIntegerField(default=0)
+    triage = models.ForeignKey(
+        Triage, models.DO_NOTHING, null=True, blank=True, db_index=False, db_constraint=False
+    )
+
+    objects = ArrivalQuerySet.as_manager()
+
+    class Meta(BaseExecution.Meta):
+        indexes = [
+            # A person's history.
+            models.Index(fields=["contact_id", "workflow_id", "id"], name="arrival_visits"),
+            models.Index(fields=["email", "sent_at"], name="arrival_by_email"),
+            models.Index(
+                fields=["contact_id", "sent_at"], condition=Q(sent_at__isnull=False), name="arrival_sends"
+            ),
+            models.Index(fields=["sent_at"], condition=Q(sent_at__isnull=False), name="arrival_sent"),
+            # The release loop.
+            models.Index(fields=["gate", "state", "id"], name="arrival_queue"),
+            models.Index(fields=["state", "due_at"], condition=Q(due_at__isnull=False), name="arrival_due"),
+            models.Index(
+                fields=["gate", "slot_at"],
+                condition=Q(slot_at__isnull=False) & (Q(counted_at=None) | Q(slot_at__gt=F("counted_at"))),
+                name="arrival_loose_slots",
+            ),
+            # Lists and their filters.
+            models.Index(fields=["received_at"], name="arrival_received"),
+            models.Index(fields=["reason", "state", "id"], name="arrival_by_outcome"),
+            models.Index(fields=["workflow_id", "id"], name="arrival_by_workflow"),
+            models.Index(
+                fields=["incident", "id"], condition=Q(incident__isnull=False), name="arrival_by_incident"
+            ),
+            models.Index(
+                fields=["triage", "id"], condition=Q(triage__isnull=False), name="arrival_by_triage"
+            ),
+            models.Index(fields=["ask_again_at"], condition=Q(is_awaited=True), name="arrival_awaited"),
+            models.Index(fields=["id"], condition=~Q(watched_reason=""), name="arrival_watched"),
+        ]
+
+    def __str__(self) -> str:
+        # No address: the audit log and page titles would keep it after an erasure.
+        return f"Arrival {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:throttling_arrival_change", args=[self.pk])
+
+
+class HubSpotSend(models.Model):
+    """A SENT event. One that no arrival accounts for is mail sent outside any gate."""
+
+    event_id = models.TextField(primary_key=True)
+    email = models.TextField()
+    at = models.DateTimeField(db_index=True)
+    arrival = models.ForeignKey(
+        Arrival, models.DO_NOTHING, null=True, db_constraint=False, related_name="confirmations"
+    )
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["email", "at"], name="hubspot_send_by_email")]
+
+    def __str__(self) -> str:
+        return self.event_id

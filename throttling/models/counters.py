@@ -1,0 +1,53 @@
+"""What each gate has sent. `throttling.ledger` writes all three tables in one statement."""
+
+from django.db import models
+
+from throttling.models.gates import Gate
+
+
+class Odometer(models.Model):
+    """A gate's running state. It is apart from `Gate`, so that saving a form never overwrites it."""
+
+    gate = models.OneToOneField(Gate, models.CASCADE, primary_key=True)
+    total = models.BigIntegerField()  # Every slot that the gate has ever spent.
+    counted_at = models.DateTimeField()
+    paced_at = models.DateTimeField(null=True)  # The latest slot of an even pace.
+    promised_until = models.DateTimeField(null=True)  # The latest turn given to a refused caller.
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.gate}: {self.total:,}"
+
+
+class Reading(models.Model):
+    """The odometer's total at one moment. Any window's count is the difference of two totals."""
+
+    gate = models.ForeignKey(Gate, models.CASCADE, db_index=False, db_constraint=False)
+    at = models.DateTimeField()
+    total = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["gate", "at", "total"], name="reading_by_time")]
+
+    def __str__(self) -> str:
+        return f"{self.total:,} at {self.at}"
+
+
+class SendCounter(models.Model):
+    """One gate's traffic in one minute, for people to read. Caps are enforced from the readings."""
+
+    gate = models.ForeignKey(Gate, models.CASCADE, db_index=False)
+    minute = models.DateTimeField(db_index=True)
+    arrived = models.PositiveIntegerField()
+    sent = models.PositiveIntegerField("let through")
+    held = models.PositiveIntegerField("held on arrival")
+    refused = models.PositiveIntegerField("refused on arrival")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["gate", "minute"], name="one_counter_a_minute")]
+
+    def __str__(self) -> str:
+        return f"Send counter of {self.gate}"

@@ -1,0 +1,121 @@
+from datetime import timedelta
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.urls import reverse
+
+from core.fields import RateField, RatesField, SpanField
+from core.models import Singleton
+from portal.calls import MAX_KEY_LENGTH
+from portal.models import Account
+from throttling.rules.hours import AnyHour, read_hours
+from throttling.rules.turnstile import GateRules
+
+LONGEST_HOLD = timedelta(days=27)
+
+
+class SendingPolicy(Singleton):
+    """What holds across all gates."""
+
+    caps = RatesField(
+        "account-wide caps",
+        blank=True,
+        help_text="Shared by all gates, such as 20,000/day. Separate several with commas. Blank for none.",
+    )
+    frequency_cap = RateField(
+        default="4/7d",
+        blank=True,
+        help_text="Per contact, across gates and mail that HubSpot sent outside them. "
+        "With 4/7d the fifth email in seven days is refused. Blank for none.",
+    )
+    holds_everything = models.BooleanField("everything is held", default=False, editable=False)
+
+    class Meta:
+        verbose_name = verbose_name_plural = "sending rules"
+
+
+class Gate(models.Model):
+    """A named checkpoint that workflows pass before they send."""
+
+    class Pace(models.TextChoices):
+        BURST = "burst", "Burst: as fast as they come, up to the cap"
+        EVEN = "even", "Even: spread over the shortest cap's window"
+
+    class Response(models.TextChoices):
+        HOLD = "hold", "Hold them until they may go"
+        DENY = "deny", "Refuse them"
+
+    key = models.CharField(
+        max_length=MAX_KEY_LENGTH, unique=True, help_text="What a workflow types in the action's Gate field."
+    )
+    caps = RatesField(
+        default="500/1h",
+        blank=True,
+        help_text="Rolling limits, all enforced, such as 500/hour, 5,000/day. Blank for none.",
+    )
+    pace = models.TextField(choices=Pace, default=Pace.BURST)
+    overflow = models.TextField(
+        "contacts over a cap or outside hours", choices=Response, default=Response.HOLD
+    )
+    max_hold = SpanField(
+        "longest hold",
+        default=LONGEST_HOLD,
+        least=timedelta(seconds=5),
+        most=LONGEST_HOLD,
+        help_text="After this a held contact moves on without the email. A change applies to new holds.",
+    )
+    send_days = ArrayField(models.TextField(), default=list, blank=True)
+    send_hours = models.CharField(
+        max_length=40, blank=True, help_text="Such as 09:00-17:00 or 9am-5pm. Blank for all day."
+    )
+    time_zone = models.CharField(
+        max_length=64, blank=True, help_text="Such as Europe/Berlin. Blank for the HubSpot account's."
+    )
+    repeat_guard = SpanField(
+        "re-enrollment guard",
+        default=timedelta(days=1),
+        null=True,
+        blank=True,
+        help_text="A contact let through at the same workflow step within this time is refused. "
+        "Blank for no guard.",
+    )
+    when_capped = models.TextField("contacts over the frequency cap", choices=Response, default=Response.DENY)
+    exempt = models.BooleanField(
+        default=False,
+        help_text="From the frequency cap and the re-enrollment guard: for confirmations and webinar links.",
+    )
+    watch_only = models.BooleanField(
+        default=False, help_text="Let everyone through, and record what the gate would have done."
+    )
+    paused = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.key
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:throttling_gate_change", args=[self.pk])
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone) if self.time_zone else Account.load().zone
+
+    @property
+    def rules(self) -> GateRules:
+        return GateRules(
+            caps=self.caps,
+            is_even=self.pace == self.Pace.EVEN,
+            holds_overflow=self.overflow == self.Response.HOLD,
+            max_hold=self.max_hold,
+            hours=read_hours(self.send_days, self.send_hours, self.zone)
+            if self.send_days or self.send_hours
+            else AnyHour(),
+            is_paused=self.paused,
+            repeat_guard=self.repeat_guard,
+            holds_capped=self.when_capped == self.Response.HOLD,
+            is_exempt=self.exempt,
+        )

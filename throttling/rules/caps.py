@@ -1,0 +1,75 @@
+"""How full rolling caps are, and when a place in the queue gets its turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from core.rates import Rate
+from throttling.rules.hours import DAY, Hours
+
+# Estimates stop here. No hold lasts this long, and an absurd cap cannot overflow a date.
+HORIZON = timedelta(days=366)
+
+
+@dataclass(slots=True)
+class Gauge:
+    """One cap, with the slots spent in the window that ends now."""
+
+    cap: Rate
+    used: int = 0
+    oldest: datetime | None = None
+
+    @property
+    def room(self) -> int:
+        """Negative after the cap was lowered."""
+        return self.cap.count - self.used
+
+    def frees_in(self, now: datetime) -> timedelta:
+        return (self.oldest or now) + self.cap.window - now
+
+
+def room_for_gate(gauge: Gauge, *, gate_used: int, active_gates: int) -> int:
+    """What one gate may take of an account cap.
+
+    The last tenth is kept for gates that have had less than an equal share, so a backlog at one gate
+    cannot shut out the others. A gate that is alone may use the whole cap.
+    """
+    below_share = -(-gauge.cap.count // max(active_gates, 1)) - gate_used
+    return min(gauge.room, max(gauge.room - gauge.cap.count // 10, below_share))
+
+
+def travel_time(caps: Sequence[Rate]) -> timedelta:
+    """How far ahead to date an immediate answer: it counts from when it reaches HubSpot, not from commit."""
+    return min([timedelta(seconds=1), *(cap.window / 20 for cap in caps)])
+
+
+def spacing(cap: Rate) -> timedelta:
+    return max(cap.window / cap.count, timedelta.resolution)
+
+
+def scaled(span: timedelta, times: int) -> timedelta:
+    return span * times if span.total_seconds() * times < HORIZON.total_seconds() else HORIZON
+
+
+def turn_at(
+    position: int, *, gauges: Sequence[Gauge], pace: timedelta, hours: Hours, start: datetime
+) -> datetime:
+    """Estimate when the contact at `position` (the first is 1) is let through.
+
+    `gauges` come longest window first. Each lap of the longest cap restarts the shorter ones.
+    """
+    if not gauges:
+        return hours.advance(start, scaled(pace, position - 1))
+    longest, *shorter = gauges
+    by_shorter = turn_at(position, gauges=shorter, pace=pace, hours=hours, start=start)
+    if position <= longest.room:
+        return by_shorter
+    laps, ahead_in_lap = divmod(position - longest.room - 1, longest.cap.count)
+    wait = longest.frees_in(start) + scaled(longest.cap.window, laps)
+    # Laps of a short window only run while the gate is open; a day's cap also recovers overnight.
+    is_short = longest.cap.window < DAY and laps
+    lap_start = hours.advance(start, wait) if is_short else start + wait
+    restarted = [Gauge(gauge.cap) for gauge in shorter]
+    return max(
+        by_shorter, turn_at(ahead_in_lap + 1, gauges=restarted, pace=pace, hours=hours, start=lap_start)
+    )

@@ -1,0 +1,69 @@
+"""What is known about a contact, and what follows from it whatever the gate's caps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from core.rates import Rate
+
+
+class Step(NamedTuple):
+    """A place in a workflow. Callers that name no action are told apart by their gate."""
+
+    workflow_id: str
+    action_id: str
+    gate_id: int
+
+
+class Send(NamedTuple):
+    at: datetime
+    step: Step | None  # None for mail that HubSpot sent outside any gate.
+
+
+@dataclass(slots=True)
+class Contact:
+    """One request to send. The defaults describe someone whom only the gate's own limits can stop."""
+
+    can_wait: bool = True
+    has_email: bool = True
+    is_suppressed: bool = False
+    is_quarantined: bool = False
+    step: Step | None = None
+    sends: Sequence[Send] = ()  # Without the one being judged.
+
+
+class Visit(NamedTuple):
+    """What an arrival tells the next one of the same contact in the same workflow."""
+
+    step: Step
+    enrollment_id: str
+    was_let_through: bool
+    ask_again_at: datetime | None
+    is_repeat: bool
+    cleared_through: int
+
+
+def continues_enrollment(*, previous: Visit, step: Step, enrollment_id: str) -> bool:
+    """Whether this arrival belongs to the enrollment that `previous` was part of."""
+    if enrollment_id and previous.enrollment_id:
+        return enrollment_id == previous.enrollment_id
+    # Custom code names no enrollment. It is the same one if it asks again as told, or moves on to a
+    # later gate of a workflow that it names.
+    if step == previous.step:
+        return previous.ask_again_at is not None
+    return bool(step.workflow_id) and previous.was_let_through
+
+
+def is_repeat_enrollment(contact: Contact, *, guard: timedelta | None, now: datetime) -> bool:
+    if not (guard and contact.step and contact.step.workflow_id):
+        return False
+    return any(send.step == contact.step and send.at > now - guard for send in contact.sends)
+
+
+def eligible_again_at(sent: Sequence[datetime], *, cap: Rate | None, now: datetime) -> datetime | None:
+    """When the frequency cap next allows a send, or None if it allows one now."""
+    if cap is None or len(sent) < cap.count:
+        return None
+    eligible_at = sorted(sent)[-cap.count] + cap.window
+    return eligible_at if eligible_at > now else None

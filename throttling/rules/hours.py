@@ -1,0 +1,95 @@
+"""The weekdays and times of day at which a gate sends."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import count
+from zoneinfo import ZoneInfo
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+DAY = timedelta(days=1)
+MINUTE = timedelta(minutes=1)
+
+_CLOCK = re.compile(r"([0-9]{1,2})(?:[:.]?([0-5][0-9]))? *(am|pm)?")
+
+
+@dataclass(frozen=True, slots=True)
+class SendHours:
+    """Wall-clock hours in one zone. Hours that close at or before they open run into the next day."""
+
+    zone: ZoneInfo
+    weekdays: frozenset[int]  # Of the day on which the hours open; Monday is 0. Never empty.
+    opens: time
+    closes: time
+
+    def next_open(self, moment: datetime) -> datetime:
+        """`moment` itself if the gate is open then."""
+        return self.advance(moment, timedelta())
+
+    def advance(self, start: datetime, open_time: timedelta) -> datetime:
+        """The moment at which the gate has been open for `open_time` since `start`."""
+        spells = self._spells_from(start)
+        opens, closes = next(spells)
+        while open_time >= closes - opens:
+            open_time -= closes - opens
+            opens, closes = next(spells)
+        return opens + open_time
+
+    def _spells_from(self, start: datetime) -> Iterator[tuple[datetime, datetime]]:
+        today = start.astimezone(self.zone).date()
+        for day in (today + DAY * offset for offset in count(-1)):
+            if day.weekday() in self.weekdays:
+                opens = max(start, self._instant(day, self.opens))
+                closes = self._instant(day if self.closes > self.opens else day + DAY, self.closes)
+                if opens < closes:
+                    yield opens, closes
+
+    def _instant(self, day: date, clock: time) -> datetime:
+        """When the clock first shows that time. One that daylight saving skips means the end of the gap."""
+        wall = datetime.combine(day, clock)
+        while True:
+            # In UTC, because Python subtracts times of one zone by the wall clock.
+            instant = wall.replace(tzinfo=self.zone).astimezone(UTC)
+            if instant.astimezone(self.zone).replace(tzinfo=None) == wall:
+                return instant
+            wall += MINUTE
+
+
+class AnyHour:
+    """The hours of a gate that never closes."""
+
+    def next_open(self, moment: datetime) -> datetime:
+        return moment
+
+    def advance(self, start: datetime, open_time: timedelta) -> datetime:
+        return start + open_time
+
+
+Hours = SendHours | AnyHour
+
+
+def read_hours(days: Sequence[str], hours: str, zone: ZoneInfo) -> SendHours:
+    """No days means every day, and no hours all day."""
+    opens, closes = parse_opening(hours) if hours else (time(), time())
+    return SendHours(zone, frozenset(map(WEEKDAYS.index, days or WEEKDAYS)), opens, closes)
+
+
+def parse_opening(text: str) -> tuple[time, time]:
+    """Reads "09:00-17:00" or "9am to 5pm". Raises ValueError naming what is wrong."""
+    ends = [_CLOCK.fullmatch(end.strip()) for end in re.split(r"[-\u2013\u2014]|to|until", text.lower())]
+    if len(ends) != 2 or not (ends[0] and ends[1]):
+        raise ValueError(f"“{text}” is not a span of hours. Type one such as 09:00-17:00 or 9am-5pm.")
+    opens, closes = _clock_time(ends[0]), _clock_time(ends[1])
+    # "9-5" and "1-5pm" would send at night, which is hardly ever what was meant.
+    is_bare = [not end[3] and not end[1].startswith("0") and int(end[1]) < 12 for end in (ends[0], ends[1])]
+    if (is_bare[1] and closes <= opens < time(13)) or (is_bare[0] and ends[1][3]):
+        raise ValueError(f"“{text}” can be read two ways. Add am and pm, or use the form 09:00-17:00.")
+    return opens, closes
+
+
+def _clock_time(match: re.Match[str]) -> time:
+    hour, minute, half = int(match[1]), int(match[2] or 0), match[3]
+    if not (1 <= hour <= 12 if half else (hour, minute) <= (24, 0)):
+        raise ValueError(f"“{match[0]}” is not a time of day.")
+    return time(hour % 12 + 12 * (half == "pm") if half else hour % 24, minute)

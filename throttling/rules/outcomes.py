@@ -1,0 +1,32 @@
+"""Where an arrival can stand, and why."""
+
+from django.db.models import TextChoices
+
+
+class State(TextChoices):
+    ALLOWED = "allowed", "Let through"
+    REFUSED = "refused", "Refused"
+    QUEUED = "queued", "Queued"
+    QUARANTINED = "quarantined", "Quarantined"
+    RESTING = "resting", "Held until eligible"  # Beside the queue, until the frequency cap allows an email.
+    PARKED = "parked", "Held: workflow is off"
+    RELEASING = "releasing", "Being released"
+
+
+class Reason(TextChoices):
+    """The values are the `reason` output."""
+
+    OK = "ok", "Within all limits"
+    RATE_LIMITED = "rate_limited", "Over a cap"
+    SUPPRESSED = "suppressed", "Suppressed"
+    FREQUENCY_CAPPED = "frequency_capped", "Too many recent emails"
+    REPEAT_ENROLLMENT = "repeat_enrollment", "Repeat enrollment"
+    PAUSED = "paused", "Paused"
+    OUTSIDE_HOURS = "outside_hours", "Outside send hours"
+    NO_EMAIL = "no_email", "No email address"
+    EXPIRED = "expired", "Expired"
+    DISCARDED = "discarded", "Discarded"
+
+
+HELD = (State.QUEUED, State.QUARANTINED, State.RESTING, State.PARKED)
+ASK_AGAIN = (Reason.RATE_LIMITED, Reason.PAUSED, Reason.OUTSIDE_HOURS)

@@ -1,0 +1,89 @@
+"""Replay past arrivals through the live decision code, with other rules."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from throttling.rules.caps import Gauge
+from throttling.rules.contacts import Contact
+from throttling.rules.outcomes import State
+from throttling.rules.turnstile import AccountLimits, GateRules, Turnstile
+
+# The replay's clock moves in steps of at least this much.
+TICK = timedelta(seconds=1)
+
+
+@dataclass(slots=True)
+class Replay:
+    """What one gate, with no other gate beside it, does with a series of arrivals."""
+
+    rules: GateRules
+    sent: list[datetime] = field(default_factory=list)
+    queue: deque[datetime] = field(default_factory=deque)
+    held: int = 0
+    refused: int = 0
+    expired: int = 0
+    longest_wait: timedelta = timedelta()
+    finishes_at: datetime | None = None
+    _paced_at: datetime | None = None
+    _next_release: datetime | None = None
+
+    def run(self, arrivals: Sequence[tuple[datetime, bool, int]], *, until: datetime) -> "Replay":
+        """`arrivals` are (time, whether the callers can wait, how many), oldest first."""
+        for now, can_wait, count in arrivals:
+            self._release_until(now)
+            self._arrive(Contact(can_wait=can_wait), count, now)
+        self._release_until(until)
+        if self.queue:
+            self.finishes_at = self._turnstile(until).turn_at(len(self.queue))
+            self.longest_wait = max(self.longest_wait, self.finishes_at - self.queue[-1])
+        return self
+
+    def _arrive(self, contact: Contact, count: int, now: datetime) -> None:
+        turnstile = self._turnstile(now)
+        turnstile.queued = len(self.queue)
+        for _ in range(count):
+            decision = turnstile.judge(contact)
+            turnstile.record(decision)
+            if decision.state is State.ALLOWED:
+                self.sent.append(now)
+            elif decision.state is State.QUEUED:
+                self.queue.append(now)
+                self.held += 1
+            else:
+                self.refused += 1
+        self._paced_at = turnstile.paced_at
+        if self.queue and self._next_release is None:
+            self._next_release = now + TICK
+
+    def _release_until(self, until: datetime) -> None:
+        contact = Contact()
+        while (now := self._next_release) and now <= until:
+            while self.queue and now - self.queue[0] >= self.rules.max_hold:
+                self.queue.popleft()
+                self.expired += 1
+            turnstile = self._turnstile(now)
+            while self.queue and (decision := turnstile.judge(contact)).state is State.ALLOWED:
+                turnstile.record(decision)
+                self.sent.append(now)
+                self.longest_wait = max(self.longest_wait, now - self.queue.popleft())
+            self._paced_at = turnstile.paced_at
+            self._next_release = max(turnstile.turn_at(1), now + TICK) if self.queue else None
+
+    def _turnstile(self, now: datetime) -> Turnstile:
+        gauges = []
+        for cap in self.rules.caps:
+            first = bisect_right(self.sent, now - cap.window)
+            used = len(self.sent) - first
+            gauges.append(Gauge(cap, used, self.sent[first] if used else None))
+        return Turnstile(
+            rules=self.rules,
+            now=now,
+            gauges=gauges,
+            account=AccountLimits(),
+            account_use=[],
+            paced_at=self._paced_at,
+            catch_up=TICK,
+        )

@@ -1,0 +1,184 @@
+"""The one decision: let a contact through, hold it, or refuse it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from math import ceil
+from typing import NamedTuple
+
+from core.rates import Rate
+from throttling.rules.caps import Gauge, room_for_gate, spacing, turn_at
+from throttling.rules.contacts import Contact, eligible_again_at, is_repeat_enrollment
+from throttling.rules.hours import MINUTE, Hours
+from throttling.rules.outcomes import ASK_AGAIN, Reason, State
+
+# Nobody knows when a pause will end, so callers are told to come back no sooner than this.
+PAUSE_RETRY = timedelta(minutes=30)
+# An even pace makes up for this much lost time and no more, so an idle spell earns no burst.
+CATCH_UP = timedelta(milliseconds=50)
+UNCAPPED = 10**9
+
+
+class Decision(NamedTuple):
+    state: State
+    reason: Reason
+    eligible_at: datetime | None = None
+
+
+ALLOWED = Decision(State.ALLOWED, Reason.OK)
+
+
+@dataclass(frozen=True, slots=True)
+class GateRules:
+    caps: tuple[Rate, ...]
+    is_even: bool
+    holds_overflow: bool
+    max_hold: timedelta
+    hours: Hours
+    is_paused: bool = False
+    repeat_guard: timedelta | None = None
+    holds_capped: bool = False
+    is_exempt: bool = False
+
+    @property
+    def pace(self) -> timedelta:
+        """The gap between sends. The shortest window sets it; longer caps stay ceilings."""
+        if not (self.is_even and self.caps):
+            return timedelta()
+        return spacing(min(self.caps, key=lambda cap: cap.window))
+
+
+@dataclass(slots=True)
+class AccountLimits:
+    """Shared by the turnstiles of one batch, so a slot taken at one is gone for all."""
+
+    gauges: list[Gauge] = field(default_factory=list)
+    frequency_cap: Rate | None = None
+    holds_everything: bool = False
+    active_gates: int = 1
+
+
+@dataclass(slots=True, kw_only=True)
+class Turnstile:
+    """One gate at one instant. It keeps count of the slots it hands out."""
+
+    rules: GateRules
+    now: datetime
+    gauges: list[Gauge]
+    account: AccountLimits
+    account_use: list[int]  # This gate's part of each account gauge.
+    queued: int = 0
+    paced_at: datetime | None = None
+    promised_until: datetime | None = None
+    catch_up: timedelta = CATCH_UP
+    taken: int = 0
+    opens_at: datetime = field(init=False)
+    pace: timedelta = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.opens_at = self.rules.hours.next_open(self.now)
+        self.pace = self.rules.pace
+
+    @property
+    def is_paused(self) -> bool:
+        return self.rules.is_paused or self.account.holds_everything
+
+    def judge(self, contact: Contact, *, has_slot: bool = False) -> Decision:
+        """Decide, changing nothing. `has_slot` is for a retry, which already waited for its pace."""
+        # The contact's own rules come first: the gate's invite a retry, which these would only refuse.
+        if not contact.has_email:
+            return Decision(State.REFUSED, Reason.NO_EMAIL)
+        if contact.is_suppressed:
+            return Decision(State.REFUSED, Reason.SUPPRESSED)
+        eligible_at = None
+        if contact.sends and not self.rules.is_exempt:
+            if is_repeat_enrollment(contact, guard=self.rules.repeat_guard, now=self.now):
+                return Decision(State.REFUSED, Reason.REPEAT_ENROLLMENT)
+            sent = [send.at for send in contact.sends]
+            eligible_at = eligible_again_at(sent, cap=self.account.frequency_cap, now=self.now)
+            if eligible_at and not (self.rules.holds_capped and contact.can_wait):
+                return Decision(State.REFUSED, Reason.FREQUENCY_CAPPED, eligible_at)
+        if contact.is_quarantined:
+            return Decision(State.QUARANTINED if contact.can_wait else State.REFUSED, Reason.PAUSED)
+        if eligible_at:
+            return Decision(State.RESTING, Reason.FREQUENCY_CAPPED, eligible_at)
+        if self.is_paused:
+            # A pause loses nobody who can wait, even at a gate that denies its overflow.
+            return Decision(State.QUEUED if contact.can_wait else State.REFUSED, Reason.PAUSED)
+        overflow = State.QUEUED if contact.can_wait and self.rules.holds_overflow else State.REFUSED
+        if self.opens_at > self.now:
+            return Decision(overflow, Reason.OUTSIDE_HOURS)
+        if self.queued or (self._cap_room() if has_slot else self.room()) < 1:
+            return Decision(overflow, Reason.RATE_LIMITED)
+        return ALLOWED
+
+    def record(self, decision: Decision, *, has_slot: bool = False) -> None:
+        """Spend the slot, or take the place in the queue, that the decision calls for."""
+        if decision.state is State.QUEUED:
+            self.queued += 1
+        elif decision.state is State.ALLOWED:
+            self.taken += 1
+            for gauge in (*self.gauges, *self.account.gauges):
+                gauge.used += 1
+            self.account_use = [used + 1 for used in self.account_use]
+            if self.pace and not has_slot:
+                self.paced_at = min(self._next_paced_slot(), self.now)
+
+    def room(self) -> int:
+        """How many may go at this instant."""
+        if self.is_paused or self.opens_at > self.now:
+            return 0
+        room = self._cap_room()
+        if self.pace:
+            room = min(room, (self.now - self._next_paced_slot()) // self.pace + 1)
+        return max(room, 0)
+
+    def turn_at(self, position: int) -> datetime:
+        """Estimate when that place in the queue is let through, were nothing paused."""
+        shares = [
+            Gauge(gauge.cap, gauge.cap.count - room, gauge.oldest)
+            for gauge, room in zip(self.account.gauges, self._account_rooms(), strict=True)
+        ]
+        gauges = sorted([*self.gauges, *shares], key=lambda gauge: gauge.cap.window, reverse=True)
+        start = max(self.now, self._next_paced_slot()) if self.pace else self.now
+        return turn_at(position, gauges=gauges, pace=self.pace, hours=self.rules.hours, start=start)
+
+    def promise_turn(self, *, at_least: timedelta = timedelta()) -> datetime:
+        """Give a refused caller a turn after the queue and after the callers refused before it."""
+        if self.promised_until is None or self.promised_until <= self.now:
+            turn = self.turn_at(self.queued + 1)
+        else:
+            caps = [gauge.cap for gauge in (*self.gauges, *self.account.gauges)]
+            # The caps that are in the way set the spacing: a far-off daily cap should not slow the return.
+            full = [gauge.cap for gauge in (*self.gauges, *self.account.gauges) if gauge.room < 1]
+            gap = max(map(spacing, full)) if full else self.pace or min(map(spacing, caps), default=MINUTE)
+            turn = self.rules.hours.advance(self.promised_until, gap)
+        turn = max(turn, self.now + at_least)
+        if turn - self.now > self.rules.max_hold:
+            turn = max(self.opens_at, self.now + max(at_least, MINUTE))  # Start the round again.
+        self.promised_until = turn
+        return turn
+
+    def ask_again_at(self, decision: Decision, *, promised: datetime | None) -> datetime | None:
+        """When a refused caller should come back. One that returns early keeps the turn it was `promised`."""
+        if decision.reason not in ASK_AGAIN:
+            return decision.eligible_at
+        if promised and promised > self.now:
+            return promised
+        return self.promise_turn(at_least=PAUSE_RETRY if decision.reason == Reason.PAUSED else timedelta())
+
+    def _cap_room(self) -> int:
+        return min([*(gauge.room for gauge in self.gauges), *self._account_rooms()], default=UNCAPPED)
+
+    def _account_rooms(self) -> list[int]:
+        return [
+            room_for_gate(gauge, gate_used=used, active_gates=self.account.active_gates)
+            for gauge, used in zip(self.account.gauges, self.account_use, strict=True)
+        ]
+
+    def _next_paced_slot(self) -> datetime:
+        earliest = self.now - self.catch_up
+        return max(self.paced_at + self.pace, earliest) if self.paced_at else earliest
+
+
+def delay_minutes(ask_again_at: datetime | None, *, now: datetime) -> int:
+    return max(ceil((ask_again_at - now) / MINUTE), 1) if ask_again_at else 0

@@ -1,0 +1,34 @@
+from core.sections import Section, Table
+from portal.calls import normalize_key
+from throttling.forms import CapsForm, GateForm
+from throttling.models import Gate, SendingPolicy
+
+
+class GateSection(Section):
+    def identity(self, table: Table) -> str:
+        return normalize_key(super().identity(table))
+
+
+SECTIONS = [
+    Section(name="account", model=SendingPolicy, fields=["caps", "frequency_cap"], form=CapsForm),
+    GateSection(
+        name="gate",
+        model=Gate,
+        form=GateForm,
+        fields=[
+            "key",
+            "caps",
+            "pace",
+            "overflow",
+            "max_hold",
+            "send_days",
+            "send_hours",
+            "time_zone",
+            "repeat_guard",
+            "when_capped",
+            "exempt",
+            "watch_only",
+            "paused",
+        ],
+    ),
+]
