@@ -13,12 +13,13 @@ from core.locks import lock
 from core.sections import ConfigurationError, Section, check_keys
 from portal import sections as portal
 from sentinel import sections as sentinel
+from throttling import sections as throttling
 from throttling.suppression import sections as suppression
 
 MAX_BYTES = 1024 * 1024
 
 SECTIONS: list[Section] = [
-    section for feature in (portal, suppression, sentinel) for section in feature.SECTIONS
+    section for feature in (portal, throttling, suppression, sentinel) for section in feature.SECTIONS
 ]
 
 
