@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+import httptools
 import msgspec
 
 
@@ -28,21 +29,25 @@ class Answer:
         return msgspec.json.decode(self.body)
 
 
-class Connection:
-    """Carries one request at a time."""
+class Connection(asyncio.Protocol):
+    """Carries one request at a time. The `on_` methods are the parser's callbacks."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader = reader
-        self._writer = writer
+    _transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._parser = httptools.HttpResponseParser(self)
+        self._arriving = Answer(0)
+        self._awaited: asyncio.Future[Answer] | None = None
 
     @classmethod
     async def open(cls, url: str) -> "Connection":
         address = urlsplit(url)
-        return cls(*await asyncio.open_connection(address.hostname, address.port))
+        loop = asyncio.get_running_loop()
+        return (await loop.create_connection(cls, address.hostname or "", address.port or 80))[1]
 
     @property
     def is_open(self) -> bool:
-        return not self._writer.is_closing()
+        return not self._transport.is_closing()
 
     async def post(self, path: str, body: bytes, headers: Mapping[str, str], patience: float) -> Answer:
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
@@ -50,34 +55,40 @@ class Connection:
             f"POST {path} HTTP/1.1\r\n{lines}"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        self._writer.write(head.encode() + body)
-        timer = asyncio.get_running_loop().call_later(patience, self.close)
+        loop = asyncio.get_running_loop()
+        self._arriving, self._awaited = Answer(0), loop.create_future()
+        self._transport.write(head.encode() + body)
+        timer = loop.call_later(patience, self.close)
         try:
-            return await self._read_answer()
-        except (OSError, asyncio.IncompleteReadError):
-            self.close()
-            return Answer(0)
+            return await self._awaited
         finally:
             timer.cancel()
 
     def close(self) -> None:
-        self._writer.transport.abort()
+        self._transport.abort()
 
-    async def _read_answer(self) -> Answer:
-        head = await self._reader.readuntil(b"\r\n\r\n")
-        status_line, *lines = head.decode().lower().split("\r\n")
-        headers = dict(line.partition(": ")[::2] for line in lines)
-        if headers.get("transfer-encoding") == "chunked":
-            body = await self._read_chunks()
-        else:
-            body = await self._reader.readexactly(int(headers.get("content-length", 0)))
-        if headers.get("connection") == "close":
+    def connection_made(self, transport: Any) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self._parser.feed_data(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._hand_over(Answer(0))
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"retry-after":
+            self._arriving.retry_after = value.decode()
+
+    def on_body(self, body: bytes) -> None:
+        self._arriving.body += body
+
+    def on_message_complete(self) -> None:
+        self._arriving.status = self._parser.get_status_code()
+        self._hand_over(self._arriving)
+        if not self._parser.should_keep_alive():
             self.close()
-        return Answer(int(status_line.split()[1]), body, headers.get("retry-after"))
 
-    async def _read_chunks(self) -> bytes:
-        body = b""
-        while size := int(await self._reader.readuntil(b"\r\n"), 16):
-            body += (await self._reader.readexactly(size + 2))[:size]
-        await self._reader.readuntil(b"\r\n")
-        return body
+    def _hand_over(self, answer: Answer) -> None:
+        if self._awaited and not self._awaited.done():
+            self._awaited.set_result(answer)
