@@ -24,7 +24,7 @@ RESTART_SECONDS = 1
 class Supervisor:
     """`commands` maps each process's name to a module and its arguments.
 
-    As a context manager, it runs them all until the block ends. Output goes to `log` if given, else to our own.
+    As a context manager, it runs them until the block ends. Output goes to `log`, or else to our own.
     """
 
     def __init__(
