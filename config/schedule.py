@@ -3,7 +3,7 @@
 # Two queues with a worker each, so that no backlog delays the sentinel, alerts or completions.
 TASK_ROUTES = {
     pattern: {"queue": "urgent"}
-    for pattern in ("core.*", "portal.*", "sentinel.*", "throttling.release_holds")
+    for pattern in ("core.*", "portal.*", "sentinel.*", "throttling.release_holds", "console.dispatch_events")
 }
 
 SWEEP_SECONDS = {

@@ -55,7 +55,7 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 0.25  # Hours.
 AXES_RESET_ON_SUCCESS = True
 AXES_ENABLE_ADMIN = False  # The Users page shows who is locked out.
-AXES_LOCKOUT_CALLABLE = "console.views.sign_in.locked_out"
+AXES_LOCKOUT_TEMPLATE = "admin/locked_out.html"
 # With the name in the key, one person's typos behind a shared proxy address lock out nobody else.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 

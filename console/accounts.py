@@ -9,9 +9,10 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from console.roles import Role
+from console.roles import Role, role_of
+from core import audit
 
 HOW_TO_CREATE_ONE = (
     "There is no administrator yet, so nobody can log in. Run `spillway createsuperuser` in a terminal, "
@@ -19,9 +20,9 @@ HOW_TO_CREATE_ONE = (
 )
 
 
-def has_administrator() -> bool:
-    administrators = Q(is_superuser=True) | Q(groups__name=Role.ADMINISTRATOR.value)
-    return User.objects.filter(administrators, is_active=True, is_staff=True).exists()
+def administrators() -> QuerySet[User]:
+    has_role = Q(is_superuser=True) | Q(groups__name=Role.ADMINISTRATOR.value)
+    return User.objects.filter(has_role, is_active=True, is_staff=True)
 
 
 @transaction.atomic
@@ -37,6 +38,8 @@ def create_account(*, username: str, password: str, role: Role = Role.ADMINISTRA
 
 
 def assign_role(*, user: User, role: Role) -> None:
+    if (before := role_of(user)) is not role:
+        audit.record(user, "Changed", changes={"role": (before, role)})
     user.is_staff = True
     user.is_superuser = user.is_superuser and role is Role.ADMINISTRATOR
     user.save(update_fields=["is_staff", "is_superuser"])
@@ -45,7 +48,7 @@ def assign_role(*, user: User, role: Role) -> None:
 
 def ensure_administrator(*, interactive: bool, write: Callable[[str], None]) -> None:
     """If nobody can log in yet, create an administrator from the environment or by asking."""
-    if has_administrator():
+    if administrators().exists():
         return
     if settings.SPILLWAY_ADMIN_PASSWORD:
         user = _create_from_environment()

@@ -1,3 +1,34 @@
-from django.urls import URLPattern
+"""The console's own pages, under /admin/. Each names the permission that it needs."""
 
-urlpatterns: list[URLPattern] = []
+from collections.abc import Callable
+from typing import Any
+
+from django.apps import apps
+from django.contrib import admin
+from django.contrib.auth.decorators import permission_required
+from django.urls import path, re_path
+from django.views.generic import RedirectView
+
+from console.roles import SEE_THE_CONSOLE
+from console.views import lookup, setup
+
+app_name = "console"
+
+
+def needs(permission: str, view: Callable[..., Any]) -> Callable[..., Any]:
+    return admin.site.admin_view(permission_required(permission, raise_exception=True)(view))
+
+
+_APP_LABELS = "|".join(app.label for app in apps.get_app_configs())
+
+urlpatterns = [
+    path("lookup/", needs(SEE_THE_CONSOLE, lookup.look_up), name="lookup"),
+    path("lookup/erase/", needs("core.administer", lookup.erase), name="erase"),
+    path("setup/", needs(SEE_THE_CONSOLE, setup.setup), name="setup"),
+    path("setup/checklist/", needs(SEE_THE_CONSOLE, setup.show_checklist), name="checklist"),
+    path("setup/project.zip", needs(SEE_THE_CONSOLE, setup.download_project), name="project"),
+    path("setup/slack/", needs("core.operate", setup.send_slack_test), name="test_slack"),
+    path("setup/properties/", needs("core.administer", setup.create_properties), name="create_properties"),
+    # Django's page for each app would list its models by their code names.
+    re_path(rf"^(?:{_APP_LABELS})/$", RedirectView.as_view(pattern_name="admin:index")),
+]

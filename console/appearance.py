@@ -35,5 +35,6 @@ UNFOLD: dict[str, Any] = {
     "COLORS": {"primary": BLUE},
     "STYLES": [lambda _request: static("console/console.css")],
     "SCRIPTS": [lambda _request: static("console/console.js")],
+    "DASHBOARD_CALLBACK": "console.views.overview.context",
     "SIDEBAR": {"navigation": "console.navigation.sidebar"},
 }

@@ -16,6 +16,8 @@ class Page(NamedTuple):
 SECTIONS = {
     "": [
         Page("Overview", "speed", "admin:index"),
+        Page("Contact lookup", "person_search", "console:lookup"),
+        Page("Setup", "checklist", "console:setup"),
     ],
     "Sending": [
         Page("Gates", "valve", "throttling.Gate"),

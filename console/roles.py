@@ -12,6 +12,8 @@ PRODUCT_APPS = FEATURE_APPS | {"core", "portal", "console", "auditlog"}
 SIGN_IN_APPS = {"auth", "axes"}
 # These say where contact data and credentials are sent, so an Operator may only look at them.
 CONNECTION_MODELS = {"vendor", "vendormapping", "source", "sourcemapping"}
+# Every role has this one, and an account with no role does not.
+SEE_THE_CONSOLE = "core.view_alert"
 
 
 class Role(models.TextChoices):

@@ -1,15 +1,30 @@
+from typing import Any
+
 from auditlog.registry import auditlog
+from axes.signals import user_locked_out
 from django.apps import apps
+from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models.signals import post_migrate
+from django.db.models.signals import post_migrate, pre_save
+from django.dispatch import receiver
 
 from console.roles import sync_groups
+from core import audit
 
-# Django sends post_migrate only for apps that have models, and auth always does.
-post_migrate.connect(sync_groups, sender=apps.get_app_config("auth"))
+post_migrate.connect(sync_groups, sender=apps.get_app_config("console"))
 
-auditlog.register(
-    User,
-    include_fields=["username", "first_name", "last_name", "email", "is_active", "is_superuser"],
-    m2m_fields={"groups"},
-)
+auditlog.register(User, include_fields=["username", "first_name", "last_name", "is_active"])
+
+
+@receiver(pre_save, sender=User)
+def log_new_password(instance: User, **_: Any) -> None:
+    if instance.pk and instance._password is not None:  # type: ignore[attr-defined]
+        audit.record(instance, "New password")
+
+
+@receiver(user_locked_out)
+def log_lockout(request: Any, username: str, **_: Any) -> None:
+    # The signal comes again with every later attempt. Those are not worth an entry each.
+    is_first = getattr(request, "axes_failures_since_start", 0) == settings.AXES_FAILURE_LIMIT
+    if is_first and (user := User.objects.filter(username=username).first()):
+        audit.record(user, "Locked out", reason="Too many failed logins")

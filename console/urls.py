@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from console.views.events import receive_events
+
+urlpatterns = [path("hubspot/events", receive_events, name="hubspot_events")]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from throttling.suppression.rules import REQUEST_PROPERTIES
+
 
 @dataclass(frozen=True)
 class Field:
@@ -24,6 +26,7 @@ class Action:
     outputs: tuple[Field, ...]
     # What custom code outputs when Spillway refuses the request. Its keys are the code's outputs.
     refused: dict[str, str]
+    properties: tuple[str, ...] = ()  # Those that HubSpot sends along, so that answering needs no API call.
     is_for_contacts: bool = True
 
 
@@ -39,6 +42,7 @@ GATE = Action(
         Field("delayMinutes", "delayMinutes"),
     ),
     refused={"proceed": "false", "reason": "error", "delayMinutes": "30"},
+    properties=("email", *REQUEST_PROPERTIES),
 )
 ENRICH = Action(
     key="enrich",
@@ -60,6 +64,7 @@ ENRICH = Action(
         Field("enrichment_request_id", "Enrichment request id"),
     ),
     refused={"enrichment_status": "failed", "enrichment_request_id": ""},
+    properties=("email",),
 )
 IMPORT = Action(
     key="import",

@@ -10,3 +10,41 @@ document.addEventListener("click", async (event) => {
   button.textContent = "Copied";
   setTimeout(() => (button.textContent = "Copy"), 2000);
 });
+
+// Charts are drawn here, not by unfold, so that they follow live updates and the theme.
+function drawChart(canvas) {
+  const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
+  Chart.getChart(canvas)?.destroy();
+  Chart.defaults.font.family = "Inter";
+  Chart.defaults.color = color("--subtle");
+  new Chart(canvas, {
+    type: "bar",
+    data: JSON.parse(canvas.dataset.chart),
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      interaction: { mode: "index", intersect: false },
+      datasets: { bar: { maxBarThickness: 28, borderRadius: 2 } },
+      plugins: { legend: { position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } } },
+      scales: {
+        x: { grid: { display: false }, ticks: { maxTicksLimit: 6, maxRotation: 0, autoSkipPadding: 16 } },
+        y: { beginAtZero: true, grid: { color: color("--line") }, ticks: { precision: 0, maxTicksLimit: 5 } },
+      },
+    },
+  });
+}
+
+const drawCharts = (root) => root.querySelectorAll("canvas[data-chart]").forEach(drawChart);
+htmx.onLoad(drawCharts);
+new MutationObserver(() => drawCharts(document)).observe(document.documentElement, { attributeFilter: ["class"] });
+htmx.on("htmx:beforeCleanupElement", ({ target }) => target.dataset?.chart && Chart.getChart(target)?.destroy());
+
+// A live part must never go stale in silence: not when Spillway is down, nor when the login has run out.
+htmx.on("htmx:afterRequest", ({ detail }) => {
+  document.getElementById("stale")?.toggleAttribute("hidden", detail.successful === true);
+});
+htmx.on("htmx:beforeSwap", ({ detail }) => {
+  if (!detail.xhr.responseURL.includes("/admin/login/")) return;
+  detail.shouldSwap = false;
+  location.reload();
+});

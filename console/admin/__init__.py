@@ -1,0 +1,11 @@
+from django.contrib import admin
+from django_celery_beat import admin as beat
+
+from console.admin import audit_log, users
+
+__all__ = ["audit_log", "users"]
+
+# Schedules are edited on each source's page.
+admin.site.unregister(
+    [beat.PeriodicTask, beat.ClockedSchedule, beat.CrontabSchedule, beat.IntervalSchedule, beat.SolarSchedule]
+)

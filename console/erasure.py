@@ -1,0 +1,78 @@
+"""Removes a person from every table, leaving only the keyed hashes that keep them suppressed."""
+
+import re
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from auditlog.models import LogEntry
+from django.db import transaction
+from django.db.models import Model, Q
+
+from console import people
+from console.models import WebhookEvent
+from core import audit
+from core.locks import lock
+from core.models import Alert
+from portal import contacts
+from portal.contacts import Person
+from portal.models import ErasedPerson
+
+ERASED = "[erased]"
+# Text that can mention anyone, because people type it or it quotes another system.
+FREE_TEXT: dict[type[Model], list[str]] = {
+    LogEntry: ["object_repr", "changes", "additional_data"],
+    Alert: ["title", "detail", "link"],
+}
+# A shorter id could as well be a cap or a count, so it is a mention only after a word such as "contact".
+_UNMISTAKABLE_ID_LENGTH = 7
+
+
+@transaction.atomic
+def erase(*, person: Person, reason: str = "", now: datetime) -> None:
+    """All or nothing, and harmless to repeat."""
+    lock(people.LOCK)
+    person = people.identify(person=person)
+    pending = WebhookEvent.objects.filter(due_at__isnull=False)
+    merges = pending.filter(kind=WebhookEvent.Kind.MERGE, contact_ids__overlap=list(person.contact_ids))
+    if merged := [id_ for ids in merges.values_list("contact_ids", flat=True) for id_ in ids]:
+        person = people.identify(person=person.also(contact_ids=merged))
+
+    for feature in people.FEATURES:
+        feature.erase(person=person, now=now)
+    contacts.erase(person=person, now=now)
+    pending.filter(contact_ids__overlap=list(person.contact_ids)).update(contact_ids=[], due_at=None)
+    audit.record(ErasedPerson, "Erased a person", reason=reason)
+    _blank_mentions(person)
+
+
+def mentions_of(person: Person) -> re.Pattern[str]:
+    """Matches the person's addresses and ids, and no longer address or number that contains one."""
+    patterns = [rf"(?<![\w.+%-]){re.escape(email)}(?![\w-]|\.\w)" for email in _spellings(person)]
+    for contact_id in person.contact_ids:
+        lead = "" if len(contact_id) >= _UNMISTAKABLE_ID_LENGTH else r"(?:(?<=contact )|(?<=id )|(?<=q=))"
+        patterns.append(rf"{lead}(?<!\w){re.escape(contact_id)}(?!\w)")
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+def _spellings(person: Person) -> set[str]:
+    return {spelling for email in person.emails for spelling in (email, quote(email))}
+
+
+def _blank_mentions(person: Person) -> None:
+    mentions = mentions_of(person)
+
+    def blank(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: blank(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [blank(item) for item in value]
+        return mentions.sub(ERASED, value) if isinstance(value, str) else value
+
+    names = _spellings(person) | person.contact_ids
+    for model, fields in FREE_TEXT.items():
+        tests = [(f"{field}__icontains", name) for field in fields for name in names]
+        for row in model._base_manager.filter(Q(*tests, _connector=Q.OR)).values("pk", *fields):
+            key = row.pop("pk")
+            if (blanked := blank(row)) != row:
+                model._base_manager.filter(pk=key).update(**blanked)

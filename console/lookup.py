@@ -1,0 +1,48 @@
+"""From whatever an operator pasted to the person it names."""
+
+import re
+from email.utils import parseaddr
+from urllib.parse import urlsplit
+
+from core.emails import MAX_EMAIL_LENGTH, normalize_email
+from portal.client import HubSpot, Lane
+from portal.contacts import Person
+from portal.crm.reading import read
+
+CONTACTS = "0-1"
+_RECORD_PATH = re.compile(r"/contacts/(?P<portal>\d+)/(?:contact|record/(?P<type>[\d-]+))/(?P<id>\d+)")
+_GROUPED_ID = re.compile(r"#?[0-9][0-9,\s]*")
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
+
+
+def parse(text: str, *, portal_id: str = "") -> Person:
+    """Raises ValueError with a message for the operator."""
+    text = normalize_email(text)
+    if _GROUPED_ID.fullmatch(text):
+        return Person(contact_ids=frozenset({re.sub(r"\D", "", text)}))
+    if record := _RECORD_PATH.search(text):
+        if record["type"] not in (None, CONTACTS):
+            raise ValueError("That is the address of a company, deal or other record. Paste a contact's.")
+        if portal_id and record["portal"] != portal_id:
+            raise ValueError(f"That contact is in HubSpot account {record['portal']}, not in {portal_id}.")
+        return Person(contact_ids=frozenset({record["id"]}))
+    if text.startswith("mailto:"):
+        text = urlsplit(text).path
+    address = (parseaddr(text)[1] if "<" in text else text).strip("\"',;.")
+    if _ADDRESS.fullmatch(address) and len(address) <= MAX_EMAIL_LENGTH:
+        return Person(emails=frozenset({address}))
+    raise ValueError("Enter a whole email address, a HubSpot record id, or the link to a contact's record.")
+
+
+def ask_hubspot(*, person: Person) -> Person:
+    """Adds the ids of a person known only by address, or the reverse. Raises HubSpotError.
+
+    Suppression knows addresses, so without this a search by id would miss it for someone no gate has seen.
+    """
+    keys, id_property = (person.emails, "email") if person.emails else (person.contact_ids, "")
+    hubspot = HubSpot(Lane.COMPLETIONS, patience=1, alerts=False)
+    records = read(hubspot, "contacts", keys, ["email"], id_property=id_property).values()
+    return person.also(
+        contact_ids=[record.id for record in records],
+        emails=[normalize_email(record.properties.get("email", "")) for record in records],
+    )

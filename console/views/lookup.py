@@ -1,0 +1,87 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from console import erasure, lookup, people
+from console.views.pages import page
+from core.admin import Preview, ReasonRequiredForm
+from portal import contacts
+from portal.client import HubSpotError, is_connected
+from portal.contacts import Person
+from portal.models import Account
+from throttling.people import verdict
+
+TITLE = "Contact lookup"
+
+
+class LookupForm(forms.Form):
+    q = forms.CharField(max_length=2000)
+    is_erased = False
+    hubspot_problem = ""
+
+    def clean_q(self) -> Person:
+        try:
+            person = lookup.parse(self.cleaned_data["q"], portal_id=Account.load().portal_id)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from error
+        self.is_erased = bool(contacts.erased(person.contact_ids | person.emails))
+        person = people.identify(person=person)
+        if (person.contact_ids and person.emails) or self.is_erased or not is_connected():
+            return person
+        try:
+            return people.identify(person=lookup.ask_hubspot(person=person))
+        except HubSpotError as error:
+            self.hubspot_problem = str(error)
+            return person
+
+
+def look_up(request: HttpRequest) -> HttpResponse:
+    form = LookupForm(request.GET if request.GET.get("q", "").strip() else None)
+    found = _describe(form.cleaned_data["q"]) if form.is_valid() and not form.is_erased else {}
+    return page(request, "console/lookup.html", TITLE, form=form, **found)
+
+
+def erase(request: HttpRequest) -> HttpResponse:
+    back = f"{reverse('console:lookup')}?{urlencode({'q': request.GET.get('q', '')})}"
+    search = LookupForm(request.GET)
+    if not search.is_valid():
+        return redirect(back)
+    person = search.cleaned_data["q"]
+    form = ReasonRequiredForm(request.POST or None)
+    if form.is_valid():
+        erasure.erase(person=person, reason=form.cleaned_data["reason"], now=timezone.now())
+        messages.success(request, "Erased from Spillway. Their record in HubSpot was not changed.")
+        return redirect("console:lookup")
+    operation = {
+        "label": "Erase for good",
+        "explain": "Removes this person from every table and from the audit log, and ends their holds and "
+        "jobs. No gate will ever let them through, and no import or vendor can bring them back. "
+        "This cannot be undone. It does not delete their record in HubSpot.",
+        "danger": True,
+        "back": back,
+    }
+    rows = [("Email", email) for email in sorted(person.emails)]
+    rows += [("HubSpot id", contact_id) for contact_id in sorted(person.contact_ids)]
+    preview = Preview("Everything stored under these will be erased:", ("Kind", "Value"), rows)
+    return page(
+        request, "core/operation.html", "Erase this person", operation=operation, preview=preview, form=form
+    )
+
+
+def _describe(person: Person) -> dict[str, Any]:
+    account, merged = Account.load(), contacts.current_ids(person.contact_ids)
+    records = f"https://{account.ui_domain}/contacts/{account.portal_id}/record/{lookup.CONTACTS}"
+    return {
+        "verdict": verdict(person=person, now=timezone.now()),
+        "timeline": people.timeline(person=person),
+        "emails": sorted(person.emails),
+        "contact_ids": sorted(person.contact_ids - set(merged)),
+        "merged_ids": sorted(merged),
+        "records_url": records if account.portal_id else "",
+    }

@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+from django.utils import timezone
+
+from console import overview
+from console.roles import SEE_THE_CONSOLE
+from portal.client import BULK_DAILY_SHARE, daily_usage
+from throttling.selectors import is_everything_held
+
+
+def context(request: HttpRequest, frame: dict[str, Any]) -> dict[str, Any]:
+    """Fills `admin/index.html`."""
+    if not request.user.has_perm(SEE_THE_CONSOLE):
+        raise PermissionDenied
+    now = timezone.now()
+    return frame | {
+        "title": "Overview",
+        "content_title": "Overview",
+        "now": now,
+        "notices": overview.notices(now=now),
+        "sections": overview.sections(now=now),
+        "usage": daily_usage(),
+        "bulk_share": f"{BULK_DAILY_SHARE:.0%}",
+        "is_everything_held": is_everything_held(),
+    }
