@@ -41,7 +41,8 @@ def erase(*, person: Person, reason: str = "", now: datetime) -> None:
     for feature in people.FEATURES:
         feature.erase(person=person, now=now)
     contacts.erase(person=person, now=now)
-    pending.filter(contact_ids__overlap=list(person.contact_ids)).update(contact_ids=[], due_at=None)
+    theirs = pending.filter(contact_ids__overlap=list(person.contact_ids))
+    theirs.update(contact_ids=[], due_at=None, lease_token=None)
     audit.record(ErasedPerson, "Erased a person", reason=reason)
     _blank_mentions(person)
 

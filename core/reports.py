@@ -65,18 +65,3 @@ class Chart:
             for name, limit in self.limits.items()
         ]
         return json.dumps({"labels": list(self.labels), "datasets": datasets})
-
-    @property
-    def options(self) -> str:
-        return json.dumps(
-            {
-                "animation": False,
-                "maintainAspectRatio": False,
-                "interaction": {"mode": "index", "intersect": False},
-                "plugins": {"legend": {"position": "bottom", "labels": {"boxWidth": 12}}},
-                "scales": {
-                    "x": {"grid": {"display": False}, "ticks": {"maxTicksLimit": 8, "maxRotation": 0}},
-                    "y": {"beginAtZero": True, "grid": {}, "ticks": {"precision": 0, "maxTicksLimit": 6}},
-                },
-            }
-        )

@@ -3,10 +3,12 @@
 from functools import cached_property
 from typing import Any
 
+from django.contrib.contenttypes.models import ContentType
 from django.core.paginator import Paginator
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect
+from django.urls import reverse
 from unfold.admin import ModelAdmin
 
 from core import audit
@@ -62,6 +64,15 @@ class ConsoleAdmin(ModelAdmin):
         if "%00" in request.META.get("QUERY_STRING", ""):
             return HttpResponseBadRequest("A search or filter cannot hold a NUL character.")
         return super().changelist_view(request, extra_context)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        query = {"content_type": ContentType.objects.get_for_model(self.model).pk, "object_pk": object_id}
+        return redirect(reverse("admin:auditlog_logentry_changelist", query=query))
+
+    def _skip_djangos_log(self, *args: Any, **kwargs: Any) -> Any:
+        """The audit log has it all, and a second log would be one more place that names people."""
+
+    log_addition = log_change = log_deletions = _skip_djangos_log
 
     def get_actions_detail(self, request: HttpRequest, object_id: Any) -> list[Any]:
         """Only the operations that make sense for this row now."""
