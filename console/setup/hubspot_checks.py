@@ -68,7 +68,9 @@ def _scopes(hubspot: HubSpot) -> Check:
         return Check("danger", PERMISSIONS, f"Missing: {'; '.join(missing)}. {advice}")
     if granted:
         return Check("success", PERMISSIONS, "The token has every scope that Spillway needs.")
-    detail = "Every read works. HubSpot does not list this token's write scopes; a missing one raises an alert."
+    detail = (
+        "Every read works. HubSpot does not list this token's write scopes; a missing one raises an alert."
+    )
     return Check("success", PERMISSIONS, detail)
 
 

@@ -102,7 +102,10 @@ def _webhooks() -> dict[str, Any]:
     triggers = COMMON_TRIGGERS.union(*emailing.values_list("trigger_properties", flat=True)) - UNWATCHABLE
     contact = {"objectType": "contact", "active": True}
     return {
-        "settings": {"targetUrl": settings.PUBLIC_URL + reverse("hubspot_events"), "maxConcurrentRequests": 10},
+        "settings": {
+            "targetUrl": settings.PUBLIC_URL + reverse("hubspot_events"),
+            "maxConcurrentRequests": 10,
+        },
         "subscriptions": {
             "crmObjects": [
                 {"subscriptionType": "object.creation", **contact},

@@ -20,7 +20,14 @@ from portal.models import Account
 
 def setup(request: HttpRequest) -> HttpResponse:
     code = [(action, snippets_for(action=action, public_url=settings.PUBLIC_URL)) for action in ACTIONS]
-    return page(request, "console/setup/page.html", "Setup", code=code, public_url=settings.PUBLIC_URL, has_api_key=bool(settings.SPILLWAY_API_KEYS))
+    return page(
+        request,
+        "console/setup/page.html",
+        "Setup",
+        code=code,
+        public_url=settings.PUBLIC_URL,
+        has_api_key=bool(settings.SPILLWAY_API_KEYS),
+    )
 
 
 def show_checklist(request: HttpRequest) -> HttpResponse:

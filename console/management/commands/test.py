@@ -41,7 +41,9 @@ class Command(BaseCommand):
 
 
 @contextmanager
-def _started(program: str, *arguments: str, output: IO[str] | None = None) -> Iterator[subprocess.Popen[bytes]]:
+def _started(
+    program: str, *arguments: str, output: IO[str] | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
     path = Path(sys.executable).with_name(program)
     if not path.exists():
         sys.exit(f"{program} is not installed. `./run test` installs it.")
