@@ -7,21 +7,12 @@ from typing import get_args
 
 from django.urls import reverse
 
-import enrichment.overview
-import paging.overview
-import sentinel.overview
-import throttling.overview
-import throttling.suppression.overview
 from console import health
 from core.models import Alert
 from core.reports import Chart, Figure, Level, Notice
 from portal.client import is_connected
 
 SECTIONS: dict[str, tuple[ModuleType, ...]] = {
-    "Sending": (throttling.overview, throttling.suppression.overview),
-    "Workflows": (sentinel.overview,),
-    "Enrichment": (enrichment.overview,),
-    "Imports": (paging.overview,),
 }
 MOST_ALERTS = 5
 

@@ -15,7 +15,6 @@ from portal import contacts
 from portal.client import HubSpotError, is_connected
 from portal.contacts import Person
 from portal.models import Account
-from throttling.people import verdict
 
 TITLE = "Contact lookup"
 
@@ -78,7 +77,6 @@ def _describe(person: Person) -> dict[str, Any]:
     account, merged = Account.load(), contacts.current_ids(person.contact_ids)
     records = f"https://{account.ui_domain}/contacts/{account.portal_id}/record/{lookup.CONTACTS}"
     return {
-        "verdict": verdict(person=person, now=timezone.now()),
         "timeline": people.timeline(person=person),
         "emails": sorted(person.emails),
         "contact_ids": sorted(person.contact_ids - set(merged)),
