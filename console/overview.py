@@ -12,8 +12,7 @@ from core.models import Alert
 from core.reports import Chart, Figure, Level, Notice
 from portal.client import is_connected
 
-SECTIONS: dict[str, tuple[ModuleType, ...]] = {
-}
+SECTIONS: dict[str, tuple[ModuleType, ...]] = {}
 MOST_ALERTS = 5
 
 
