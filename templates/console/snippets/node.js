@@ -1,6 +1,7 @@
 {% autoescape off %}
 // {{ action.name }}
-// Secret: SPILLWAY_API_KEY.{% if action.is_for_contacts %} Property to include: email.{% endif %}
+// Secret: SPILLWAY_API_KEY.
+// Properties to include: {{ action.properties|join:", "|default:"each variable of the source, under its name" }}.
 // String outputs: {{ action.refused|join:", " }}.
 const axios = require("axios");
 
@@ -18,7 +19,8 @@ exports.main = async (event) => {
     object_type: event.object.objectType,
     object_id: String(event.object.objectId),
     variables: Object.entries(event.inputFields ?? {})
-      .map(([name, value]) => `${name}=${value ?? ""}`)
+      .filter(([, value]) => value !== null)
+      .map(([name, value]) => `${name}=${value}`)
       .join("\n"),{% endif %}
     execution_id: event.callbackId,
     workflow_id: WORKFLOW_ID,
