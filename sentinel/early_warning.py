@@ -6,12 +6,11 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.urls import reverse
 
 from core.rates import format_span
 from sentinel.models import Meter, SentinelPolicy, WatchedWorkflow
 from sentinel.rules.thresholds import Limit
-from sentinel.selectors.workflows import name_some
+from sentinel.selectors.workflows import list_url, name_some
 from sentinel.services import bursts
 
 # After an outage HubSpot redelivers hours of ordinary changes at once. That is no bulk edit.
@@ -55,5 +54,5 @@ def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
             detail=f"More than {threshold.count:,} changes in {format_span(threshold.window)}. "
             f"Change source: {name_some([source for source, _ in sources.most_common()])}. "
             f"Workflows at risk: {name_some(workflows)}.",
-            link=reverse("admin:sentinel_watchedworkflow_changelist"),
+            link=list_url(),
         )

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from django.contrib.admin.utils import unquote
 from django.contrib.contenttypes.models import ContentType
 from django.core.paginator import Paginator
 from django.db.models import Model
@@ -77,7 +78,7 @@ class ConsoleAdmin(ModelAdmin):
     def get_actions_detail(self, request: HttpRequest, object_id: Any) -> list[Any]:
         """Only the operations that make sense for this row now."""
         actions = super().get_actions_detail(request, object_id)
-        row = self.get_object(request, object_id) if actions else None
+        row = self.get_object(request, unquote(object_id)) if actions else None
         return [action for action in actions if row and getattr(action.method, "applies_to", bool)(row)]
 
 

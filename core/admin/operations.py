@@ -8,6 +8,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.contrib.admin.utils import quote, unquote
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
@@ -128,8 +129,8 @@ def _find_target(
         return rows, request.get_full_path()
     if not object_id:
         return None, reverse(f"{page}_changelist")
-    if row := admin.get_object(request, object_id):
-        return row, reverse(f"{page}_change", args=[row.pk])
+    if row := admin.get_object(request, unquote(object_id)):
+        return row, reverse(f"{page}_change", args=[quote(row.pk)])
     raise Http404
 
 

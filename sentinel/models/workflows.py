@@ -4,6 +4,7 @@ from django.contrib.admin.utils import quote
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from core.fields import RateField, SpanField
@@ -45,14 +46,15 @@ class WatchedWorkflow(models.Model):
         choices=OnBreach,
         default=OnBreach.HOLD,
         help_text="Holding loses nothing, but needs a gate. "
-        "Turning off makes HubSpot skip the remaining actions of every enrolled contact, for good.",
+        "Turning off makes HubSpot skip the remaining actions of every enrolled contact, for good, "
+        "and may drop settings of webhook and custom code steps.",
     )
 
     # What HubSpot says. None is "not known", which is never taken for "no".
     name = models.TextField(blank=True, editable=False)
     access = models.TextField(choices=Access, default=Access.UNCHECKED, editable=False)
     checked_at = models.DateTimeField(null=True, editable=False)
-    is_enabled = models.BooleanField(null=True, editable=False)
+    is_enabled = models.BooleanField("turned on", null=True, editable=False)
     switched_at = models.DateTimeField(null=True, editable=False)  # When `is_enabled` was read.
     enrolls_contacts = models.BooleanField(default=True, editable=False)
     revision = models.TextField(blank=True, editable=False)  # The one that was audited.
@@ -119,7 +121,11 @@ class Finding(models.Model):
         constraints = [models.UniqueConstraint(fields=["workflow", "risk"], name="one_finding_per_risk")]
 
     def __str__(self) -> str:
-        return self.get_risk_display()
+        return f"{self.get_risk_display()} (step{pluralize(self.steps)} {', '.join(self.steps)})"
+
+    @property
+    def is_severe(self) -> bool:
+        return self.risk == Risk.UNGATED_EMAIL
 
     @property
     def fix(self) -> str:

@@ -2,8 +2,24 @@
 
 from datetime import datetime, timedelta
 
-from sentinel.models import Meter
+from sentinel.models import Meter, SentinelPolicy
+from sentinel.models.meters import ACCOUNT
 from sentinel.rules.polling import Rise, enrolled_within
+from sentinel.selectors.workflows import with_coverage
+
+POLLS_MISSED = 3  # After that many, the last reading no longer describes the present.
+
+
+def current_count(*, workflow_id: str | None, window: timedelta, now: datetime) -> int | None:
+    """Enrollments in the last window, of a workflow or with None of the account. None if that is unknown."""
+    meter = Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=workflow_id or ACCOUNT).first()
+    workflow = with_coverage().filter(pk=workflow_id).first()
+    if not workflow or workflow.calls_a_gate or workflow.is_protected:
+        return counted_since(meter, since=now - window) if meter else 0
+    stale = now - POLLS_MISSED * SentinelPolicy.load().poll_interval
+    if workflow.unknown_reason or not workflow.polled_at or workflow.polled_at < stale:
+        return None
+    return polled_in_window(meter, window=window, now=workflow.polled_at) if meter else 0
 
 
 def counted_since(meter: Meter, *, since: datetime) -> int:

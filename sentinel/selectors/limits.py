@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db import connection
 
 from core.rates import parse_rate
+from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit
 
@@ -28,3 +29,7 @@ def limits_in_force(*, keys: Iterable[str], now: datetime) -> dict[str, Limit]:
     with connection.cursor() as cursor:
         cursor.execute(_LIMITS, {"keys": list(keys), "account": ACCOUNT, "now": now})
         return {key: Limit(parse_rate(threshold), *rest) for key, threshold, *rest in cursor.fetchall()}
+
+
+def holder_of_threshold(incident: Incident) -> WatchedWorkflow | SentinelPolicy:
+    return incident.workflow or SentinelPolicy.load()

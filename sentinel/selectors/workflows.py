@@ -1,11 +1,13 @@
 """Which workflows are counted at a gate, which can only be polled, and which need attention."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
+from django.urls import reverse
 
-from sentinel.models import Meter, WatchedWorkflow
+from sentinel.models import Incident, Meter, WatchedWorkflow
 
 MOST_NAMED = 10
 
@@ -13,19 +15,28 @@ _HAS_HUBSPOT_ID = Q(pk__regex=r"^[0-9]+$")
 _IS_GONE = Q(access__in=[WatchedWorkflow.Access.DELETED, WatchedWorkflow.Access.NOT_FOUND])
 
 
-def calls_a_gate() -> Exists:
+def _calls_a_gate() -> Exists:
     """True of a workflow that has called a gate, unless an audit has since found it without one."""
     called = Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=OuterRef("pk"))
     return Exists(called.filter(counted_at__gte=Coalesce(OuterRef("found_ungated_at"), "counted_at")))
 
 
-def needs_polling() -> Q:
+def _needs_polling() -> Q:
     """True of a workflow in which contacts may enroll, or get an email, without reaching a gate.
 
     Also while it is off: turning one on for all existing contacts is a common way to start a runaway.
     """
     has_a_total = _HAS_HUBSPOT_ID & Q(enrolls_contacts=True) & ~_IS_GONE
-    return has_a_total & ~Q(is_protected=True) & (Q(sends_email=True) | Q(~calls_a_gate()))
+    return has_a_total & ~Q(is_protected=True) & (Q(sends_email=True) | Q(~_calls_a_gate()))
+
+
+def with_coverage() -> QuerySet[Any]:
+    """All workflows, each with `calls_a_gate`, `is_polled` and `has_incident`."""
+    return WatchedWorkflow.objects.annotate(
+        calls_a_gate=_calls_a_gate(),
+        is_polled=Case(When(_needs_polling(), then=True), default=False),
+        has_incident=Exists(Incident.objects.filter(workflow=OuterRef("pk"), closed_at=None)),
+    )
 
 
 def in_hubspot() -> QuerySet[WatchedWorkflow]:
@@ -39,6 +50,10 @@ def unprotected() -> QuerySet[WatchedWorkflow]:
 def unknown() -> QuerySet[WatchedWorkflow]:
     """Those that may be on, and whose last poll said nothing about their rate."""
     return WatchedWorkflow.objects.exclude(unknown_since=None).exclude(is_enabled=False)
+
+
+def list_url(**filters: str) -> str:
+    return reverse("admin:sentinel_watchedworkflow_changelist", query=filters)
 
 
 def name_some(names: Sequence[object]) -> str:

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Max
-from django.urls import reverse
 from django.utils import timezone
 
 from core import bulk, leases
@@ -77,7 +76,7 @@ def report_unknown(*, after: timedelta, now: datetime) -> None:
                 title=f"Enrollment rates have been unknown for over {format_span(after)}",
                 detail=f"A runaway would go unnoticed, because {reason.label}: "
                 f"{workflows.name_some(affected)}. A workflow with a gate needs no polling.",
-                link=reverse("admin:sentinel_watchedworkflow_changelist", query={"attention": "unknown"}),
+                link=workflows.list_url(attention="unknown"),
             )
     _clear_recovered()
 
@@ -111,9 +110,8 @@ def _learn_of_unlisted(totals: dict[str, api.Total], *, as_of: datetime) -> None
 @transaction.atomic
 def _store(totals: dict[str, api.Total] | None, *, now: datetime) -> None:
     """`totals` is None after a failed poll. The last good reading stays, for the next to be compared with."""
-    polled = WatchedWorkflow.objects.filter(workflows.needs_polling())
     readings, rises = [], {}
-    for workflow in polled.annotate(calls_a_gate=workflows.calls_a_gate()).order_by("pk"):
+    for workflow in workflows.with_coverage().filter(is_polled=True).order_by("pk"):
         total = totals[workflow.pk].enrolled if totals and workflow.pk in totals else None
         outcome = compare_totals(previous=workflow.polled_total, current=total)
         reason = ""

@@ -1,0 +1,39 @@
+from django.contrib import admin
+from django.utils.html import format_html
+from unfold.decorators import display
+
+from core.admin import RecordAdmin
+from sentinel.models import Finding
+
+
+@admin.register(Finding)
+class FindingAdmin(RecordAdmin):
+    list_display = ["workflow_link", "severity", "problem", "how_to_fix", "is_on"]
+    list_display_links = None
+    list_filter = ["risk", "workflow__is_enabled"]
+    list_select_related = ["workflow"]
+    ordering = ["risk", "-workflow__is_enabled", "workflow__name"]
+    search_fields = ["workflow__name", "=workflow__id"]
+    search_help_text = "Search by a workflow's name or id."
+    fields = readonly_fields = ["workflow_link", "problem", "how_to_fix", "found_at"]
+    when_empty = "No risk was found. Each workflow is audited within a minute of being edited in HubSpot."
+
+    @display(description="Workflow")
+    def workflow_link(self, finding: Finding) -> str:
+        return format_html(
+            '<a class="link" href="{}">{}</a>', finding.workflow.get_absolute_url(), finding.workflow
+        )
+
+    @display(label={"High": "danger", "Medium": "warning"})
+    def severity(self, finding: Finding) -> str:
+        return "High" if finding.is_severe else "Medium"
+
+    def problem(self, finding: Finding) -> str:
+        return str(finding)
+
+    def how_to_fix(self, finding: Finding) -> str:
+        return finding.fix
+
+    @display(description="On", boolean=True)
+    def is_on(self, finding: Finding) -> bool | None:
+        return finding.workflow.is_enabled

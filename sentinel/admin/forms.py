@@ -1,0 +1,89 @@
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils import timezone
+from unfold.widgets import UnfoldAdminTextInputWidget
+
+from core.admin import OperationForm
+from core.fields import RateFormField, SpanFormField
+from core.rates import Rate, format_span
+from sentinel.models.workflows import validate_window
+from sentinel.selectors.history import load_history
+from sentinel.selectors.limits import holder_of_threshold
+
+LONGEST_CAMPAIGN = timedelta(days=31)
+FARTHEST_START = timedelta(days=366)
+
+
+class WhatIfForm(forms.Form):
+    proposed = RateFormField(validators=[validate_window], error_messages={"required": "Type a threshold, such as 200/5m."})
+
+
+class CampaignForm(OperationForm):
+    name = forms.CharField(label="Campaign", max_length=100, widget=UnfoldAdminTextInputWidget)
+    limit = RateFormField(label="Raised threshold")
+    starts_at = forms.DateTimeField(
+        label="Starts",
+        required=False,
+        help_text="In the account's time zone. Leave blank to start now.",
+        widget=UnfoldAdminTextInputWidget({"type": "datetime-local"}),
+    )
+    lasts = SpanFormField(
+        help_text="Such as 2h or 3d. Afterwards the usual threshold applies again.",
+        validators=[
+            MinValueValidator(timedelta(minutes=1), "A campaign lasts at least a minute."),
+            MaxValueValidator(
+                LONGEST_CAMPAIGN,
+                f"A campaign lasts at most {LONGEST_CAMPAIGN.days} days. For longer, change the threshold.",
+            ),
+        ],
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.usual: Rate = self.target.threshold
+        self.window = format_span(self.usual.window)
+        self.fields[
+            "limit"
+        ].help_text = (
+            f"Usually {self.usual}. If 5,000 contacts will enroll at once, type 5,500/{self.window}."
+        )
+
+    def clean_limit(self) -> int:
+        raised = self.cleaned_data["limit"]
+        if raised.window != self.usual.window:
+            raise ValidationError(
+                f"Give the most that may enroll in {self.window}, the workflow's usual time."
+            )
+        if raised.count <= self.usual.count:
+            raise ValidationError(f"This is no higher than the usual threshold, {self.usual}.")
+        return raised.count
+
+    def clean_starts_at(self) -> datetime:
+        now = timezone.now()
+        starts_at = self.cleaned_data["starts_at"] or now
+        if starts_at < now - timedelta(hours=1):
+            raise ValidationError("This is in the past. Leave it blank to start now.")
+        if starts_at > now + FARTHEST_START:
+            raise ValidationError("This is more than a year from now.")
+        return max(starts_at, now)
+
+
+class FalseAlarmForm(OperationForm):
+    threshold = RateFormField(label="New threshold", required=False, validators=[validate_window])
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        field, incident = self.fields["threshold"], self.target
+        current = holder_of_threshold(incident).threshold or incident.threshold
+        history = load_history(workflow_id=incident.workflow_id, until=timezone.now(), forgiving=incident)
+        field.help_text = f"Leave blank to keep {current}."
+        if (better := history.suggestion(current.window)) and better.count > current.count:
+            field.initial = better
+            field.help_text = (
+                f"{better} leaves room above the busiest {format_span(current.window)}, "
+                f"which had {history.busiest(current.window):,} enrollments. {field.help_text}"
+            )

@@ -1,0 +1,159 @@
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib import admin
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from unfold.decorators import display
+
+from core.admin import RecordAdmin, Refused, operation
+from core.rates import format_span
+from core.reports import Entry, Figure, Notice
+from sentinel.admin.forms import FalseAlarmForm
+from sentinel.models import Incident
+from sentinel.selectors.counts import current_count
+from sentinel.selectors.history import History, load_history
+from sentinel.selectors.limits import holder_of_threshold
+from sentinel.services import incidents
+
+CHART_LEAD_IN = timedelta(minutes=45)
+CHART_AFTERMATH = timedelta(hours=3)
+NOTHING_RESUMES = (
+    "New contacts pass again, and the threshold counts from zero. Contacts already held stay held until you "
+    "release or discard them in triage, and a workflow that was turned off stays off."
+)
+
+
+class LiveFilter(admin.SimpleListFilter):
+    title = "progress"
+    parameter_name = "live"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("yes", "Not closed yet")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Incident]) -> QuerySet[Incident]:
+        return queryset.filter(closed_at=None) if self.value() else queryset
+
+
+@admin.register(Incident)
+class IncidentAdmin(RecordAdmin):
+    """`console` extends this with what the gates know: see `notices` and `figures`."""
+
+    list_display = ["subject", "status", "threshold", "source", "opened_at", "closed_at"]
+    list_filter = [LiveFilter, "state"]
+    list_select_related = ["workflow"]
+    search_fields = ["workflow__name", "=workflow__id"]
+    search_help_text = "Search by a workflow's name or id."
+    ordering = ["-closed_at", "-pk"]
+    sortable_by = []
+    fields = readonly_fields = ["status", "threshold", "source", "opened_at", "closed_at"]
+    actions_detail = ["acknowledge", "resolve", "false_alarm"]
+    change_form_outer_before_template = "sentinel/incident.html"
+    when_empty = "No workflow has crossed its threshold. To change a threshold, open Watched workflows."
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], **kwargs: Any
+    ) -> HttpResponse:
+        incident, now = kwargs["obj"], timezone.now()
+        end = min(now, incident.opened_at + CHART_AFTERMATH)
+        history = load_history(workflow_id=incident.workflow_id, until=end)
+        context["page"] = {
+            "notices": self.notices(incident),
+            "figures": self.figures(incident) + _rates(incident, history, now=now),
+            "chart": history.chart(
+                title="Around the breach",
+                threshold=incident.threshold,
+                start=incident.opened_at - CHART_LEAD_IN,
+                end=end,
+            ),
+            "timeline": sorted(self.timeline(incident), key=lambda entry: entry.at),
+        }
+        return super().render_change_form(request, context, **kwargs)
+
+    def notices(self, incident: Incident) -> list[Notice]:
+        """What to do next."""
+        if not incident.is_live:
+            return []
+        workflow = incident.workflow
+        return [
+            Notice(
+                "danger",
+                "Find the cause and stop it, then resolve this incident. Nothing resumes by itself.",
+                "Open the workflow's page for its audit, or to turn it off." if workflow else "",
+                workflow.get_absolute_url() if workflow else "",
+            )
+        ]
+
+    def figures(self, incident: Incident) -> list[Figure]:
+        """Shown before the rates."""
+        return []
+
+    def timeline(self, incident: Incident) -> list[Entry]:
+        return [Entry(event.at, event.title, event.detail) for event in incident.events.all()]
+
+    @display(description="Workflow")
+    def subject(self, incident: Incident) -> str:
+        return incident.subject
+
+    @display(
+        label={"Open": "danger", "Acknowledged": "warning", "Resolved": "success", "False alarm": "info"}
+    )
+    def status(self, incident: Incident) -> str:
+        return incident.get_state_display()
+
+    @operation(
+        "Acknowledge",
+        explain="Tells your colleagues that you are on it. Whatever is being held stays held.",
+        when=lambda incident: incident.state == Incident.State.OPEN,
+        icon="front_hand",
+    )
+    def acknowledge(self, request: HttpRequest, incident: Incident, data: dict[str, Any]) -> str:
+        by = request.user.get_username()
+        if not incidents.acknowledge(incident=incident, by=by, note=data["reason"], now=timezone.now()):
+            raise Refused("Someone else got there first.")
+        return "Acknowledged."
+
+    @operation("Resolve", explain=NOTHING_RESUMES, when=lambda incident: incident.is_live, icon="check")
+    def resolve(self, request: HttpRequest, incident: Incident, data: dict[str, Any]) -> str:
+        _close(request, incident, false_alarm=False, note=data["reason"])
+        return "Resolved."
+
+    @operation(
+        "Mark as a false alarm",
+        explain=f"For a burst that was meant to happen. {NOTHING_RESUMES}",
+        form=FalseAlarmForm,
+        when=lambda incident: incident.is_live,
+    )
+    def false_alarm(self, request: HttpRequest, incident: Incident, data: dict[str, Any]) -> str:
+        with transaction.atomic():
+            if threshold := data["threshold"]:
+                holder = holder_of_threshold(incident)
+                holder.threshold = threshold
+                holder.save(update_fields=["threshold"])
+            _close(request, incident, false_alarm=True, note=data["reason"])
+        return (
+            f"Marked as a false alarm. The threshold is {f'now {threshold}' if threshold else 'unchanged'}."
+        )
+
+
+def _close(request: HttpRequest, incident: Incident, *, false_alarm: bool, note: str) -> None:
+    by = request.user.get_username()
+    if not incidents.close(incident=incident, false_alarm=false_alarm, by=by, note=note, now=timezone.now()):
+        raise Refused("Someone else has closed this incident.")
+
+
+def _rates(incident: Incident, history: History, *, now: datetime) -> list[Figure]:
+    window = incident.threshold.window
+    current = current_count(workflow_id=incident.workflow_id, window=window, now=now)
+    url = incident.workflow.get_absolute_url() if incident.workflow else ""
+    return [
+        Figure(
+            "Current rate",
+            "Unknown" if current is None else current,
+            url,
+            f"in the last {format_span(window)}",
+        ),
+        Figure("Normal rate", history.normal(window) or "No history", url, f"in {format_span(window)}"),
+    ]

@@ -1,0 +1,136 @@
+"""What a workflow's page says above its form."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.http import QueryDict
+from django.template.defaultfilters import date, pluralize
+from django.utils import timezone
+
+from core.rates import format_span
+from core.reports import Figure, Notice
+from sentinel import hubspot
+from sentinel.admin.forms import WhatIfForm
+from sentinel.models import TurnOff, WatchedWorkflow
+from sentinel.overview import incident_notice
+from sentinel.rules.polling import Unknown
+from sentinel.selectors.counts import current_count
+from sentinel.selectors.history import HISTORY, History, load_history
+from sentinel.selectors.limits import limits_in_force
+
+Access = WatchedWorkflow.Access
+
+CHART_SPANS = {"2 hours": timedelta(hours=2), "24 hours": timedelta(days=1), "14 days": HISTORY}
+DEFAULT_SPAN = "24 hours"
+MOST_BREACHES_NAMED = 5
+
+ACCESS_PROBLEMS = {
+    Access.UNCHECKED: "It is read within a minute, once HubSpot is connected.",
+    Access.UNREADABLE: "It exists, but HubSpot does not let Spillway read it, so it cannot be audited or "
+    "turned off. If it uses sensitive properties, the token needs the sensitive-data scopes.",
+    Access.NOT_FOUND: "HubSpot knows no workflow with this id. Check the number.",
+    Access.DELETED: "It was deleted in HubSpot. Contacts held for it are not released.",
+}
+
+
+def context(workflow: Any, *, query: QueryDict, now: datetime) -> dict[str, Any]:
+    """`workflow` comes from `selectors.workflows.with_coverage`."""
+    history = load_history(workflow_id=workflow.pk, until=now)
+    in_force = limits_in_force(keys=[workflow.pk], now=now)[workflow.pk].rate
+    span = query["span"] if query.get("span") in CHART_SPANS else DEFAULT_SPAN
+    what_if = WhatIfForm(query if "proposed" in query else {"proposed": str(workflow.threshold)})
+    window = format_span(in_force.window)
+    current = current_count(workflow_id=workflow.pk, window=in_force.window, now=now)
+    suggestion = history.suggestion(in_force.window)
+    return {
+        "notices": [*_state(workflow), *_coverage(workflow), *_campaigns(workflow, now), *_risks(workflow)],
+        "figures": [
+            Figure(f"Enrolled in the last {window}", "Unknown" if current is None else current, ""),
+            Figure(f"Normal for {window}", history.normal(in_force.window) or "No history", ""),
+            Figure("Threshold now", str(in_force), ""),
+            Figure(
+                "Suggested threshold",
+                str(suggestion or "No history"),
+                "",
+                "About twice the busiest ordinary time" if suggestion else "",
+            ),
+        ],
+        "chart": history.chart(
+            title=f"The last {span}", threshold=in_force, start=now - CHART_SPANS[span], end=now
+        ),
+        "spans": CHART_SPANS,
+        "span": span,
+        "what_if": what_if,
+        "verdict": _verdict(history, what_if),
+        "editor_url": workflow.is_in_hubspot and hubspot.editor_url(workflow.pk),
+    }
+
+
+def _state(workflow: WatchedWorkflow) -> Iterator[Notice]:
+    yield from map(incident_notice, workflow.incidents.filter(closed_at=None))
+    if workflow.is_in_hubspot and workflow.access != Access.READABLE:
+        yield Notice("warning", workflow.get_access_display(), ACCESS_PROBLEMS[Access(workflow.access)])
+    is_off = workflow.is_enabled is False
+    if is_off and workflow.access != Access.DELETED:
+        yield Notice(
+            "info",
+            "This workflow is off",
+            "Contacts held for it stay held until someone turns it on in HubSpot.",
+        )
+    if last := workflow.turn_offs.defer("saved_flow").order_by("pk").last():
+        is_relevant = is_off if last.state == TurnOff.State.ALTERED else not is_off
+        if is_relevant and last.state != TurnOff.State.DONE:
+            yield Notice("warning", f"{last.get_state_display()} ({_when(last.requested_at)})", last.problem)
+
+
+def _coverage(workflow: Any) -> Iterator[Notice]:
+    if workflow.is_polled:
+        title = "Not every email has a gate" if workflow.calls_a_gate else "This workflow has no gate"
+        yield Notice(
+            "info",
+            f"{title}, so Spillway polls HubSpot's enrollment total",
+            "That total lags, and contacts that reach no gate cannot be held: "
+            "a runaway can only be alerted on or turned off.",
+        )
+        if workflow.unknown_reason:
+            detail = f"That is not zero: {Unknown(workflow.unknown_reason).label}."
+            yield Notice("warning", f"Its rate is unknown since {_when(workflow.unknown_since)}", detail)
+    elif not (workflow.enrolls_contacts or workflow.calls_a_gate):
+        yield Notice(
+            "info", "Its enrollments are not counted", "HubSpot gives totals for contact workflows only."
+        )
+
+
+def _campaigns(workflow: WatchedWorkflow, now: datetime) -> Iterator[Notice]:
+    for campaign in workflow.campaigns.filter(ends_at__gt=now).order_by("starts_at"):
+        yield Notice(
+            "info",
+            f"Campaign: {campaign}",
+            f"Raises the threshold to {campaign.limit:,} "
+            f"from {_when(campaign.starts_at)} until {_when(campaign.ends_at)}.",
+        )
+
+
+def _risks(workflow: WatchedWorkflow) -> Iterator[Notice]:
+    for finding in workflow.findings.all():
+        yield Notice("danger" if finding.is_severe else "warning", str(finding), finding.fix)
+
+
+def _verdict(history: History, what_if: WhatIfForm) -> str:
+    if not what_if.is_valid():
+        return " ".join(map(str, what_if.errors["proposed"]))
+    if not history.minutes:
+        return "There is no history to try it on yet."
+    proposed = what_if.cleaned_data["proposed"]
+    if not (breaches := history.breaches(proposed)):
+        return f"{proposed} would not have fired in the last {HISTORY.days} days."
+    latest = "; ".join(map(_when, reversed(breaches[-MOST_BREACHES_NAMED:])))
+    return (
+        f"{proposed} would have fired {len(breaches):,} time{pluralize(len(breaches))} "
+        f"in the last {HISTORY.days} days, most recently: {latest}."
+    )
+
+
+def _when(moment: datetime) -> str:
+    return date(timezone.localtime(moment), "D j M H:i")
