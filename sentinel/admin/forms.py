@@ -19,7 +19,9 @@ FARTHEST_START = timedelta(days=366)
 
 
 class WhatIfForm(forms.Form):
-    proposed = RateFormField(validators=[validate_window], error_messages={"required": "Type a threshold, such as 200/5m."})
+    proposed = RateFormField(
+        validators=[validate_window], error_messages={"required": "Type a threshold, such as 200/5m."}
+    )
 
 
 class CampaignForm(OperationForm):

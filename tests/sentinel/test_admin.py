@@ -77,7 +77,9 @@ def test_campaign_is_announced_and_ended_also_under_a_gate_key(operator, arrive,
     arrive(1, "", gate="spring_2F")
     page = WatchedWorkflow.objects.get().get_absolute_url().removesuffix("change/")
 
-    response = confirm(operator, f"{page}announce_campaign/", name="Spring", limit="5,000/5m", lasts="2 hours")
+    response = confirm(
+        operator, f"{page}announce_campaign/", name="Spring", limit="5,000/5m", lasts="2 hours"
+    )
     assert "Campaign: Spring" in response.text
     assert not any(arrive(4000, "", gate="spring_2F"))
 
@@ -169,7 +171,10 @@ def test_overview_leads_to_incidents_and_unprotected_workflows(sandbox, operator
 
     incident, unprotected = overview.notices(now=timezone.now())
 
-    assert (incident.title, incident.url) == ("Open incident: Safe", Incident.objects.get().get_absolute_url())
+    assert (incident.title, incident.url) == (
+        "Open incident: Safe",
+        Incident.objects.get().get_absolute_url(),
+    )
     assert [row.name for row in operator.get(unprotected.url).context["cl"].result_list] == ["Bare"]
     for figure in overview.figures(now=timezone.now()):
         assert operator.get(figure.url).context["cl"].result_count == figure.value

@@ -161,7 +161,9 @@ def test_campaign_and_closed_incident_are_not_judged_again(flow, poll):
 @pytest.mark.parametrize(
     ("interval", "allowance", "calls"), [("1m", "100/10s", 2), ("5s", "100/10s", 24), ("5s", "20/1m", 4)]
 )
-def test_polls_keep_to_their_interval_and_share(sandbox, flow, work, clock, configure, interval, allowance, calls):
+def test_polls_keep_to_their_interval_and_share(
+    sandbox, flow, work, clock, configure, interval, allowance, calls
+):
     configure(f'[account]\npoll_interval = "{interval}"\napi_limit = "{allowance}"')
 
     for _ in range(24):
