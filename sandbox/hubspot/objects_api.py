@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, Literal
 
@@ -31,6 +32,7 @@ class ObjectsApi:
         service.route("POST", f"{PREFIX}/batch/read", self._read_batch)
         for operation in ("create", "update", "upsert"):
             service.route("POST", f"{PREFIX}/batch/{operation}", partial(self._write, operation))
+        service.route("POST", f"{PREFIX}/search", self._search)
         service.route("GET", PREFIX, self._list)
         service.route("GET", f"{PREFIX}/{{id}}", self._read_one)
         service.route("PATCH", f"{PREFIX}/{{id}}", self._update_one)
@@ -40,6 +42,19 @@ class ObjectsApi:
         records, paging = page_of(list(kind.records.values()), request, most=100)
         results = [_shown(kind, record, _requested(request)) for record in records]
         return json_reply({"results": results, **paging})
+
+    def _search(self, request: Request, type_name: str) -> Reply:
+        """The first page only, in order of id."""
+        kind, body = self._crm.type(type_name), request.json
+        shown = (_shown(kind, record, body["properties"]) for record in kind.records.values())
+        found = [
+            result
+            for result in sorted(shown, key=lambda result: int(result["id"]))
+            if any(
+                all(_passes(result, **test) for test in group["filters"]) for group in body["filterGroups"]
+            )
+        ]
+        return json_reply({"total": len(found), "results": found[: min(body["limit"], 200)]})
 
     def _read_one(self, request: Request, type_name: str, key: str) -> Reply:
         kind = self._crm.type(type_name)
@@ -213,3 +228,11 @@ def _not_found(kind: ObjectType, items: list[Json]) -> Json:
     if trace_ids := [item[TRACE_ID] for item in items if TRACE_ID in item]:
         context[TRACE_ID] = trace_ids
     return error_body(404, f"Some {kind.name} are deleted or do not exist", context=context)
+
+
+def _passes(result: Json, **test: str) -> bool:
+    values = {**result["properties"], "hs_object_id": result["id"]}
+    value = values.get(test["propertyName"]) or ""
+    if test["operator"] == "GT":
+        return int(value) > int(test["value"])
+    return test["operator"] == "CONTAINS_TOKEN" and fnmatchcase(value.lower(), test["value"])
