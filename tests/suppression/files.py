@@ -5,6 +5,8 @@ import zipfile
 
 import xlsxwriter
 
+ADA, BEN, CY, DAN = (f"{name}@example.com" for name in ("ada", "ben", "cy", "dan"))
+
 CONTACTS = """\
 Record ID,First Name,Email,Contact owner email,Unsubscribed from all email,Email hard bounce reason
 101,Ada,ada@example.com,owner@example.org,true,

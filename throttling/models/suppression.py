@@ -38,9 +38,13 @@ class SuppressionPolicy(Singleton):
         verbose_name = verbose_name_plural = "suppression rules"
 
 
+def in_force_at(now: datetime) -> models.Q:
+    return models.Q(models.Q(expires_at=None) | models.Q(expires_at__gt=now), lifted_at=None)
+
+
 class EntryQuerySet(models.QuerySet["SuppressionEntry"]):
     def in_force(self, now: datetime) -> "EntryQuerySet":
-        return self.filter(models.Q(expires_at=None) | models.Q(expires_at__gt=now), lifted_at=None)
+        return self.filter(in_force_at(now))
 
     def ended(self, now: datetime) -> "EntryQuerySet":
         return self.filter(models.Q(expires_at__lte=now) | models.Q(lifted_at__lte=now))
@@ -93,8 +97,9 @@ class SuppressionEntry(models.Model):
     def __str__(self) -> str:
         return self.address
 
-    def is_in_force(self, now: datetime) -> bool:
-        return self.lifted_at is None and (self.expires_at is None or self.expires_at > now)
+    def ended_at(self, now: datetime) -> datetime | None:
+        """None while it is in force."""
+        return self.lifted_at or (self.expires_at if self.expires_at and self.expires_at <= now else None)
 
 
 class Resubscription(models.Model):

@@ -2,6 +2,7 @@
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from throttling.suppression.rules import Reason
@@ -45,6 +46,9 @@ class SuppressionImport(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:throttling_suppressionimport_change", args=[self.pk])
 
     @property
     def total(self) -> int:

@@ -17,6 +17,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 _YEAR_3000 = 32_503_680_000_000
 _Timestamp = Annotated[int, msgspec.Meta(ge=0, le=_YEAR_3000)]
 _Id = Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,64}$")]
+_Recipient = Annotated[str, msgspec.Meta(max_length=500)]
 
 # The one bounce category that is hard by every account. The timeline gives HubSpot's verdict on the rest.
 _HARD_CATEGORY = "UNKNOWN_USER"
@@ -48,7 +49,7 @@ def _change(
 
 
 class _Reference(msgspec.Struct):
-    id: str = ""
+    id: _Id
 
 
 class _SubscriptionStatus(msgspec.Struct):
@@ -60,7 +61,7 @@ class Event(msgspec.Struct, rename="camel"):
     id: _Id
     created: _Timestamp
     type: str
-    recipient: str
+    recipient: _Recipient
     category: str | None = None
     source: str | None = None
     bounced: bool | None = None
@@ -94,7 +95,7 @@ class _TimelineChange(msgspec.Struct, rename="camel"):
 
 class TimelineItem(msgspec.Struct, rename={"reported": "changes"}):
     timestamp: _Timestamp
-    recipient: str
+    recipient: _Recipient
     reported: list[_TimelineChange] = []
 
     @property

@@ -1,0 +1,89 @@
+import time
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from sandbox import faults
+from tests.suppression.files import ADA, BEN, CY
+from throttling.suppression import mirror, mirror_contacts, sync
+
+SUPPRESSED, CAPPED = "Spillway: do not mail", "Spillway: at the frequency cap"
+
+
+@pytest.fixture
+def hubspot(sandbox, configure, monkeypatch):
+    monkeypatch.setattr(mirror_contacts, "SEARCH_PAUSE_SECONDS", 0)
+    configure("[suppression]\nmirror_suppressed = true\nmirror_capped = true")
+    sandbox.hubspot.limits = []
+    return sandbox.hubspot
+
+
+def test_nothing_is_mirrored_by_default(sandbox, work, suppress):
+    suppress(ADA)
+
+    work(mirror.TASK)
+
+    assert not sandbox.hubspot.requests
+
+
+def test_the_suppressed_and_the_capped_join_separate_lists_and_leave_when_it_ends(
+    hubspot, work, time_machine
+):
+    ada, ben, cy = map(hubspot.crm.add_contact, (ADA, BEN, CY))
+    hubspot.mail.unsubscribe(ADA)
+    hubspot.mail.unsubscribe("no.contact@example.com")
+    hubspot.mail.bounce(BEN)
+    for hours in range(4):
+        hubspot.mail.send(CY, at=time.time() - hours * 3_600)
+
+    work(sync.TASK, mirror.TASK)
+    assert (hubspot.lists.named(SUPPRESSED).members, hubspot.lists.named(CAPPED).members) == (
+        {ada, ben},
+        {cy},
+    )
+
+    time_machine.move_to(timezone.now() + timedelta(days=31))
+    work(mirror.TASK)
+    assert (hubspot.lists.named(SUPPRESSED).members, hubspot.lists.named(CAPPED).members) == ({ada}, set())
+
+
+def test_a_domain_brings_all_its_contacts_and_later_ones_within_a_day(hubspot, work, suppress, time_machine):
+    rivals = {
+        *hubspot.crm.add_contacts(260, domain="rival.example"),
+        hubspot.crm.add_contact("a@eu.rival.example"),
+    }
+    hubspot.crm.add_contact("a@arrival.example")
+    suppress("@rival.example")
+
+    work(mirror.TASK)
+    assert hubspot.lists.named(SUPPRESSED).members == rivals
+
+    newcomer = hubspot.crm.add_contact("new@rival.example")
+    time_machine.move_to(timezone.now() + timedelta(hours=25))
+    work(mirror.TASK)
+    assert hubspot.lists.named(SUPPRESSED).members == {*rivals, newcomer}
+
+
+def test_lost_answers_make_no_second_list_and_a_deleted_list_is_filled_again(hubspot, work, suppress):
+    ada = hubspot.crm.add_contact(ADA)
+    suppress(ADA)
+    hubspot.fail(faults.server_error(after_effect=True), method="POST", path="/lists/")
+    work(mirror.TASK, mirror.TASK)
+    assert (len(hubspot.lists.by_id), hubspot.lists.named(SUPPRESSED).members) == (2, {ada})
+
+    hubspot.lists.by_id.clear()
+    work(mirror.TASK)
+
+    assert hubspot.lists.named(SUPPRESSED).members == {ada}
+
+
+def test_a_list_that_is_up_to_date_is_not_written_to(hubspot, work, suppress):
+    hubspot.crm.add_contact(ADA)
+    suppress(f"{ADA}\n{BEN}")
+    work(mirror.TASK)
+    earlier = len(hubspot.requests)
+
+    work(mirror.TASK)
+
+    assert {request.method for request in list(hubspot.requests)[earlier:]} == {"GET"}

@@ -1,0 +1,110 @@
+"""Which HubSpot contacts belong on the two lists: Spillway holds addresses, and a static list holds ids."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from core import bulk, leases
+from core.emails import normalize_email
+from core.locks import lock
+from portal import contacts, crm
+from portal.client import Api, HubSpot
+from throttling.models.suppression import MergedAddress, SuppressionEntry
+from throttling.models.suppression_sync import MirroredAddress
+from throttling.suppression.addresses import is_domain
+from throttling.suppression.rules import covering_addresses
+from throttling.suppression.services import ADDRESSES_LOCK
+
+# A contact may be created, or change address, after we looked.
+LOOK_AGAIN_AFTER = timedelta(days=1)
+ADDRESSES_PER_TURN = 2_000
+SEARCH_PAGE = 200
+SEARCH_PAUSE_SECONDS = 0.25  # HubSpot allows five searches a second, apart from its other limits.
+
+
+def suppressed_to_look_up(*, now: datetime) -> list[str]:
+    """The next addresses and domains whose contacts are not known, or were last looked for a day ago."""
+    entries = SuppressionEntry.objects.in_force(now).values_list("address", flat=True)
+    known = MirroredAddress.objects.filter(address=OuterRef("address"))
+    due = list(entries.filter(~Exists(known)).order_by("-pk")[:ADDRESSES_PER_TURN])
+    stale = MirroredAddress.objects.filter(_is_suppressed(now), checked_at__lt=now - LOOK_AGAIN_AFTER)
+    return [*due, *stale.values_list("address", flat=True)[: ADDRESSES_PER_TURN - len(due)]]
+
+
+def suppressed_ids(*, now: datetime) -> QuerySet[MirroredAddress, str]:
+    found = MirroredAddress.objects.filter(_is_suppressed(now)).exclude(contact_id="")
+    merged = MergedAddress.objects.filter(_is_suppressed(now))
+    return found.values_list("contact_id", flat=True).union(merged.values_list("contact_id", flat=True))
+
+
+def unknown(addresses: set[str], *, now: datetime) -> list[str]:
+    fresh = MirroredAddress.objects.filter(address__in=addresses, checked_at__gte=now - LOOK_AGAIN_AFTER)
+    return sorted(addresses.difference(fresh.values_list("address", flat=True)))[:ADDRESSES_PER_TURN]
+
+
+def ids_of(addresses: set[str]) -> set[str]:
+    return set(MirroredAddress.objects.filter(address__in=addresses).values_list("contact_id", flat=True)) - {
+        ""
+    }
+
+
+def look_up(wanted: Collection[str], hubspot: HubSpot, lease: leases.Held, *, now: datetime) -> None:
+    addresses = sorted(set(wanted))
+    for batch in crm.reading.batches([address for address in addresses if not is_domain(address)]):
+        records = crm.read(hubspot, "contacts", batch, [], id_property="email")
+        _store(batch, [(address, record.id) for address, record in records.items()], now=now)
+        lease.renew()
+    for domain in filter(is_domain, addresses):
+        _store([domain], [(domain, contact_id) for contact_id in _search(hubspot, lease, domain)], now=now)
+
+
+def _is_suppressed(now: datetime) -> Exists:
+    return Exists(SuppressionEntry.objects.in_force(now).filter(address=OuterRef("address")))
+
+
+def _search(hubspot: HubSpot, lease: leases.Held, domain: str) -> Iterator[str]:
+    """Paged by id, because one search stops at 10,000 results."""
+    last_id = "0"
+    while True:
+        after = {"propertyName": "hs_object_id", "operator": "GT", "value": last_id}
+        query = {
+            "filterGroups": [
+                {
+                    "filters": [
+                        {"propertyName": "email", "operator": "CONTAINS_TOKEN", "value": pattern},
+                        after,
+                    ]
+                }
+                for pattern in (f"*{domain}", f"*.{domain[1:]}")
+            ],
+            "sorts": [{"propertyName": "hs_object_id", "direction": "ASCENDING"}],
+            "properties": ["email"],
+            "limit": SEARCH_PAGE,
+        }
+        results = hubspot.post(Api.OBJECTS.path("contacts", "search"), query).get("results") or []
+        lease.renew()
+        time.sleep(SEARCH_PAUSE_SECONDS)
+        for result in results:
+            last_id = str(result["id"])
+            # A token can match more than the domain itself.
+            if domain in covering_addresses(normalize_email(result["properties"].get("email") or "")):
+                yield last_id
+        if len(results) < SEARCH_PAGE:
+            return
+
+
+@transaction.atomic
+def _store(asked: Sequence[str], found: list[tuple[str, str]], *, now: datetime) -> None:
+    lock(ADDRESSES_LOCK)
+    MirroredAddress.objects.filter(address__in=asked).delete()
+    pairs = [*found, *((address, "") for address in set(asked).difference(dict(found)))]
+    erased = contacts.erased(identifier for pair in pairs for identifier in pair)
+    rows = [
+        {"address": pair[0], "contact_id": pair[1], "checked_at": now}
+        for pair in pairs
+        if erased.isdisjoint(pair)
+    ]
+    bulk.insert(MirroredAddress, rows, ignore_conflicts=True)
