@@ -3,13 +3,12 @@ from collections import defaultdict
 
 import pytest
 
-from tests.suppression.files import CONTACTS, RECIPIENTS, UNSUBSCRIBES, archive, workbook
+from tests.suppression.files import ADA, BEN, CONTACTS, CY, DAN, RECIPIENTS, UNSUBSCRIBES, archive, workbook
 from throttling.suppression.files import reading, tables
 from throttling.suppression.files.layout import Options
 from throttling.suppression.files.reading import Reading
 from throttling.suppression.files.tables import UnreadableFile
 
-ADA, BEN, CY, DAN = (f"{name}@example.com" for name in ("ada", "ben", "cy", "dan"))
 FLAGGED_CONTACTS = {"unsubscribed": {ADA}, "hard_bounce": {BEN}}
 
 

@@ -1,3 +1,3 @@
-from throttling.admin import suppression
+from throttling.admin import suppression, suppression_files
 
-__all__ = ["suppression"]
+__all__ = ["suppression", "suppression_files"]

@@ -43,10 +43,13 @@ class Layout:
         return quoted(heading) if heading else f"number {column + 1}"
 
 
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def quoted(text: str) -> str:
-    """A cell as a message may show it: short, on one line and printable."""
-    shown = "".join(character if character.isprintable() else " " for character in text[:100])
-    return f"“{shown}{'…' if len(text) > 100 else ''}”"
+    """A cell as a message may show it: short, and on one line."""
+    return f"“{printable(text[:100])}{'…' if len(text) > 100 else ''}”"
 
 
 def listed(names: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import IO
@@ -131,7 +131,7 @@ def _check_workbook_size(file: IO[bytes]) -> None:
 
 def _sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
     with _refusing_damage():
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.start is None:
             return
         for line, values in enumerate(sheet.iter_rows(), start=1):
@@ -147,13 +147,11 @@ def _as_text(value: object) -> str:
 def _choose_delimiter(file: IO[bytes]) -> str:
     """The separator that sets the most addresses apart in cells of their own."""
 
+    sample = list(islice(_lines(file), SAMPLE_ROWS))
+
     def merit(delimiter: str) -> tuple[int, int]:
-        addresses = cells = 0
-        with suppress(UnreadableFile):
-            for _, row in islice(_csv_rows(file, delimiter), SAMPLE_ROWS):
-                addresses += sum("<" not in cell and bool(parse_addresses(cell)) for cell in row)
-                cells += len(row)
-        return addresses, cells
+        cells = [cell for line, text in enumerate(sample, 1) for cell in _loose_cells(text, delimiter, line)]
+        return sum("<" not in cell and bool(parse_addresses(cell)) for cell in cells), len(cells)
 
     return max(_DELIMITERS, key=merit)
 

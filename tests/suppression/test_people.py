@@ -1,0 +1,55 @@
+import io
+
+from django.utils import timezone
+
+from portal import contacts
+from portal.contacts import Person
+from tests.suppression.files import ADA, BEN, CY
+from throttling.models import SuppressionEntry, SuppressionImport
+from throttling.suppression import imports, people, sync
+from throttling.suppression.files.layout import Options
+
+
+def test_a_merged_contact_keeps_the_suppression_of_either_record(sandbox, work, why):
+    crm = sandbox.hubspot.crm
+    ada, ben = crm.add_contact(ADA), crm.add_contact(BEN)
+    sandbox.hubspot.mail.unsubscribe(BEN)
+    merged = crm.merge(ada, ben, new_id=True)
+
+    people.merge(old_ids=[ada, ben], new_id=merged, now=timezone.now())
+    work(sync.TASK)
+    people.merge(old_ids=[merged], new_id="901", now=timezone.now())
+
+    assert (why(ADA, contact_id="901"), why(CY, contact_id="902")) == ("unsubscribed", None)
+    assert people.identify(person=Person(contact_ids=frozenset({"901"}))).emails == {ADA, BEN}
+
+
+def test_the_timeline_shows_when_a_suppression_began_and_ended(sandbox, work):
+    sandbox.hubspot.mail.unsubscribe(ADA, at=1_700_000_000)
+    sandbox.hubspot.mail.resubscribe(ADA)
+    work(sync.TASK)
+
+    lines = people.timeline(person=Person(emails=frozenset({ADA})))
+
+    assert [line.title for line in lines] == ["Suppressed: unsubscribed", "Suppression ended: unsubscribed"]
+
+
+def test_an_erased_person_stays_suppressed_and_no_file_or_event_brings_them_back(
+    sandbox, work, suppress, why
+):
+    suppress(f"Email\n{ADA}\n{ADA} (left)\n")
+    file = io.BytesIO(f"{ADA}\n{BEN}".encode())
+    waiting = imports.read_now(name="waiting.csv", file=file, options=Options(), by="", now=timezone.now())
+    ada = Person(emails=frozenset({ADA}))
+
+    people.erase(person=ada, now=timezone.now())
+    contacts.erase(person=ada, now=timezone.now())
+    assert waiting.staged.get().addresses == [BEN]
+    imports.confirm(list_import=waiting, now=timezone.now())
+    sandbox.hubspot.mail.unsubscribe(ADA)
+    suppress(f"{ADA}\n{CY}")
+    work(imports.TASK, sync.TASK)
+
+    assert why(ADA) == "erased"
+    assert {entry.address for entry in SuppressionEntry.objects.all()} == {BEN, CY}
+    assert ADA not in str(list(SuppressionImport.objects.values()))
