@@ -1,7 +1,7 @@
 """The shapes in which each feature reports to the overview and the contact lookup."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -49,7 +49,7 @@ class Chart:
 
     title: str
     labels: Sequence[str]
-    series: dict[str, Sequence[float | None]]
+    series: Mapping[str, Sequence[float | None]]
     limits: dict[str, float] = field(default_factory=dict)
     url: str = ""
 

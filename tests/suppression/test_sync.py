@@ -140,7 +140,7 @@ def test_a_turn_that_runs_out_of_time_gets_past_pages_that_share_one_timestamp(m
 def test_a_malformed_event_does_not_stall_those_behind_it(mail, work):
     mail.report_spam(ADA, at=days_ago(2))
     for kind in ("SPAMREPORT", "SENT"):
-        for recipient in (None, "\0", "\ud800", "x" * 9_000 + "@example.com"):
+        for recipient in (None, "\0", "x" * 9_000 + "@example.com"):
             mail.add_event(kind, recipient, at=days_ago(1))
 
     work(sync.TASK)

@@ -33,7 +33,7 @@ def _refusing_if_moved() -> Iterator[None]:
 class SuppressionImportAdmin(RecordAdmin):
     list_display = ["name", "status", "suppressions", "rows_left_out", "uploaded_by", "uploaded_at"]
     ordering = ["-pk"]
-    sortable_by = []
+    sortable_by = ()
     fields = readonly_fields = ["uploaded_by", "uploaded_at", "started_at"]
     change_form_outer_before_template = "throttling/suppression_file.html"
     actions_list = ["upload"]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 from django.db import connection, transaction
 from django.db.models import F, Q
@@ -161,7 +161,7 @@ def _write_part(list_import: SuppressionImport) -> None:
     if part is None:
         list_import.state = State.DONE
         return
-    arguments = {
+    arguments: dict[str, Any] = {
         "part": part.pk,
         "origin": Origin.FILE.value,
         "at": list_import.started_at,

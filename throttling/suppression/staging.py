@@ -50,7 +50,7 @@ def erasure_check() -> Callable[[str], bool]:
 def stage(*, list_import: SuppressionImport, file: IO[bytes], now: datetime) -> dict[str, Any]:
     """Returns the import's fields that describe the file. Raises UnreadableFile."""
     reading, is_erased = Reading(file, Options(**list_import.options)), erasure_check()
-    arguments = {"import": list_import.pk, "size": PART_SIZE, "now": now}
+    arguments: dict[str, Any] = {"import": list_import.pk, "size": PART_SIZE, "now": now}
     with connection.cursor() as cursor:
         cursor.execute('CREATE TEMPORARY TABLE listed (address text COLLATE "C", reason text COLLATE "C")')
         with cursor.copy("COPY listed FROM STDIN") as copy:
