@@ -1,4 +1,4 @@
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.contrib import admin
@@ -9,12 +9,11 @@ from django.utils import timezone
 from unfold.decorators import display
 
 from core.admin import RecordAdmin, Refused, operation
-from core.rates import format_span
 from core.reports import Entry, Figure, Notice
 from sentinel.admin.forms import FalseAlarmForm
+from sentinel.admin.workflow_page import rate_figures
 from sentinel.models import Incident
-from sentinel.selectors.counts import current_count
-from sentinel.selectors.history import History, load_history
+from sentinel.selectors.history import load_history
 from sentinel.selectors.limits import holder_of_threshold
 from sentinel.services import incidents
 
@@ -59,9 +58,11 @@ class IncidentAdmin(RecordAdmin):
         incident, now = kwargs["obj"], timezone.now()
         end = min(now, incident.opened_at + CHART_AFTERMATH)
         history = load_history(workflow_id=incident.workflow_id, until=end)
+        rates = rate_figures(incident.workflow, history=history, window=incident.threshold.window, now=now)
+        context["show_close"] = False  # Django's button for leaving the page would read as "resolve".
         context["page"] = {
             "notices": self.notices(incident),
-            "figures": self.figures(incident) + _rates(incident, history, now=now),
+            "figures": self.figures(incident) + rates,
             "chart": history.chart(
                 title="Around the breach",
                 threshold=incident.threshold,
@@ -142,18 +143,3 @@ def _close(request: HttpRequest, incident: Incident, *, false_alarm: bool, note:
     by = request.user.get_username()
     if not incidents.close(incident=incident, false_alarm=false_alarm, by=by, note=note, now=timezone.now()):
         raise Refused("Someone else has closed this incident.")
-
-
-def _rates(incident: Incident, history: History, *, now: datetime) -> list[Figure]:
-    window = incident.threshold.window
-    current = current_count(workflow_id=incident.workflow_id, window=window, now=now)
-    url = incident.workflow.get_absolute_url() if incident.workflow else ""
-    return [
-        Figure(
-            "Current rate",
-            "Unknown" if current is None else current,
-            url,
-            f"in the last {format_span(window)}",
-        ),
-        Figure("Normal rate", history.normal(window) or "No history", url, f"in {format_span(window)}"),
-    ]

@@ -40,14 +40,11 @@ def context(workflow: Any, *, query: QueryDict, now: datetime) -> dict[str, Any]
     in_force = limits_in_force(keys=[workflow.pk], now=now)[workflow.pk].rate
     span = query["span"] if query.get("span") in CHART_SPANS else DEFAULT_SPAN
     what_if = WhatIfForm(query if "proposed" in query else {"proposed": str(workflow.threshold)})
-    window = format_span(in_force.window)
-    current = current_count(workflow_id=workflow.pk, window=in_force.window, now=now)
     suggestion = history.suggestion(in_force.window)
     return {
         "notices": [*_state(workflow), *_coverage(workflow), *_campaigns(workflow, now), *_risks(workflow)],
         "figures": [
-            Figure(f"Enrolled in the last {window}", "Unknown" if current is None else current, ""),
-            Figure(f"Normal for {window}", history.normal(in_force.window) or "No history", ""),
+            *rate_figures(workflow, history=history, window=in_force.window, now=now),
             Figure("Threshold now", str(in_force), ""),
             Figure(
                 "Suggested threshold",
@@ -65,6 +62,20 @@ def context(workflow: Any, *, query: QueryDict, now: datetime) -> dict[str, Any]
         "verdict": _verdict(history, what_if),
         "editor_url": workflow.is_in_hubspot and hubspot.editor_url(workflow.pk),
     }
+
+
+def rate_figures(
+    workflow: WatchedWorkflow | None, *, history: History, window: timedelta, now: datetime
+) -> list[Figure]:
+    """The current and the normal rate of a workflow, or with None of the account."""
+    current = current_count(workflow_id=workflow.pk if workflow else None, window=window, now=now)
+    url, span = workflow.get_absolute_url() if workflow else "", format_span(window)
+    return [
+        Figure(
+            "Current rate", "Unknown" if current is None else current, url, f"Enrolled in the last {span}"
+        ),
+        Figure("Normal rate", history.normal(window) or "No history", url, f"In a typical active {span}"),
+    ]
 
 
 def _state(workflow: WatchedWorkflow) -> Iterator[Notice]:

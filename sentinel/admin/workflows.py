@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import yesno
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 from unfold.decorators import display
@@ -51,7 +52,7 @@ def _can_be_turned_off(workflow: WatchedWorkflow) -> bool:
 
 @admin.register(WatchedWorkflow)
 class WatchedWorkflowAdmin(ConsoleAdmin):
-    list_display = ["title", "state", "protection", "re_enrolls", "threshold", "response"]
+    list_display = ["title", "state", "protection", "re_enrollment", "threshold", "response"]
     list_filter = [AttentionFilter, "is_enabled", "sends_email", "re_enrolls", "access"]
     search_fields = ["name", "=id"]
     search_help_text = "Search by name or id."
@@ -76,7 +77,7 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
         return ["threshold", "on_breach"] if obj else ["id", "threshold", "on_breach"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
-        return ["id", "is_enabled", "sends_email", "re_enrolls", "triggers"] if obj else []
+        return ["id", "is_enabled", "sends_email", "re_enrollment", "triggers"] if obj else []
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Discovery would only bring back one that HubSpot has, with its threshold forgotten."""
@@ -115,6 +116,10 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
         if workflow.sends_email is False:
             return "Sends no email"
         return "Calls a gate" if workflow.calls_a_gate else "Not known"
+
+    @display(description="Re-enrollment")
+    def re_enrollment(self, workflow: WatchedWorkflow) -> str:
+        return yesno(workflow.re_enrolls, "On,Off,Not known")
 
     @display(description="When crossed")
     def response(self, workflow: Any) -> str:

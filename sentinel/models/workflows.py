@@ -121,7 +121,7 @@ class Finding(models.Model):
         constraints = [models.UniqueConstraint(fields=["workflow", "risk"], name="one_finding_per_risk")]
 
     def __str__(self) -> str:
-        return f"{self.get_risk_display()} (step{pluralize(self.steps)} {', '.join(self.steps)})"
+        return f"{self.get_risk_display()} (action{pluralize(self.steps)} {', '.join(self.steps)})"
 
     @property
     def is_severe(self) -> bool:

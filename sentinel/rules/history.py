@@ -1,9 +1,11 @@
 """What a workflow's past, counted by the minute, says about a threshold."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 from statistics import median_high
 
 Minutes = Sequence[tuple[datetime, int]]  # In order of time; quiet minutes are left out.
@@ -49,10 +51,11 @@ def breaches(minutes: Minutes, *, limit: int, window: timedelta) -> list[datetim
 
 def outside(minutes: Minutes, periods: Iterable[Period]) -> Minutes:
     """Drop every minute that overlaps one of the periods."""
+    kept, minute_of = list(minutes), itemgetter(0)
     for start, end in periods:
         first = start.replace(second=0, microsecond=0)
-        minutes = [row for row in minutes if not first <= row[0] <= end]
-    return minutes
+        del kept[bisect_left(kept, first, key=minute_of) : bisect_right(kept, end, key=minute_of)]
+    return kept
 
 
 def suggest_limit(busiest: int) -> int:
@@ -67,7 +70,8 @@ def peaks_by_step(
 ) -> list[int | None]:
     """The busiest window in each step of a chart, so that a short burst is never averaged away."""
     peaks: list[int | None] = [None] * steps
-    for minute, total in window_totals(minutes, window=window):
+    in_reach = minutes[bisect_left(minutes, start - window, key=itemgetter(0)) :]
+    for minute, total in window_totals(in_reach, window=window):
         if 0 <= (index := (minute - start) // step) < steps:
             peaks[index] = max(peaks[index] or 0, total)
     return peaks
