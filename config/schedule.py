@@ -22,6 +22,7 @@ SWEEP_SECONDS = {
     "throttling.import_lists": 10,
     "enrichment.sweep": 5,
     "paging.sweep": 5,
+    "paging.start_scheduled": 60,
     "console.dispatch_events": 10,
     "console.prune": 3600,
 }

@@ -18,9 +18,13 @@ def insert(
     rows: Sequence[Row],
     *,
     ignore_conflicts: bool = False,
+    replace_on: str = "",
     returning: Sequence[str] = (),
 ) -> list[tuple[Any, ...]]:
-    """Insert in order, with the model's defaults for columns left out. Returns `returning` per new row."""
+    """Insert in order, with the model's defaults for columns left out. Returns `returning` per new row.
+
+    A stored row with the same value in the unique column `replace_on` is replaced.
+    """
     if not rows:
         return []
     left_out = [
@@ -36,6 +40,9 @@ def insert(
     sql = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
     if ignore_conflicts:
         sql += " ON CONFLICT DO NOTHING"
+    elif replace_on:
+        changes = ", ".join(f"{column} = excluded.{column}" for column in map(_quoted, rows[0]))
+        sql += f" ON CONFLICT ({_quoted(replace_on)}) DO UPDATE SET {changes}"
     if returning:
         sql += f" RETURNING {_quoted(*returning)}"
     with connection.cursor() as cursor:

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from paging import views
+
+urlpatterns = [
+    path("hubspot/import", views.import_action),
+    path("api/import", views.import_api),
+]

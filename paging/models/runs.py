@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 
 from django.db import models
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from core.fields import StructField
@@ -113,6 +114,13 @@ class Run(LeasedWork):
     def problem(self) -> str:
         """Why a live run is waiting."""
         return " ".join(filter(None, [self.read_problem, self.write_problem]))
+
+    @property
+    def summary(self) -> str:
+        counts = [f"{count:,} {outcome}" for outcome, count in self.counts.items()]
+        counts += [f"{self.pending:,} waiting"] if self.pending else []
+        pages = f"{self.cursor.pages:,} page{pluralize(self.cursor.pages)}"
+        return f"{self.read:,} read in {pages}: {', '.join(counts)}."
 
     def count(self, outcomes: Iterable[str]) -> None:
         for outcome in outcomes:

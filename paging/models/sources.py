@@ -100,6 +100,13 @@ class Source(Connection):
         """Read once, so that threads without a database connection can use it afterwards."""
         return list(self.mappings.all())
 
+    @cached_property
+    def blanks_only(self) -> set[str]:
+        """The properties that are filled but never overwritten."""
+        return {mapping.property for mapping in self.mapping_list if not mapping.overwrite} - {
+            self.id_property
+        }
+
     @property
     def mapped_properties(self) -> list[str]:
         return list(dict.fromkeys(mapping.property for mapping in self.mapping_list))
@@ -108,6 +115,10 @@ class Source(Connection):
     def variable_names(self) -> set[str]:
         in_token_request = placeholders(self.auth) - {"client_id"}
         return (placeholders(self.request, self.headers) | in_token_request) - {SINCE}
+
+    @property
+    def is_incremental(self) -> bool:
+        return SINCE in placeholders(self.request, self.headers)
 
     @property
     def signature(self) -> UUID:

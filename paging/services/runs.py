@@ -67,6 +67,10 @@ def feed_for(*, source: Source, given: Mapping[str, str]) -> Feed:
     return feed
 
 
+def lock_starts(*sources: Source) -> None:
+    lock(*(f"source:{source.pk}" for source in sources))
+
+
 @transaction.atomic
 def start(
     *,
@@ -77,7 +81,7 @@ def start(
     caller: Caller | None = None,
 ) -> Started:
     """Start a run, or join the feed's live one. It stays locked until the commit. Raises CannotStart."""
-    lock(f"source:{source.pk}")
+    lock_starts(source)
     feed = feed_for(source=source, given=variables or {})
     if feed.pk is None:
         feed.save()

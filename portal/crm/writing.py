@@ -177,7 +177,8 @@ def _retry(outage: Unavailable) -> Result:
 
 
 def _refusal(error: Any, reason: str) -> Result:
-    reason = reason[:500]
+    details = [text for text in map(str, paths.pick("errors[].message", error) or []) if text not in reason]
+    reason = ": ".join([reason, *details])[:500]
     if paths.pick("category", error) == "OBJECT_NOT_FOUND":
         return Result(Status.MISSING, reason=reason)
     names = paths.pick("[context.propertyName, errors[].context.propertyName][][]", error) or []

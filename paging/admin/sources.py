@@ -1,0 +1,238 @@
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
+from django.utils import timezone
+from django.utils.html import format_html
+from unfold.decorators import display
+from unfold.widgets import UnfoldAdminTextInputWidget
+
+from core.admin import ConnectionAdmin, MappingInline, OperationForm, Refused, operation
+from core.reports import Figure, Notice
+from paging import selectors
+from paging.admin.runs import STATE_LABELS
+from paging.forms import SourceForm, check_match_is_mapped
+from paging.models import Row, Run, Source, SourceMapping
+from paging.sections import SOURCES
+from paging.services import runs, schedules
+from paging.services.preview import Foreseen, Preview, preview
+
+FEEDS_SHOWN = 10
+FORECASTS = {
+    Row.State.CREATED: "Create",
+    Row.State.UPDATED: "Change",
+    Row.State.UNCHANGED: "Leave as it is",
+    Row.State.SKIPPED: "Skip",
+    Row.State.REJECTED: "Reject",
+    Row.State.PENDING: "Not compared",
+}
+
+
+class MappingFormSet(forms.BaseInlineFormSet[Any, Any, Any]):
+    def clean(self) -> None:
+        super().clean()
+        if not any(self.errors):
+            kept = [row for row in self.cleaned_data if row and not row["DELETE"]]
+            check_match_is_mapped(self.instance.id_property, [row["property"] for row in kept])
+
+
+class SourceMappingInline(MappingInline):
+    model = SourceMapping
+    formset = MappingFormSet
+
+
+class VariablesForm(OperationForm):
+    """One box for each of the source's variables."""
+
+    PREFIX = "variable_"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        names = sorted(self.target.variable_names)
+        for name in names:
+            self.fields[self.PREFIX + name] = forms.CharField(
+                label=name, initial=self.target.variables.get(name), widget=UnfoldAdminTextInputWidget
+            )
+        self.order_fields([self.PREFIX + name for name in names])
+
+    def clean(self) -> dict[str, Any]:
+        given = {
+            name.removeprefix(self.PREFIX): text
+            for name, text in self.cleaned_data.items()
+            if name != "reason"
+        }
+        return {"variables": given, "reason": self.cleaned_data.get("reason", "")}
+
+
+@admin.register(Source)
+class SourceAdmin(ConnectionAdmin):
+    section = SOURCES
+    form = SourceForm
+    inlines = [SourceMappingInline]
+    list_display = ["key", "object_type", "last_run", "last_started", "next_run_at"]
+    sortable_by = ["key"]
+    readonly_fields = ["next_run_at", "recent_runs"]
+    fieldsets = [
+        (None, {"fields": ["key", "secret", "variables", "schedule", "next_run_at", "recent_runs"]}),
+        ("Where the rows go", {"fields": ["object_type", "id_property", "associate"]}),
+        ConnectionAdmin.LIMITS,
+        (
+            "Request and paging",
+            {
+                "classes": ["collapse"],
+                "fields": [
+                    "request",
+                    "records",
+                    "record_id",
+                    "keep",
+                    "paging",
+                    "max_pages",
+                    "since_format",
+                    "lookback",
+                    "initial_since",
+                ],
+            },
+        ),
+        ConnectionAdmin.ADVANCED,
+    ]
+    actions_detail = ["preview", "run_now", "resync"]
+    when_empty = "Add a source to import from Eventbrite, Zoom, Airtable or any other paged API."
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
+        newest = (
+            selectors.feeds_with_last_run().filter(source=OuterRef(OuterRef("pk"))).values("last_run")[:1]
+        )
+        last = Run.objects.filter(pk=Subquery(newest))
+        sources = super().get_queryset(request)
+        return sources.annotate(last_state=last.values("state"), last_started_at=last.values("started_at"))
+
+    def get_deleted_objects(self, sources: Any, request: HttpRequest) -> tuple[Any, Any, Any, Any]:
+        """Django would list every row of every run."""
+        live = Run.objects.filter(feed__source__in=sources, finished_at=None).select_related("feed__source")
+        doomed = [f"{source}, with its runs and rows. Nothing is deleted in HubSpot." for source in sources]
+        return doomed, {"sources": len(doomed)}, set(), [f"{run}: cancel it first." for run in live]
+
+    def delete_model(self, request: HttpRequest, source: Source) -> None:
+        schedules.remove_schedule(source=source)
+        source.delete()
+
+    def delete_queryset(self, request: HttpRequest, sources: QuerySet[Source]) -> None:
+        for source in sources:
+            self.delete_model(request, source)
+
+    @display(description="Last run", label=STATE_LABELS)
+    def last_run(self, source: Any) -> str:
+        return Run.State(source.last_state).label if source.last_state else "Never run"
+
+    @display(description="Started")
+    def last_started(self, source: Any) -> Any:
+        return source.last_started_at
+
+    @display(description="Latest runs")
+    def recent_runs(self, source: Source) -> str:
+        newest = selectors.feeds_with_last_run().filter(source=source.pk).values("last_run")[:FEEDS_SHOWN]
+        rows = [
+            (
+                format_html('<a class="link" href="{}">{}</a>', run.url, run.feed.variables_text or "Open"),
+                run.get_state_display(),
+                run.started_at,
+                run.feed.watermark,
+            )
+            for run in Run.objects.filter(pk__in=newest).select_related("feed").order_by("-pk")
+        ]
+        table = {"header": ["For", "State", "Started", "Read up to"], "rows": rows}
+        return render_to_string("core/table.html", table) if rows else "None yet. Try Preview first."
+
+    @operation(
+        "Preview",
+        explain="Fetches the first page and shows what a run would do with it. Nothing is written.",
+        form=VariablesForm,
+        icon="preview",
+    )
+    def preview(self, request: HttpRequest, source: Source, data: dict[str, Any]) -> HttpResponseBase:
+        with _as_refusal():
+            seen = preview(source=source, variables=data["variables"])
+        names = [name for name in source.mapped_properties if name != source.id_property]
+        counts = Counter(row.state for row in seen.rows)
+        context = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "original": source,
+            "title": f"Preview: {source}",
+            "variables": {VariablesForm.PREFIX + name: text for name, text in data["variables"].items()},
+            "preview": seen,
+            "lines": list(_warnings(source, seen)),
+            "figures": [
+                Figure(label, counts[state], "") for state, label in FORECASTS.items() if counts[state]
+            ],
+            "header": ["Would", source.id_property, *names, "Why"],
+            "rows": [
+                [FORECASTS[row.state], row.key, *(_cell(row, name) for name in names), row.reason]
+                for row in seen.rows
+            ],
+        }
+        return TemplateResponse(request, "paging/preview.html", context)
+
+    @operation(
+        "Run now",
+        explain="Writes what is new or changed since the last complete run.",
+        form=VariablesForm,
+        icon="play_arrow",
+    )
+    def run_now(self, request: HttpRequest, source: Source, data: dict[str, Any]) -> HttpResponseBase:
+        return _start(request, source, data["variables"], Run.Trigger.CONSOLE)
+
+    @operation(
+        "Full resync",
+        explain="Reads every record and sends it again, changed or not. Records that were deleted in HubSpot "
+        "come back, except erased people, and overwriting fields replace edits made there.",
+        form=VariablesForm,
+        icon="sync",
+    )
+    def resync(self, request: HttpRequest, source: Source, data: dict[str, Any]) -> HttpResponseBase:
+        return _start(request, source, data["variables"], Run.Trigger.RESYNC)
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except runs.CannotStart as refusal:
+        raise Refused(str(refusal)) from refusal
+
+
+def _start(request: HttpRequest, source: Source, variables: dict[str, str], trigger: Run.Trigger) -> Any:
+    with _as_refusal():
+        started = runs.start(source=source, variables=variables, trigger=trigger, now=timezone.now())
+    if not started.is_new:
+        messages.info(request, "This run was already under way, so no second one was started.")
+    return redirect(started.run.url)
+
+
+def _warnings(source: Source, seen: Preview) -> Iterator[Notice]:
+    if seen.hubspot_problem:
+        yield Notice("danger", "The rows could not be compared with HubSpot", seen.hubspot_problem)
+    for workflow in seen.workflows_at_risk:
+        triggers = ", ".join(name for name in source.mapped_properties if name in workflow.trigger_properties)
+        protection = "A gate paces its email." if workflow.is_protected else "No gate protects it."
+        yield Notice(
+            "warning" if workflow.is_protected else "danger",
+            f"This import can enroll contacts in “{workflow}”, which sends email",
+            f"It is triggered by {triggers}, which this import writes. {protection}",
+            workflow.get_absolute_url(),
+        )
+
+
+def _cell(row: Foreseen, name: str) -> str:
+    value = row.values.get(name, "")
+    if name not in row.replaced:
+        return value
+    return format_html('<span class="subtle">{} →</span> <b>{}</b>', row.replaced[name] or "blank", value)

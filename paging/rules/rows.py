@@ -1,0 +1,83 @@
+"""What a source's record becomes, before HubSpot is asked."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from core import paths
+from core.emails import MAX_EMAIL_LENGTH, normalize_email
+from core.mappings import map_record
+from paging.rules.digests import digest
+from paging.rules.objects import CONTACTS
+
+if TYPE_CHECKING:
+    from paging.models import Source
+
+MAX_KEY_LENGTH = MAX_EMAIL_LENGTH
+MAX_REASON_LENGTH = 1000
+ERASED = "This person was erased."
+# Only enough to tell an address from a blank or a placeholder. HubSpot judges the rest.
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s.]+\.[^@\s]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A row to be. One that is skipped keeps nothing of the person."""
+
+    record_id: str = ""
+    key: str = ""
+    email: str = ""
+    values: dict[str, str] = field(default_factory=dict)  # Without the key.
+    identity: UUID | None = None
+    version: UUID | None = None
+    state: str = "pending"
+    reason: str = ""
+
+    @classmethod
+    def skipped(cls, reason: str, *, record_id: str = "") -> "Draft":
+        return cls(record_id=record_id, state="skipped", reason=reason)
+
+
+def draft_row(source: "Source", record: Any, *, feed: UUID) -> Draft:
+    found = paths.pick(source.record_id, record) if source.record_id else None
+    record_id = str(found)[:MAX_KEY_LENGTH] if isinstance(found, str | int) else ""
+    if source.keep and not paths.holds(source.keep, record):
+        return Draft.skipped("It does not meet the source's “keep only” condition.", record_id=record_id)
+    mapped = map_record(source.mapping_list, record)
+    values = mapped.values
+    email = _usable_email(values.pop("email", "")) if source.object_type == CONTACTS else ""
+    key = email if source.id_property == "email" else values.pop(source.id_property, "")
+    if not 0 < len(key) <= MAX_KEY_LENGTH:
+        return Draft.skipped(f"It has no usable {source.id_property}.", record_id=record_id)
+    if email and source.id_property != "email":
+        values["email"] = email
+    problems = {name: text for name, text in mapped.problems.items() if name not in values}
+    problems.pop(source.id_property, None)
+    return Draft(
+        record_id=record_id,
+        key=key,
+        email=email,
+        values=values,
+        identity=digest(feed, record_id, source.id_property, key),
+        version=digest(values, sorted(source.blanks_only & values.keys())),
+        state="rejected" if problems else "pending",
+        reason=describe(problems),
+    )
+
+
+def describe(problems: Mapping[str, str]) -> str:
+    return " ".join(f"{name}: {text}" for name, text in problems.items())[:MAX_REASON_LENGTH]
+
+
+def erasure_name(key: str) -> str:
+    """What is hashed for an erased contact that a source knows by an id of its own, not by an address."""
+    return f"import-key:{key}"
+
+
+def _usable_email(text: str) -> str:
+    email = normalize_email(text).removeprefix("mailto:")
+    if email.endswith(">"):  # As in: Mira Oduya <mira@example.com>
+        email = email[:-1].rpartition("<")[2]
+    return email if len(email) <= MAX_EMAIL_LENGTH and _ADDRESS.fullmatch(email) else ""

@@ -1,0 +1,64 @@
+"""Answers the workflow action and `/api/import`."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from core.forms import parse_pairs
+from paging.models import Run
+from paging.rules.objects import object_type
+from paging.services import runs
+from portal import executions
+from portal.calls import Answer, BadRequest, Call
+from portal.executions import Decision
+from sentinel.counting import count_calls
+
+LONGEST_WAIT = timedelta(days=7)
+
+
+def answer(*, call: Call, now: datetime) -> Answer:
+    """Raises BadRequest."""
+
+    def decide(calls: Sequence[Call]) -> list[Decision]:
+        count_calls(kind="import", workflow_ids=[call.workflow_id], now=now)
+        return [_decide(call, now)]
+
+    return executions.record(kind="import", calls=[call], decide=decide, now=now)[0]
+
+
+def _decide(call: Call, now: datetime) -> Decision:
+    try:
+        run = _start(call, now)
+    except runs.CannotStart as refusal:
+        if not call.can_block:
+            raise BadRequest(str(refusal)) from refusal
+        # After a 400 the workflow would move on with no outputs, and nobody would hear why.
+        runs.alert_refusal(source_key=call.key, refusal=refusal)
+        return Decision(runs.outputs(Run.State.FAILED))
+    if call.can_block:
+        return Decision(runs.outputs("timed_out"), run.subject, LONGEST_WAIT)
+    return Decision({"status": str(run.state), "run_id": str(run.pk)}, run.subject)
+
+
+def _start(call: Call, now: datetime) -> Run:
+    source = runs.find_source(call.key)
+    try:
+        variables = parse_pairs(call.inputs.get("variables", ""))
+    except ValueError as error:
+        raise runs.CannotStart(f"variables: {error}") from error
+    if not call.can_block:  # "Send a webhook" has flat keys only.
+        variables = {
+            name: call.inputs[name] for name in source.variable_names & call.inputs.keys()
+        } | variables
+    trigger = Run.Trigger.WORKFLOW if call.can_block else Run.Trigger.API
+    return runs.start(source=source, variables=variables, caller=_caller(call), trigger=trigger, now=now).run
+
+
+def _caller(call: Call) -> runs.Caller | None:
+    if not (call.object_type or call.object_id):
+        return None
+    if not (call.object_id.isascii() and call.object_id.isdecimal()):
+        raise runs.CannotStart("object_id must be the number of a HubSpot record.")
+    try:
+        return runs.Caller(object_type(call.object_type), call.object_id)
+    except ValueError as error:
+        raise runs.CannotStart(f"object_type: {error}") from error

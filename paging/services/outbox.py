@@ -1,0 +1,88 @@
+"""A run's pending rows: which go to HubSpot next, and what became of them."""
+
+from collections.abc import Mapping, Sequence
+
+from core import bulk
+from paging.models import Imported, Row, Run
+from paging.services.writing import Fate, Waiting
+from portal.crm import BATCH_SIZE
+
+MAX_HELD_BACK = 10 * BATCH_SIZE
+ROWS_PER_STEP = 5000
+
+
+class Outbox:
+    """Hands out batches in order, and never one key in two at once, so that the later row wins."""
+
+    def __init__(self, run: Run) -> None:
+        self._pending = Row.objects.filter(run=run, state=Row.State.PENDING).order_by("pk")
+        self._last_seen = 0
+        self._in_flight: dict[int, str] = {}
+        self._held_back: dict[int, str] = {}
+
+    @property
+    def rows_in_flight(self) -> int:
+        return len(self._in_flight)
+
+    def take(self) -> list[Waiting]:
+        busy = set(self._in_flight.values())
+        freed = sorted(pk for pk, key in self._held_back.items() if key not in busy)[:BATCH_SIZE]
+        # Read again, not kept in memory: the person may have been erased meanwhile.
+        batch = list(map(Waiting._make, self._pending.filter(pk__in=freed).values_list(*Waiting._fields)))
+        for pk in freed:
+            del self._held_back[pk]
+        busy.update(self._held_back.values())
+        while (room := BATCH_SIZE - len(batch)) and len(self._held_back) < MAX_HELD_BACK:
+            found = self._pending.filter(pk__gt=self._last_seen).values_list(*Waiting._fields)[:room]
+            for row in map(Waiting._make, found):
+                self._last_seen = row.id
+                if row.key in busy:
+                    self._held_back[row.id] = row.key
+                else:
+                    batch.append(row)
+            if len(found) < room:
+                break
+        self._in_flight |= {row.id: row.key for row in batch}
+        return batch
+
+    def land(self, batch: Sequence[Waiting], fates: Mapping[int, Fate]) -> None:
+        """A row with no fate will be handed out again."""
+        for row in batch:
+            del self._in_flight[row.id]
+            if row.id not in fates:
+                self._held_back[row.id] = row.key
+
+
+def settle(*, run: Run, batch: Sequence[Waiting], fates: Mapping[int, Fate]) -> None:
+    """Record the fates on a locked run, and remember the versions that HubSpot accepted."""
+    states = Row.objects.filter(pk__in=list(fates)).values_list("pk", "state")
+    # A row that is no longer pending was erased while it was in flight.
+    fates = {pk: fates[pk] for pk, state in states if state == Row.State.PENDING}
+    accepted = {pk: fate for pk, fate in fates.items() if fate.hubspot_id}
+    bulk.update(Row, [{"id": pk, **fate._asdict(), "record": ""} for pk, fate in accepted.items()])
+    bulk.update(Row, [{"id": pk, **fate._asdict()} for pk, fate in fates.items() if pk not in accepted])
+    run.count(fate.state for fate in fates.values())
+    latest = {
+        row.identity: {
+            "id": row.id,
+            "feed_id": run.feed_id,
+            "identity": row.identity,
+            "version": row.version,
+            "key": row.key,
+            "email": row.email,
+            "hubspot_id": accepted[row.id].hubspot_id,
+        }
+        for row in batch
+        if row.id in accepted
+    }
+    bulk.insert(Imported, list(latest.values()), replace_on="identity")
+
+
+def give_up_some(*, run: Run) -> None:
+    """Account for a stopping run's unwritten rows. Those of a failed run can be replayed."""
+    some = list(run.rows.filter(state=Row.State.PENDING).values_list("pk", flat=True)[:ROWS_PER_STEP])
+    rows = Row.objects.filter(pk__in=some)
+    if run.error:
+        run.rejected += rows.update(state=Row.State.REJECTED, reason=run.error)
+    else:
+        run.skipped += rows.update(state=Row.State.SKIPPED, reason="The run was cancelled.", record="")

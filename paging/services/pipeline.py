@@ -1,0 +1,185 @@
+"""Reads and writes side by side: pages go into the database, and batches come out of it.
+
+Neither side waits for the other, so a slow HubSpot cannot outlive a page token, and memory holds only the
+pages and batches in flight.
+"""
+
+import logging
+import time
+from collections import deque
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from core.backoff import backoff
+from core.response_rules import Outcome
+from core.threads import CallPool
+from paging.models import Run
+from paging.rules.pages import ListingBroken, Page
+from paging.services import runs, staging, writing
+from paging.services.outbox import Outbox, settle
+from paging.services.reading import Reader, Setback
+from paging.services.turns import MAX_BATCHES_IN_FLIGHT, RENEW_SECONDS, Turn
+from portal.client import Unavailable
+from portal.crm import BATCH_SIZE
+from portal.properties import Definition
+
+logger = logging.getLogger(__name__)
+
+PAGES_AHEAD = 4  # Fetched but not yet stored.
+MAX_RESTARTS = 3
+MAX_READ_FAILURES = 160  # About an hour of them.
+LONGEST_RETRY_SECONDS = 30
+QUOTA_WAIT_SECONDS = 3600
+LINGER = timedelta(seconds=2)  # A longer wait is spent without a thread.
+
+
+class Pipeline:
+    def __init__(self, turn: Turn, fetcher: CallPool) -> None:
+        self._turn = turn
+        self._source = turn.run.feed.source
+        self._fetcher = fetcher
+        self._reader: Reader | None = None
+        self._fetches: deque[Future[Page | Setback | None]] = deque()
+        self._outbox = Outbox(turn.run)
+        self._definitions: dict[str, Definition] = {}
+        self._lookup: Future[dict[str, Definition]] | None = None
+        self._writes: dict[Future[writing.Written], list[writing.Waiting]] = {}
+
+    def flow(self) -> None:
+        """Returns with no call in flight, when the turn is over or there is nothing to do for a while."""
+        try:
+            while True:
+                self._start_fetches()
+                self._start_writes()
+                if calls := self._calls():
+                    wait(calls, timeout=RENEW_SECONDS, return_when=FIRST_COMPLETED)
+                elif not self._linger():
+                    return
+                with self._turn.locked() as run:
+                    self._land_fetches(run)
+                    self._land_writes(run)
+        finally:
+            self._stop_reader()
+
+    def _calls(self) -> list[Future[Any]]:
+        return list(filter(None, [self._lookup, *self._writes, self._fetches and self._fetches[0]]))
+
+    def _linger(self) -> bool:
+        now, due_at = timezone.now(), next_due(self._turn.run)
+        if not self._turn.goes_on or due_at is None or due_at > now + LINGER:
+            return False
+        time.sleep(max((due_at - now).total_seconds(), 0))
+        return True
+
+    def _start_fetches(self) -> None:
+        run = self._turn.run
+        # Reading outlasts the turn while a slow write does.
+        is_wanted = self._turn.goes_on or (run.state == Run.State.RUNNING and (self._writes or self._lookup))
+        if not (is_wanted and run.is_reading):
+            self._stop_reader()
+            return
+        if not self._fetches and _has_come(run.read_at):
+            self._reader = Reader(self._source, run.feed.variables, since=run.since, cursor=run.cursor)
+        while self._reader and not self._reader.is_stopped and len(self._fetches) < PAGES_AHEAD:
+            self._fetches.append(self._fetcher.submit(self._reader.next_page))
+
+    def _stop_reader(self) -> None:
+        if self._reader:
+            self._reader.is_stopped = True
+
+    def _start_writes(self) -> None:
+        run, hubspot = self._turn.run, self._turn.hubspot
+        if not (self._turn.goes_on and run.pending and _has_come(run.write_at)):
+            return
+        if not self._definitions:
+            self._lookup = self._lookup or self._turn.calls.submit(
+                writing.checked_definitions, hubspot, self._source
+            )
+            return
+        # While pages keep coming, only full batches go: each call spends the same allowance.
+        fewest = BATCH_SIZE if self._fetches else 1
+        while (
+            len(self._writes) < MAX_BATCHES_IN_FLIGHT
+            and run.pending - self._outbox.rows_in_flight >= fewest
+            and (batch := self._outbox.take())
+        ):
+            call = self._turn.calls.submit(
+                writing.write_batch, hubspot, self._source, self._definitions, batch
+            )
+            self._writes[call] = batch
+
+    def _land_fetches(self, run: Run) -> None:
+        while self._fetches and self._fetches[0].done():
+            result = self._fetches.popleft().result()
+            if result is None or not run.is_reading:
+                continue
+            if isinstance(result, Setback):
+                _meet_setback(run, result)
+                continue
+            run.read_problem, run.read_failures = "", 0
+            try:
+                staging.store_page(run=run, page=result, now=timezone.now())
+            except ListingBroken as error:
+                run.error = str(error)
+
+    def _land_writes(self, run: Run) -> None:
+        try:
+            if (lookup := self._lookup) and lookup.done():
+                self._lookup = None
+                self._definitions = lookup.result()
+            for call in [call for call in self._writes if call.done()]:
+                batch, written = self._writes.pop(call), call.result()
+                settle(run=run, batch=batch, fates=written.fates)
+                self._outbox.land(batch, written.fates)
+                if written.reason:
+                    _wait_for_hubspot(run, written.reason, written.wait)
+                elif _has_come(run.write_at):
+                    run.write_problem = ""
+        except Unavailable as outage:
+            _wait_for_hubspot(run, str(outage), outage.wait)
+        except writing.CannotWrite as error:
+            runs.abort(run=run, error=str(error))
+
+
+def next_due(run: Run) -> datetime | None:
+    """When a page can next be read or a row written. None if neither is left."""
+    sides = [(run.is_reading, run.read_at), (run.pending, run.write_at)]
+    return min((due_at or run.started_at for has_work, due_at in sides if has_work), default=None)
+
+
+def _has_come(moment: datetime | None) -> bool:
+    return moment is None or moment <= timezone.now()
+
+
+def _wait_for_hubspot(run: Run, reason: str, seconds: float) -> None:
+    run.write_at, run.write_problem = timezone.now() + timedelta(seconds=seconds), reason
+    logger.warning("An import waits for HubSpot. %s", reason, extra={"run_id": run.pk})
+
+
+def _meet_setback(run: Run, setback: Setback) -> None:
+    place, pause = f"Page {run.cursor.pages + 1:,}", timedelta(seconds=setback.wait)
+    match setback.outcome:
+        case Outcome.RATE_LIMITED:
+            run.read_problem = "Waiting for the source's rate limit."
+        case Outcome.QUOTA:
+            run.read_problem = f"The source's allowance is used up. {setback.reason}"
+            pause = pause or timedelta(seconds=QUOTA_WAIT_SECONDS)
+        case Outcome.RETRY | Outcome.PENDING if run.read_failures < MAX_READ_FAILURES:
+            run.read_failures += 1
+            run.read_problem = f"{place} will be tried again. {setback.reason}"
+            pause = max(pause, backoff(run.read_failures, first=0.5, longest=LONGEST_RETRY_SECONDS))
+        case Outcome.RESTART if run.restarts < MAX_RESTARTS:
+            run.restarts += 1
+            staging.start_over(run=run)
+        case Outcome.RESTART:
+            run.error = f"The page token died again after {MAX_RESTARTS} restarts. {setback.reason}"
+        case Outcome.AUTH:
+            run.error = f"The source refuses the key. {setback.reason}"
+        case _:
+            run.error = f"{place} could not be read. {setback.reason}"
+    run.read_at = timezone.now() + pause
+    # The reason can quote the source's answer, and so a person; it stays on the run's page.
+    logger.info("An import met a setback: %s", setback.outcome, extra={"run_id": run.pk})

@@ -1,0 +1,140 @@
+"""Stores what a run has read. Every function takes a locked run, which the caller saves."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+from django.db.models import Count, Max, QuerySet
+
+from core import bulk
+from paging.models import Feed, Imported, PageMark, Row, Run
+from paging.rules import pages
+from paging.rules.objects import CONTACTS
+from paging.rules.pages import Cursor, ListingBroken, Page
+from paging.rules.rows import ERASED, Draft, draft_row, erasure_name
+from paging.services import runs
+from portal import contacts
+
+MAX_REPLAYED = 10_000
+
+
+def store_page(*, run: Run, page: Page, now: datetime) -> None:
+    """Raises ListingBroken. The rows of a page that merely ends the listing too soon are kept."""
+    marks = page.marks
+    rows = [{"run_id": run.pk, "digest": mark} for mark in marks]
+    new = {mark for (mark,) in bulk.insert(PageMark, rows, ignore_conflicts=True, returning=["digest"])}
+    for mark, meaning in marks.items():
+        if mark not in new:
+            raise ListingBroken(
+                f"The source's pages go round in a loop: page {page.cursor.pages:,} {meaning}."
+            )
+    stage(run=run, records=page.records, now=now)
+    run.cursor = page.cursor
+    pages.check_progress(page.cursor, max_pages=run.feed.source.max_pages)
+
+
+def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
+    drafts = draft_rows(run.feed, records)
+    known = {} if run.trigger == Run.Trigger.RESYNC else imported_versions(drafts)
+    # Records with no id share an identity when they share a key. The last must win, even if unchanged.
+    staged = _staged(run, [draft for draft in drafts if not draft.record_id and draft.identity in known])
+    waiting = {identity for identity, _ in staged.values_list("identity", "version")}
+    earlier = _staged(run, drafts if run.reread_up_to else []).filter(pk__lte=run.reread_up_to)
+    counted_before = set(earlier.values_list("identity", "version"))
+    rows = []
+    for draft, record in zip(drafts, records, strict=True):
+        if (draft.identity, draft.version) in counted_before:
+            continue
+        run.read += 1
+        if is_unchanged(draft, known) and draft.identity not in waiting:
+            run.unchanged += 1
+            continue
+        waiting.add(draft.identity)
+        run.count([draft.state])
+        source_json = msgspec.json.encode(record).decode() if draft.key else ""
+        rows.append({"run_id": run.pk, "read_at": now, "record": source_json, **msgspec.to_builtins(draft)})
+    # An older rejected version must not be replayed over this one.
+    outdated = Row.objects.filter(state=Row.State.REJECTED, identity__in=_identities(drafts))
+    _mark_retried(outdated.exclude(run=run))
+    bulk.insert(Row, rows)
+
+
+def draft_rows(feed: Feed, records: Sequence[Any]) -> list[Draft]:
+    """With erased people left out."""
+    drafts = [draft_row(feed.source, record, feed=feed.fingerprint) for record in records]
+    if feed.object_type != CONTACTS:
+        return drafts
+    names = [
+        {draft.email} | ({erasure_name(draft.key)} if draft.key != draft.email else set()) for draft in drafts
+    ]
+    erased = contacts.erased(name for known_as in names for name in known_as)
+    return [
+        Draft.skipped(ERASED) if known_as & erased else draft
+        for draft, known_as in zip(drafts, names, strict=True)
+    ]
+
+
+def imported_versions(drafts: Sequence[Draft]) -> dict[UUID | None, UUID]:
+    return dict(Imported.objects.filter(identity__in=_identities(drafts)).values_list("identity", "version"))
+
+
+def is_unchanged(draft: Draft, known: dict[UUID | None, UUID]) -> bool:
+    return draft.state == Row.State.PENDING and known.get(draft.identity) == draft.version
+
+
+def start_over(*, run: Run) -> None:
+    """Read from the first page again. What the run has stored will not be stored or counted twice."""
+    run.marks.all().delete()
+    run.rows.filter(key="").delete()  # These could not be recognized again.
+    counts = dict(run.rows.values_list("state").annotate(Count("pk")))
+    for outcome in Run.OUTCOMES:
+        setattr(run, outcome, counts.get(outcome, 0))
+    run.read = sum(counts.values())
+    run.reread_up_to = run.rows.aggregate(last=Max("pk"))["last"] or 0
+    run.cursor = Cursor()
+
+
+def follow_edit(*, run: Run) -> None:
+    """The source was edited: the position may mean something else, and waiting values are out of date."""
+    source = run.feed.source
+    if source.object_type != run.feed.object_type:
+        runs.abort(run=run, error="The source's kind of record was changed during the run.")
+        return
+    run.rows.filter(state=Row.State.PENDING).delete()
+    start_over(run=run)
+    run.signature, run.since = source.signature, source.initial_since
+
+
+@transaction.atomic
+def replay(*, rows: QuerySet[Row], now: datetime) -> list[Run]:
+    """Map up to MAX_REPLAYED rejected rows afresh, in a new run for each feed. Raises CannotStart."""
+    rejected = rows.filter(state=Row.State.REJECTED)
+    chosen = list(rejected.order_by("pk").values_list("pk", "run__feed")[:MAX_REPLAYED])
+    started = []
+    for feed in Feed.objects.filter(pk__in={feed_id for _, feed_id in chosen}).order_by("source", "pk"):
+        run = runs.start(
+            source=feed.source, variables=feed.variables, trigger=Run.Trigger.REPLAY, now=now
+        ).run
+        # Read again under the run's lock: an erasure may have come between.
+        theirs = rejected.filter(pk__in=[pk for pk, feed_id in chosen if feed_id == feed.pk]).order_by("pk")
+        records = [msgspec.json.decode(text) for text in theirs.values_list("record", flat=True)]
+        _mark_retried(theirs)
+        stage(run=run, records=records, now=now)
+        run.save()
+        started.append(run)
+    return started
+
+
+def _identities(drafts: Sequence[Draft]) -> list[UUID]:
+    return [draft.identity for draft in drafts if draft.identity]
+
+
+def _staged(run: Run, drafts: Sequence[Draft]) -> QuerySet[Row]:
+    return run.rows.filter(key__in=[draft.key for draft in drafts if draft.key])
+
+
+def _mark_retried(rows: QuerySet[Row]) -> None:
+    rows.update(state=Row.State.RETRIED, record="")

@@ -1,0 +1,70 @@
+"""Gives a due run one turn: read and write, then associate, then end it or hand it back."""
+
+import logging
+from contextlib import suppress
+
+from django.utils import timezone
+
+from core.group_commit import DATABASE_OUTAGE
+from core.leases import LeaseLost
+from core.threads import CallPool
+from core.wake import wake
+from paging.models import Run
+from paging.services import linking, outbox, runs, staging
+from paging.services.pipeline import Pipeline, next_due
+from paging.services.turns import MAX_BATCHES_IN_FLIGHT, Turn, claim, due_runs
+
+logger = logging.getLogger(__name__)
+
+
+def advance(*, run_id: int | None = None) -> bool:
+    """Work on the oldest due run, or on that one. Returns whether there was one to take."""
+    now = timezone.now()
+    work = due_runs(now) if run_id is None else due_runs(now).filter(pk=run_id)
+    run = claim(work=work, now=now) if work.exists() else None
+    if run is None:
+        return False
+    if due_runs(now).exists():
+        wake(runs.SWEEP)
+    with CallPool(1) as fetcher, CallPool(MAX_BATCHES_IN_FLIGHT) as calls, suppress(LeaseLost):
+        turn = Turn(run, calls)
+        try:
+            _work(turn, fetcher)
+        except (LeaseLost, *DATABASE_OUTAGE):
+            raise
+        except Exception:
+            # Left to its lease, the run would meet the same fault for ever.
+            logger.exception("An import failed unexpectedly.", extra={"run_id": run.pk})
+            with turn.locked() as run:
+                runs.abort(run=run, error="Spillway met an internal error. The worker's log has the details.")
+        _hand_back(turn)
+    wake(runs.SWEEP)
+    return True
+
+
+def _work(turn: Turn, fetcher: CallPool) -> None:
+    if turn.goes_on and turn.run.signature != turn.run.feed.source.signature:
+        with turn.locked() as run:
+            staging.follow_edit(run=run)
+    Pipeline(turn, fetcher).flow()
+    while turn.goes_on and not next_due(turn.run) and (link := linking.next_link(turn.run)):
+        if turn.run.write_at and turn.run.write_at > timezone.now():
+            break
+        linking.link_some(turn, link)
+
+
+def _hand_back(turn: Turn) -> None:
+    while turn.run.state == Run.State.STOPPING and turn.run.pending and timezone.now() < turn.ends_at:
+        with turn.locked() as run:
+            outbox.give_up_some(run=run)
+    with turn.locked() as run:
+        now = timezone.now()
+        if run.state == Run.State.STOPPING:
+            due_at = now if run.pending else None
+        else:
+            # Under the lock, so that a trigger that joins now gets its association before its answer.
+            due_at = next_due(run) or (linking.next_link(run) and (run.write_at or now))
+        if due_at:
+            run.due_at, run.lease_token = max(due_at, now), None
+        else:
+            runs.finish(run=run, now=now)
