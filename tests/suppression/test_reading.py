@@ -76,6 +76,7 @@ def test_a_list_reads_the_same_however_it_was_saved(content):
         f"{ADA}\n{BEN}",
         f"E-mail address\n  {ADA.upper()}\xa0\n\n{BEN}\n{ADA}\n",
         f"{ADA}, {BEN}",
+        f"```csv\n# Exported in March\n{ADA}\n{BEN}\n```",
         f"Email\n{ADA};{BEN};\n",
         f'"Lovelace, Ada" <{ADA}>\nmailto:{BEN}\n',
         f"Ada,{ADA}\nBen,{BEN}\n",
@@ -86,6 +87,10 @@ def test_a_list_without_status_columns_suppresses_every_row_for_the_chosen_reaso
     result = read(content, reason="unsubscribed")
 
     assert (result.addresses, result.problems) == ({"unsubscribed": {ADA, BEN}}, [])
+
+
+def test_a_word_processors_punctuation_is_straightened():
+    assert read("\u201co\u2019neil@a\u2013b.example\u201d").addresses == {"manual": {"o'neil@a-b.example"}}
 
 
 def test_bad_rows_are_reported_by_line_and_the_rest_is_kept():

@@ -13,7 +13,9 @@ _MAILBOX = re.compile(rf"""(?!\*@|')[^\s@<>()\[\],;:"\\\x00-\x1f\ufffd]{{1,64}}@
 _WHOLE_DOMAIN = re.compile(rf"\*?(@{_DOMAIN})")
 _IN_BRACKETS = re.compile(r"<([^<>]*@[^<>]*)>")
 _SEPARATORS = re.compile(r"[,;\s]+")
-_QUOTES = "'\" \u2018\u2019\u201c\u201d"
+_QUOTES = "'\" "
+# What a word processor makes of quotes and hyphens. As typed, o'neil@ would never match.
+_STRAIGHTENED = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014", "''\"\"----")
 _MAX_CELL_LENGTH = 2_000
 
 
@@ -28,7 +30,7 @@ def parse_addresses(text: str) -> list[str]:
     """
     if "@" not in text or len(text) > _MAX_CELL_LENGTH:
         return []
-    plain = normalize_email(text)
+    plain = normalize_email(text if text.isascii() else text.translate(_STRAIGHTENED))
     if len(plain) <= MAX_EMAIL_LENGTH and _MAILBOX.fullmatch(plain):
         return [plain]
     words = _IN_BRACKETS.findall(plain) or _SEPARATORS.split(plain)

@@ -30,6 +30,7 @@ Table = Callable[[], Iterator[Row]]
 _ZIP_MAGIC = b"PK\x03\x04"
 _XLS_MAGIC = b"\xd0\xcf\x11\xe0"
 _LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+_REMARKS = ("sep=", "# ", "```")
 _DELIMITERS = ",;\t|"
 _CHUNK_BYTES = 64 * 1024
 _SHEET_EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,10})"')
@@ -195,7 +196,7 @@ def _csv_rows(file: IO[bytes], delimiter: str) -> Iterator[Row]:
                 ) from None
             values = _loose_cells(last_line, delimiter, line)
         cells = [value.strip() for value in values]
-        if any(cells) and not (line == 1 and cells[0].lower().startswith("sep=")):
+        if any(cells) and not (cells[0].startswith(_REMARKS) and "@" not in last_line):
             yield line, cells
 
 
