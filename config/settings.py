@@ -116,7 +116,7 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Serves from the installed packages: there is no collectstatic step.
 TIME_ZONE = "UTC"
 USE_I18N = False
-DATETIME_FORMAT = "D j M Y, H:i"
+FORMAT_MODULE_PATH = "config.formats"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # PostgreSQL holds all state.

@@ -43,7 +43,7 @@ SECTIONS = {
         Page("Rows", "table_rows", "paging.Row"),
     ],
     "Settings": [
-        Page("HubSpot account", "hub", "portal.Account"),
+        Page("Account", "hub", "portal.Account"),
         Page("Sending rules", "tune", "throttling.SendingPolicy"),
         Page("Suppression rules", "rule", "throttling.SuppressionPolicy"),
         Page("Workflow rules", "shield", "sentinel.SentinelPolicy"),

@@ -16,7 +16,6 @@ def context(request: HttpRequest, frame: dict[str, Any]) -> dict[str, Any]:
     now = timezone.now()
     return frame | {
         "title": "Overview",
-        "content_title": "Overview",
         "now": now,
         "notices": overview.notices(now=now),
         "sections": overview.sections(now=now),

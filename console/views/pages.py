@@ -8,5 +8,5 @@ from django.template.response import TemplateResponse
 
 
 def page(request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
-    frame = {**admin.site.each_context(request), "title": title, "content_title": title}
+    frame = {**admin.site.each_context(request), "title": title}
     return TemplateResponse(request, template, frame | context)

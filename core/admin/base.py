@@ -61,6 +61,10 @@ class ConsoleAdmin(ModelAdmin):
         with audit.because(request.POST.get("change_reason", "")):
             return super().changeform_view(request, *args, **kwargs)
 
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        context["show_save_and_add_another"] = False
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if "%00" in request.META.get("QUERY_STRING", ""):
             return HttpResponseBadRequest("A search or filter cannot hold a NUL character.")

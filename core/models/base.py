@@ -1,5 +1,6 @@
 from typing import Self
 
+from auditlog.context import disable_auditlog
 from django.db import models
 from django.utils import timezone
 
@@ -17,7 +18,8 @@ class Singleton(models.Model):
 
     @classmethod
     def load(cls) -> Self:
-        return cls._default_manager.get_or_create(pk=1)[0]
+        with disable_auditlog():  # Whoever happens to read the defaults first has changed nothing.
+            return cls._default_manager.get_or_create(pk=1)[0]
 
 
 class LeasedWork(models.Model):
