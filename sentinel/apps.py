@@ -10,4 +10,6 @@ class SentinelConfig(AppConfig):
 
         auditlog.register(self.get_model("WatchedWorkflow"), include_fields=["threshold", "on_breach"])
         auditlog.register(self.get_model("Campaign"))
-        auditlog.register(self.get_model("SentinelPolicy"), exclude_fields=["polled_at"])
+        auditlog.register(
+            self.get_model("SentinelPolicy"), exclude_fields=["polled_at", "sync_failing_since"]
+        )

@@ -26,7 +26,8 @@ class Total(NamedTuple):
 
 def list_flows(hubspot: HubSpot) -> list[Flow]:
     """Every page of summaries, which have no steps and no trigger."""
-    flows, cursors, after = [], set(), None
+    flows, after = [], None
+    cursors: set[str | None] = set()  # Ends on the last page, and on a cursor that repeats.
     while after not in cursors:
         cursors.add(after)
         page = hubspot.get(Api.FLOWS.path("flows"), limit=PAGE_SIZE, after=after)

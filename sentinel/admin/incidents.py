@@ -46,7 +46,7 @@ class IncidentAdmin(RecordAdmin):
     search_fields = ["workflow__name", "=workflow__id"]
     search_help_text = "Search by a workflow's name or id."
     ordering = ["-closed_at", "-pk"]
-    sortable_by = []
+    sortable_by = ()
     fields = readonly_fields = ["status", "threshold", "source", "opened_at", "closed_at"]
     actions_detail = ["acknowledge", "resolve", "false_alarm"]
     change_form_outer_before_template = "sentinel/incident.html"

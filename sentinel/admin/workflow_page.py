@@ -38,7 +38,7 @@ def context(workflow: Any, *, query: QueryDict, now: datetime) -> dict[str, Any]
     """`workflow` comes from `selectors.workflows.with_coverage`."""
     history = load_history(workflow_id=workflow.pk, until=now)
     in_force = limits_in_force(keys=[workflow.pk], now=now)[workflow.pk].rate
-    span = query["span"] if query.get("span") in CHART_SPANS else DEFAULT_SPAN
+    span = next((name for name in CHART_SPANS if name == query.get("span")), DEFAULT_SPAN)
     what_if = WhatIfForm(query if "proposed" in query else {"proposed": str(workflow.threshold)})
     suggestion = history.suggestion(in_force.window)
     return {

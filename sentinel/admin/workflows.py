@@ -3,7 +3,6 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.defaultfilters import yesno
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 from unfold.decorators import display
@@ -119,7 +118,7 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
 
     @display(description="Re-enrollment")
     def re_enrollment(self, workflow: WatchedWorkflow) -> str:
-        return yesno(workflow.re_enrolls, "On,Off,Not known")
+        return {True: "On", False: "Off", None: "Not known"}[workflow.re_enrolls]
 
     @display(description="When crossed")
     def response(self, workflow: Any) -> str:

@@ -169,6 +169,7 @@ class SentinelPolicy(Singleton):
     )
 
     polled_at = models.DateTimeField("totals last polled", null=True, editable=False)
+    sync_failing_since = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         verbose_name = verbose_name_plural = "workflow rules"

@@ -27,7 +27,7 @@ HTTP_CLIENT = re.compile(
 READ_ONLY_KEYS = frozenset({"id", "createdAt", "updatedAt", "dataSources", "crmObjectCreationStatus"})
 
 
-class _Part(msgspec.Struct, rename="camel", frozen=True):
+class _Part(msgspec.Struct, rename="camel"):
     """Unknown keys are ignored and most known ones optional: the API is a beta."""
 
 

@@ -3,6 +3,7 @@
 from django.db.models import Q
 
 from sentinel.models import Incident, SentinelPolicy, TurnOff, WatchedWorkflow
+from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import OnBreach
 
 
@@ -16,8 +17,8 @@ def workflows_turned_off() -> set[str]:
 def holding_incidents() -> dict[str, int]:
     """The live incident that holds each workflow id or gate key. A workflow's own comes first."""
     live = Incident.objects.filter(closed_at=None).exclude(workflow__on_breach=OnBreach.ALERT)
-    holding = dict(live.values_list("workflow", "pk"))
-    account_wide = holding.pop(None, None)
+    holding = {key or ACCOUNT: pk for key, pk in live.values_list("workflow", "pk")}
+    account_wide = holding.pop(ACCOUNT, None)
     if account_wide and (policy := SentinelPolicy.load()).threshold and policy.on_breach == OnBreach.HOLD:
         return dict.fromkeys(WatchedWorkflow.objects.values_list("pk", flat=True), account_wide) | holding
     return holding

@@ -1,36 +1,45 @@
 """Keeps the account's workflows as HubSpot has them, and audits each new revision."""
 
+import logging
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import F
 
-from core import bulk
+from core import bulk, leases
 from core.alerts import clear_alert, raise_alert
-from portal.client import HubSpot, HubSpotError, Rejected
+from portal.client import HubSpot, HubSpotError, Lane, Rejected
 from sentinel import hubspot as api
-from sentinel.models import Finding, WatchedWorkflow
+from sentinel.models import Finding, SentinelPolicy, WatchedWorkflow
 from sentinel.rules.audit import FIXES, Risk, audit_flow
 from sentinel.rules.flows import Flow, parse_flow
-from sentinel.selectors.workflows import in_hubspot
+from sentinel.selectors.workflows import in_hubspot, list_url
+
+logger = logging.getLogger(__name__)
 
 Access = WatchedWorkflow.Access
 
+LEASE = timedelta(minutes=2)
+SYNC_FAILING = "sentinel.sync_failing"
 # Workflows missing from the list take a call each, and HubSpot wants few calls that end in an error.
 RECHECK_AFTER = timedelta(minutes=15)
 MOST_RECHECKS = 10
 
 
-def sync_workflows(hubspot: HubSpot, *, now: datetime) -> None:
-    """Raises HubSpotError. What was read before the error is kept."""
-    listed = {flow.key: flow for flow in api.list_flows(hubspot)}
-    watch(listed)
-    for summary in _changed(listed):
-        _store_summary(summary, now=now)
-    _audit_new_revisions(hubspot, listed, now=now)
-    _check_unlisted(hubspot, listed, now=now)
-    _find_legacy_ids(hubspot, listed)
+def sync_workflows(*, now: datetime) -> None:
+    """If HubSpot fails on the way, what was read until then is kept."""
+    with leases.holding("sentinel.sync", lasts=LEASE) as lease:
+        if not lease:
+            return
+        try:
+            # A safety call: it keeps holds from being released into a workflow that is off.
+            _sync(HubSpot(Lane.SAFETY), now=now)
+        except HubSpotError as error:
+            _report_failure(error, now=now)
+        else:
+            if SentinelPolicy.objects.exclude(sync_failing_since=None).update(sync_failing_since=None):
+                clear_alert(cause=SYNC_FAILING)
 
 
 def watch(ids: Iterable[str]) -> None:
@@ -47,6 +56,30 @@ def note_state(workflow_id: str, *, is_enabled: bool | None, as_of: datetime) ->
 
 def still_on_cause(workflow_id: str) -> str:
     return f"sentinel.still_on:{workflow_id}"
+
+
+def _sync(hubspot: HubSpot, *, now: datetime) -> None:
+    listed = {flow.key: flow for flow in api.list_flows(hubspot)}
+    watch(listed)
+    for summary in _changed(listed):
+        _store_summary(summary, now=now)
+    _audit_new_revisions(hubspot, listed, now=now)
+    _check_unlisted(hubspot, listed, now=now)
+    _find_legacy_ids(hubspot, listed)
+
+
+def _report_failure(error: HubSpotError, *, now: datetime) -> None:
+    logger.warning("Could not read the account's workflows. %s", error)
+    policy = SentinelPolicy.load()
+    if policy.sync_failing_since is None:
+        SentinelPolicy.objects.update(sync_failing_since=now)
+    elif now - policy.sync_failing_since >= policy.unknown_after:
+        raise_alert(
+            cause=SYNC_FAILING,
+            title="Spillway cannot read the account's workflows",
+            detail=f"{error} The audit and on/off states may be out of date. Gates still work.",
+            link=list_url(),
+        )
 
 
 def _changed(listed: dict[str, Flow]) -> list[Flow]:

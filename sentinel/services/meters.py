@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import connection
 
@@ -54,7 +54,7 @@ FROM counted
 
 def advance(*, kind: str, additions: Mapping[str, Addition], now: datetime) -> dict[str, Reading]:
     """Add to each meter, and keep it locked until the caller's transaction ends."""
-    parameters = {
+    parameters: dict[str, Any] = {
         "kind": str(kind),
         "keys": list(additions),
         "arrivals": [addition.arrivals for addition in additions.values()],

@@ -31,6 +31,7 @@ from sentinel.services import discovery, incidents, meters
 
 logger = logging.getLogger(__name__)
 
+UNREAD = [WatchedWorkflow.Access.UNCHECKED, WatchedWorkflow.Access.UNREADABLE]
 LEASE = LONGEST_CALL + timedelta(seconds=20)
 
 
@@ -55,10 +56,10 @@ def poll(hubspot: HubSpot) -> None:
         totals = _by_flow_id(api.read_totals(hubspot))
     except HubSpotError as error:
         logger.warning("Could not read enrollment totals. %s", error)
-        totals = None
+        _store(None, now=timezone.now())
     else:
         _learn_of_unlisted(totals, as_of=asked_at)
-    _store(totals, now=timezone.now())
+        _store(totals, now=timezone.now())
 
 
 def report_unknown(*, after: timedelta, now: datetime) -> None:
@@ -99,7 +100,7 @@ def _by_flow_id(totals: Sequence[api.Total]) -> dict[str, api.Total]:
 def _learn_of_unlisted(totals: dict[str, api.Total], *, as_of: datetime) -> None:
     """This older list also names workflows that the token may not read, and says whether they are on."""
     discovery.watch(totals)
-    unread = WatchedWorkflow.objects.filter(pk__in=totals).exclude(access=WatchedWorkflow.Access.READABLE)
+    unread = WatchedWorkflow.objects.filter(pk__in=totals, access__in=UNREAD)
     for key, name, is_enabled in unread.values_list("pk", "name", "is_enabled"):
         if (total := totals[key]).is_enabled != is_enabled:
             discovery.note_state(key, is_enabled=total.is_enabled, as_of=as_of)

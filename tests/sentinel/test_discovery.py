@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from core.models import Alert
 from sandbox import faults
 from sandbox.hubspot import custom_code, delay, gate, send_email, steps
 from sentinel.models import Finding, WatchedWorkflow
@@ -80,6 +81,17 @@ def test_failed_page_changes_nothing(sandbox, sync, fault):
     sync()
 
     assert stored("access", "is_enabled") == [("readable", True)] * 2
+
+
+def test_reading_that_keeps_failing_alerts_until_it_works(sandbox, sync, clock, slack):
+    with sandbox.hubspot.outage():
+        for alerts in (0, 0, 1, 1):
+            sync()
+            assert len(slack()) == alerts
+            clock.shift(timedelta(minutes=6))
+    sync()
+
+    assert Alert.objects.get().cleared_at
 
 
 def test_switching_in_hubspot_is_followed_and_the_threshold_kept(sandbox, sync):
