@@ -4,3 +4,13 @@ from django.apps import AppConfig
 class EnrichmentConfig(AppConfig):
     name = "enrichment"
     verbose_name = "Enrichment"
+
+    def ready(self) -> None:
+        from auditlog.registry import auditlog
+
+        from enrichment.health import STATE_FIELDS
+
+        # Headers can hold a second key.
+        unlogged = ["secret", "headers", "mappings", "jobs", "backfills", "usage", *STATE_FIELDS]
+        auditlog.register(self.get_model("Vendor"), exclude_fields=unlogged)
+        auditlog.register(self.get_model("VendorMapping"))

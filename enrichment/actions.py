@@ -1,0 +1,79 @@
+"""Answers `/hubspot/enrich` and `/api/enrich`, many calls to a transaction."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.urls import reverse
+from msgspec.structs import replace
+
+from core.alerts import raise_alert
+from enrichment import intake, store
+from enrichment.models import Job, Status, Vendor
+from enrichment.usage import Tally
+from portal import contacts, executions
+from portal.calls import Answer, Call
+from portal.executions import Decision
+from sentinel.counting import count_calls
+
+# After this a waiting contact moves on, with the status it had when it arrived. Its job goes on.
+LONGEST_WAIT = timedelta(days=1)
+ERASED = {"enrichment_status": Status.SKIPPED.value, "enrichment_request_id": ""}
+
+
+@transaction.atomic
+def answer(calls: Sequence[Call], *, now: datetime) -> list[Answer | None]:
+    """None for a call that names no vendor of ours."""
+    vendors = Vendor.objects.defer("secret").in_bulk({call.key for call in calls}, field_name="key")
+    for key in sorted({call.key for call in calls} - vendors.keys()):
+        _alert_about_unknown_vendor(key)
+    answers = iter(_record([call for call in calls if call.key in vendors], vendors, now))
+    return [next(answers) if call.key in vendors else None for call in calls]
+
+
+def _record(calls: Sequence[Call], vendors: Mapping[str, Vendor], now: datetime) -> list[Answer]:
+    store.lock_intake()
+    erased = contacts.erased(name for call in calls for name in (call.object_id, call.email))
+    calls = [
+        replace(call, object_id="", email="") if erased & {call.object_id, call.email} else call
+        for call in calls
+    ]
+    tally, repeats = Tally(), Counter(call.key for call in calls)
+
+    def decide(new: Sequence[Call]) -> list[Decision]:
+        repeats.subtract(call.key for call in new)
+        asks = [_ask(call, vendors[call.key]) for call in new if call.object_id]
+        jobs = iter(intake.enqueue(asks, tally, now=now))
+        count_calls(kind="enrich", workflow_ids=[call.workflow_id for call in new], now=now)
+        return [_decision(call, next(jobs)) if call.object_id else Decision(ERASED) for call in new]
+
+    answers = executions.record(kind="enrich", calls=calls, decide=decide, now=now)
+    for key, count in (+repeats).items():
+        tally.add(vendors[key].pk, "duplicates", count, at=now)
+    tally.save()
+    return answers
+
+
+def _ask(call: Call, vendor: Vendor) -> intake.Ask:
+    # The action always carries the address, so there its absence means that the contact has none.
+    told = call.properties.keys() | ({"email"} if call.can_block else set())
+    is_enough = "email" in told and any(
+        all(call.properties.get(name) for name in names) or set(names) <= told for names in vendor.requires
+    )
+    origin = Job.Origin.WORKFLOW if call.can_block else Job.Origin.API
+    return intake.Ask(vendor, call.object_id, origin, call.properties if is_enough else None)
+
+
+def _decision(call: Call, job: Job) -> Decision:
+    waits = job.is_live and call.inputs.get("wait", "").strip().lower() == "true"
+    return Decision(job.outputs, job.subject, LONGEST_WAIT if waits else None)
+
+
+def _alert_about_unknown_vendor(key: str) -> None:
+    raise_alert(
+        cause=f"vendor:unknown:{key}",
+        title=f"A workflow asks for the vendor “{key}”, which does not exist",
+        detail="Its contacts move on without enrichment. Correct the key in the workflow, or add the vendor.",
+        link=reverse("admin:enrichment_vendor_changelist"),
+    )

@@ -1,0 +1,203 @@
+import base64
+import hmac
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.urls import reverse
+
+from core.fields import SpanField, StructField
+from core.models import Connection, FieldMapping
+from core.paths import MAX_PATH_LENGTH, check_path, validate_path
+from core.request_templates import RequestTemplate, placeholders
+
+FAILURES_BEFORE_OUTAGE = 5
+# Every other placeholder in a request is a property of the contact.
+OWN_PLACEHOLDERS = frozenset({"ref", "callback_url", "job_id"})
+# Spillway fills these itself. A vendor's email would change who the contact is.
+RESERVED_PROPERTIES = frozenset({"enrichment_status", "enrichment_request_id", "last_enriched_at", "email"})
+
+
+class Signature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An HMAC of a callback's body, keyed with the API key."""
+
+    header: str
+    algorithm: Literal["sha1", "sha256", "sha512"] = "sha256"
+    encoding: Literal["hex", "base64"] = "hex"
+
+    def of(self, body: bytes, *, secret: str) -> str:
+        digest = hmac.digest(secret.encode(), body, self.algorithm)
+        return digest.hex() if self.encoding == "hex" else base64.b64encode(digest).decode()
+
+
+class CallbackFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """`events` turns a callback into a list of poll answers. Without it, a callback only prompts a poll."""
+
+    events: str = ""
+    job_id: str = ""
+    signature: Signature | None = None
+
+    def __post_init__(self) -> None:
+        for path in filter(None, (self.events, self.job_id)):
+            check_path(path)
+
+
+class Mode(models.TextChoices):
+    SYNC = "sync", "In the same call"
+    POLL = "poll", "We ask until it is ready"
+    CALLBACK = "callback", "The vendor calls us back"
+
+
+class Pause(models.TextChoices):
+    BY_HAND = "by_hand", "Paused by hand"
+    BAD_KEY = "bad_key", "Key refused"
+    NO_CREDITS = "no_credits", "Out of credits"
+
+
+def _email_only() -> list[list[str]]:
+    return [["email"]]
+
+
+class Vendor(Connection):
+    """A service that sells data about a contact."""
+
+    mode = models.CharField("results arrive", max_length=10, choices=Mode, default=Mode.SYNC)
+    poll_interval = SpanField(
+        "ask for a result after",
+        default=timedelta(seconds=30),
+        least=timedelta(milliseconds=100),
+        most=timedelta(days=1),
+        help_text="With callbacks, this is the safety net for one that never comes.",
+    )
+    deadline = SpanField(
+        "give up after",
+        default=timedelta(hours=2),
+        least=timedelta(seconds=1),
+        most=timedelta(days=30),
+        help_text="A job with no result by then fails. A later callback still completes it.",
+    )
+    max_open_jobs = models.PositiveIntegerField(
+        "jobs open at once",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="Jobs that the vendor has taken and not finished. Blank for no limit.",
+    )
+
+    business_emails_only = models.BooleanField(
+        default=True, help_text="Skip contacts whose address is missing, invalid, free or disposable."
+    )
+    enrich_new_contacts = models.BooleanField(
+        "enrich every new contact",
+        default=False,
+        help_text="As soon as HubSpot reports it, with no workflow.",
+    )
+    refresh_after = SpanField(
+        "enrich again after",
+        null=True,
+        blank=True,
+        least=timedelta(days=1),
+        help_text="Such as 180 days. Blank: a contact is bought once, unless someone replays its job.",
+    )
+
+    daily_budget = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Credits a day, in the account's time zone. Blank for no limit."
+    )
+    monthly_budget = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Credits a calendar month. Blank for no limit."
+    )
+    credits_per_job = models.PositiveIntegerField(
+        default=1, validators=[MinValueValidator(1), MaxValueValidator(10_000)]
+    )
+    no_match_is_free = models.BooleanField(
+        default=False, help_text="The vendor charges only when it finds the person."
+    )
+
+    requires = StructField(
+        "required properties",
+        schema=list[list[str]],
+        default=_email_only,
+        help_text="Alternative sets of contact properties. One set must be complete.",
+    )
+    submit = StructField(
+        "request",
+        schema=RequestTemplate,
+        default=dict,
+        help_text="Placeholders: any contact property, such as {{email}}, and {{ref}} and {{callback_url}}.",
+    )
+    honours_idempotency_key = models.BooleanField(
+        default=False,
+        help_text="The vendor charges once for each {{ref}}, so a request that timed out is sent again.",
+    )
+    job_id = models.CharField(
+        "path to the job id", max_length=MAX_PATH_LENGTH, blank=True, validators=[validate_path]
+    )
+    poll = StructField(
+        "request for a result", schema=RequestTemplate, default=dict, blank=True, help_text="Uses {{job_id}}."
+    )
+    callback = StructField("callback format", schema=CallbackFormat, default=dict, blank=True)
+    result = models.CharField(
+        "path to the person", max_length=MAX_PATH_LENGTH, default="@", validators=[validate_path]
+    )
+
+    pause = models.CharField(max_length=10, choices=Pause, blank=True, editable=False)
+    pause_detail = models.TextField(blank=True, editable=False)
+    failures = models.PositiveIntegerField("faults in a row", default=0, editable=False)
+    probe_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["key"]
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:enrichment_vendor_change", args=[self.pk])
+
+    def clean(self) -> None:
+        sent, problems = placeholders(self.submit, self.headers), {}
+        if not sent - OWN_PLACEHOLDERS:
+            problems["submit"] = "The request must name the contact, with a placeholder such as {{email}}."
+        elif self.mode == Mode.CALLBACK and "callback_url" not in sent:
+            problems["mode"] = "The request has no {{callback_url}}, so this vendor cannot call back."
+        elif self.mode != Mode.SYNC and not self.can_poll and not (self.calls_back and self.callback.events):
+            problems["mode"] = (
+                "This needs the path to the job id, and a request for a result with {{job_id}}."
+            )
+        elif self.mode == Mode.SYNC and self.job_id:
+            problems["mode"] = (
+                "This vendor answers with a job id, so its results cannot arrive in the same call."
+            )
+        if self.honours_idempotency_key and "ref" not in sent:
+            problems["honours_idempotency_key"] = "The request must send {{ref}} as its idempotency key."
+        if not self.requires or not all(self.requires):
+            problems["requires"] = 'Name at least one property in each set, such as [["email"]].'
+        if problems:
+            raise ValidationError(problems)
+
+    @cached_property
+    def inputs(self) -> set[str]:
+        """The contact properties that a job needs to know."""
+        return {"email"}.union(placeholders(self.submit, self.headers), *self.requires) - OWN_PLACEHOLDERS
+
+    @cached_property
+    def can_poll(self) -> bool:
+        return bool(self.job_id) and "job_id" in placeholders(self.poll)
+
+    @property
+    def calls_back(self) -> bool:
+        return self.mode == Mode.CALLBACK
+
+    @property
+    def is_down(self) -> bool:
+        return self.failures >= FAILURES_BEFORE_OUTAGE
+
+
+class VendorMapping(FieldMapping):
+    vendor = models.ForeignKey(Vendor, models.CASCADE, related_name="mappings")
+
+    def clean(self) -> None:
+        super().clean()
+        if self.property in RESERVED_PROPERTIES:
+            raise ValidationError({"property": f"A vendor's value cannot go into {self.property}."})

@@ -1,0 +1,85 @@
+"""What enrichment knows about one person, and what a merge or an erasure does to it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from django.db import transaction
+
+from core.reports import Entry
+from enrichment import store, transitions
+from enrichment.models import Job, Problem, State
+from enrichment.models.jobs import LEVELS, UNSENT
+from portal import contacts, crm
+from portal.contacts import Person
+
+TIMELINE_LENGTH = 100
+
+
+def identify(*, person: Person) -> Person:
+    known = list(Job.objects.filter(person.rows).values_list("contact_id", "email"))
+    return person.also(contact_ids=[each for each, _ in known], emails=[each for _, each in known])
+
+
+def timeline(*, person: Person) -> list[Entry]:
+    jobs = Job.objects.filter(person.rows).select_related("vendor").order_by("-pk")[:TIMELINE_LENGTH]
+    return [
+        Entry(
+            at=job.finished_at or job.created_at,
+            title=f"Enrichment by {job.vendor}: {job.get_state_display().lower()}",
+            detail=job.get_problem_display() or (f"Wrote {', '.join(job.changes)}." if job.changes else ""),
+            url=job.get_absolute_url(),
+            level=LEVELS[job.state],
+        )
+        for job in jobs
+    ]
+
+
+@transaction.atomic
+def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
+    """The jobs follow the person, who keeps one latest job at each vendor and is not bought again."""
+    store.lock_intake()
+    jobs = store.locked(Job.objects.filter(contact_id__in=[*old_ids, new_id]))
+    latest = sorted((job for job in jobs if job.is_latest), key=lambda job: (job.vendor_id, _worth(job)))
+    outranked = [job for _, rivals in groupby(latest, lambda job: job.vendor_id) for job in list(rivals)[:-1]]
+    for job in outranked:
+        job.is_latest = False
+        if job.state in UNSENT:
+            transitions.skip(job, Problem.MERGED, now=now)
+    store.save(outranked)  # First, since the unique index is checked row by row.
+    Job.objects.filter(contact_id__in=old_ids).update(contact_id=new_id)
+
+
+def follow_merges(records: Mapping[str, crm.Record], *, now: datetime) -> None:
+    """Act on the merges that a read from HubSpot revealed, by the id that was asked for."""
+    old_ids = defaultdict(list)
+    for asked_for, record in records.items():
+        if record.id != asked_for:
+            old_ids[record.id].append(asked_for)
+    for new_id, merged in old_ids.items():
+        merge(old_ids=merged, new_id=contacts.merge(old_ids=merged, new_id=new_id), now=now)
+
+
+@transaction.atomic
+def erase(*, person: Person, now: datetime) -> None:
+    """The rows stay, nameless: a call in flight still counts, and its answer or callback finds an ended job."""
+    store.lock_intake()
+    jobs = store.locked(Job.objects.filter(person.rows))
+    forget(jobs, now=now)
+    store.save(jobs)
+
+
+def forget(jobs: Sequence[Job], *, now: datetime) -> None:
+    for job in jobs:
+        job.contact_id = job.email = job.vendor_job_id = ""
+        job.inputs, job.changes, job.refusals, job.history = {}, {}, {}, []
+        job.answer = job.write_due_at = None
+        job.is_latest = False
+        transitions.skip(job, Problem.ERASED, now=now)
+    store.answer_waiting(jobs, now=now)
+
+
+def _worth(job: Job) -> tuple[bool, bool, bool, int]:
+    has_result = job.state in (State.WRITING, State.COMPLETE)
+    return has_result, job.submitted_at is not None, job.is_live, job.pk

@@ -1,0 +1,92 @@
+"""What an operator can do to jobs. `seen_at` is when they saw the count: a double click does nothing extra."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from itertools import islice
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from core.alerts import clear_alert
+from enrichment import intake, store, transitions
+from enrichment.models import Job, Problem, State, Vendor
+from enrichment.models.jobs import UNSENT
+
+BATCH_SIZE = 500
+MOST_AT_ONCE = 50_000
+MOST_IN_FOREGROUND = 100  # A larger replay gives way to new leads.
+
+
+def buyable(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    return jobs.filter(is_latest=True, finished_at__isnull=False)
+
+
+def rewritable(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    return buyable(jobs).filter(answer__isnull=False).exclude(state=State.NO_MATCH)
+
+
+def cancellable(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    return jobs.filter(state__in=UNSENT)
+
+
+def write_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int:
+    """Free: the saved answer goes through the present mappings."""
+
+    def rewrite(batch: Sequence[Job], is_large: bool) -> None:
+        for job in batch:
+            job.problem, job.is_background = "", is_large
+            transitions.note(job, "Replayed: the saved result is written again", now=now)
+            transitions.move(job, State.WRITING, now=now)
+        store.save(batch)
+        store.announce(batch, now=now)
+
+    return _in_batches(jobs, lambda rows: rewritable(rows).filter(finished_at__lte=seen_at), rewrite)
+
+
+def buy_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int:
+    """Each contact gets a new job with a key of its own, which reads the contact afresh."""
+    vendors = Vendor.objects.defer("secret").in_bulk()
+
+    def rebuy(batch: Sequence[Job], is_large: bool) -> None:
+        for job in batch:
+            job.is_latest = False
+            transitions.note(job, "Replayed: a new job buys fresh data", now=now)
+        store.save(batch, only=["is_latest", "history"])
+        asks = [
+            intake.Ask(vendors[job.vendor_id], job.contact_id, Job.Origin.REPLAY, is_background=is_large)
+            for job in batch
+        ]
+        store.insert([intake.new_job(ask, ask.contact_id, now=now) for ask in asks], now=now)
+        for vendor_id in {job.vendor_id for job in batch if job.problem == Problem.OUTCOME_UNKNOWN}:
+            clear_alert(cause=f"vendor:{vendor_id}:unknown")
+
+    return _in_batches(jobs, lambda rows: buyable(rows).filter(finished_at__lte=seen_at), rebuy)
+
+
+def cancel(*, jobs: QuerySet[Job], now: datetime) -> int:
+    """End the jobs that the vendor has not been sent."""
+
+    def skip(batch: Sequence[Job], is_large: bool) -> None:
+        for job in batch:
+            transitions.skip(job, Problem.CANCELLED, now=now)
+        store.save(batch)
+        store.announce(batch, now=now)
+
+    return _in_batches(jobs, cancellable, skip)
+
+
+def _in_batches(
+    jobs: QuerySet[Job],
+    qualifying: Callable[[QuerySet[Job]], QuerySet[Job]],
+    change: Callable[[Sequence[Job], bool], None],
+) -> int:
+    """Short transactions, so that intake never waits long. Each checks again who still qualifies."""
+    chosen = list(qualifying(jobs).order_by("pk").values_list("pk", flat=True))
+    changed, remaining = 0, iter(chosen)
+    while job_ids := list(islice(remaining, BATCH_SIZE)):
+        with transaction.atomic():
+            store.lock_intake()
+            batch = store.locked(qualifying(Job.objects.filter(pk__in=job_ids)))
+            change(batch, len(chosen) > MOST_IN_FOREGROUND)
+        changed += len(batch)
+    return changed

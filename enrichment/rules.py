@@ -1,0 +1,227 @@
+"""What a vendor's answer, or its silence, means for a job. No database, clock or network."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from core import paths
+from core.backoff import backoff
+from core.connections import Answer
+from core.response_rules import Outcome
+from enrichment import transitions
+from enrichment.claims import Call
+from enrichment.models import Job, Mode, Problem, State, Vendor
+from enrichment.models.jobs import OPEN
+from enrichment.transitions import fail, move, note
+from enrichment.usage import Tally
+
+MAX_FAILURES = 10
+LONGEST_BACKOFF_SECONDS = 60
+MAX_ANSWER_DEPTH = 40
+MAX_ID_LENGTH = 200
+# A job that has been open for long is asked about less often, so that polls cannot starve new submits.
+POLL_EVERY_SHARE_OF_AGE = 0.25
+TEST_POLL_INTERVAL = timedelta(seconds=3)
+REFUSED_POLL_WAIT = timedelta(minutes=1)
+# A gateway gave up waiting, and the vendor behind it may have finished.
+GATEWAY_TIMEOUTS = (504, 524)
+GIVEN_UP = (Problem.OUTCOME_UNKNOWN, Problem.DEADLINE, Problem.VENDOR_ERROR)
+WAITS = {
+    Outcome.RATE_LIMITED: "The vendor asked us to slow down",
+    Outcome.AUTH: "The vendor refused the key",
+    Outcome.QUOTA: "The vendor is out of credits",
+}
+
+
+def takes_result(job: Job) -> bool:
+    """A result that was paid for is welcome however late, unless a replay or an erasure came first."""
+    if job.state == State.FAILED:
+        return job.problem in GIVEN_UP and job.submitted_at is not None and job.is_latest
+    return job.state in OPEN
+
+
+def is_unanswered(answer: Answer) -> bool:
+    """The vendor may have acted, and did not say that it failed."""
+    reply = answer.reply
+    return answer.may_have_landed and (not reply or reply.is_success or reply.status in GATEWAY_TIMEOUTS)
+
+
+def id_at(path: str, body: Any) -> str:
+    found = paths.pick(path, body) if path else None
+    is_id = isinstance(found, str | int) and not isinstance(found, bool)
+    return str(found) if is_id and len(str(found)) <= MAX_ID_LENGTH else ""
+
+
+@dataclass(frozen=True)
+class Rules:
+    vendor: Vendor
+    tally: Tally
+    now: datetime
+
+    def answered(self, job: Job, call: Call, answer: Answer) -> None:
+        """Good news counts whoever holds the job now. Bad news counts only for the holder of the lease."""
+        is_ours = job.lease_token == call.job.lease_token
+        if is_ours:
+            transitions.release(job, now=self.now)
+        self._count(answer)
+        if job.reference != call.job.reference or not takes_result(job):
+            return
+        is_final = call.phase == "poll" or self.vendor.mode == Mode.SYNC
+        if answer.outcome is Outcome.NO_MATCH or (answer.outcome is Outcome.OK and is_final):
+            self.result_came(job, answer.outcome, answer.body, by=call.phase)
+        elif not is_final and (vendor_job_id := self._job_id_in(answer)):
+            self.accepted(job, vendor_job_id)
+        elif is_ours and job.state == call.job.state:
+            self._no_result(job, call, answer)
+
+    def result_came(self, job: Job, outcome: Outcome, body: Any, *, by: str) -> None:
+        how = "" if by == "submit" else f"By {by}."
+        if _depth(body) > MAX_ANSWER_DEPTH:
+            return fail(job, Problem.VENDOR_REFUSED, "The answer is nested too deeply.", now=self.now)
+        job.answer, job.answered_at, job.problem = body, self.now, ""
+        if outcome is Outcome.OK and paths.pick(self.vendor.result, body):
+            self.tally.add(job.vendor_id, "matches", at=self.now)
+            note(job, "The vendor found the person", how, now=self.now, level="success")
+            return move(job, State.COMPLETE if job.is_test else State.WRITING, now=self.now)
+        self.tally.add(job.vendor_id, "misses", at=self.now)
+        if self.vendor.no_match_is_free:
+            self._refund(job)
+        note(job, "The vendor has no match", how, now=self.now, level="warning")
+        return move(job, State.NO_MATCH, now=self.now)
+
+    def accepted(self, job: Job, vendor_job_id: str) -> None:
+        if not job.vendor_job_id:
+            job.vendor_job_id, job.problem, job.failures = vendor_job_id, "", 0
+            note(job, "The vendor took the job", now=self.now)
+            self._await_result(job)
+
+    def lease_ran_out(self, job: Job) -> None:
+        transitions.release(job, now=self.now)
+        if job.state == State.SUBMITTING:
+            self._outcome_unknown(job, "The worker stopped during the call.", wait=timedelta(0))
+
+    def deadline_passed(self, job: Job) -> None:
+        problem = Problem.DEADLINE if job.vendor_job_id else Problem.OUTCOME_UNKNOWN
+        fail(job, problem, f"Nothing came within {self.vendor.deadline}.", now=self.now)
+
+    def _no_result(self, job: Job, call: Call, answer: Answer) -> None:
+        if answer.outcome in WAITS:
+            self._turned_away(job, call, answer)
+        elif call.phase == "poll":
+            self._polled_in_vain(job, answer)
+        elif answer.outcome is Outcome.FAIL:
+            if call.state == State.QUEUED and not answer.may_have_landed:
+                self._cancel_purchase(job)
+            fail(job, Problem.VENDOR_REFUSED, answer.reason, now=self.now)
+        elif answer.outcome in (Outcome.OK, Outcome.PENDING):
+            reason = "The vendor took the request, and its answer holds neither a result nor a job id."
+            self._outcome_unknown(job, reason, wait=self._backoff(job, answer))
+        elif is_unanswered(answer) or (answer.may_have_landed and self.vendor.honours_idempotency_key):
+            self._outcome_unknown(job, answer.reason, wait=self._backoff(job, answer))
+        else:
+            self._submit_again(job, call, at=self.now + self._backoff(job, answer))
+            self._count_failure(job, answer.reason)
+
+    def _turned_away(self, job: Job, call: Call, answer: Answer) -> None:
+        """Waiting is not failing: this spends no attempt, and the job keeps its place."""
+        note(job, WAITS[answer.outcome], answer.reason, now=self.now, level="warning")
+        if call.phase == "submit":
+            self._submit_again(job, call, at=job.created_at)
+        elif self._ended_unpaid(answer):
+            self._cancel_purchase(job)
+            job.vendor_job_id, job.reference, job.callback_secret = "", uuid4(), uuid4()
+            move(job, State.QUEUED, now=self.now, due_at=job.created_at)
+        elif answer.outcome is Outcome.QUOTA:
+            job.due_at = self.now + REFUSED_POLL_WAIT
+        if job.is_test and answer.outcome is not Outcome.RATE_LIMITED:
+            fail(job, Problem.VENDOR_REFUSED, now=self.now)
+
+    def _ended_unpaid(self, answer: Answer) -> bool:
+        """Only a rule written for polls says so. A plain "no credits" leaves the paid job as it is."""
+        rules = [rule for rule in self.vendor.rules if (rule.on, rule.outcome) == ("poll", answer.outcome)]
+        reply = answer.reply
+        return answer.outcome is Outcome.QUOTA and any(
+            reply and rule.matches(reply, "poll") for rule in rules
+        )
+
+    def _polled_in_vain(self, job: Job, answer: Answer) -> None:
+        if answer.outcome is Outcome.FAIL:
+            return fail(job, Problem.VENDOR_REFUSED, answer.reason, now=self.now)
+        if answer.outcome is Outcome.PENDING:
+            note(job, "Not ready yet", now=self.now)
+            self._await_result(job)
+        else:
+            note(job, "Asking for the result failed", answer.reason, now=self.now, level="warning")
+            job.due_at = self.now + self._backoff(job, answer)
+            job.failures += not self.vendor.is_down
+        if self.now >= self._deadline(job) and not self.vendor.is_down:
+            self.deadline_passed(job)
+        return None
+
+    def _outcome_unknown(self, job: Job, reason: str, *, wait: timedelta) -> None:
+        if self.vendor.honours_idempotency_key:
+            move(job, State.RESENDING, now=self.now, due_at=self.now + wait)
+            self._count_failure(job, reason)
+        elif self.vendor.calls_back:
+            job.problem = Problem.OUTCOME_UNKNOWN
+            note(job, "Outcome unknown: awaiting the callback", reason, now=self.now, level="warning")
+            move(job, State.LISTENING, now=self.now, due_at=self._deadline(job))
+        else:
+            fail(job, Problem.OUTCOME_UNKNOWN, reason, now=self.now)
+
+    def _submit_again(self, job: Job, call: Call, *, at: datetime) -> None:
+        """This call bought nothing, though an earlier one may have."""
+        if call.state == State.QUEUED:
+            self._cancel_purchase(job)
+        move(job, State(call.state), now=self.now, due_at=at)
+
+    def _count_failure(self, job: Job, reason: str) -> None:
+        job.failures += not self.vendor.is_down
+        if job.failures >= MAX_FAILURES or job.is_test:
+            fail(job, Problem.VENDOR_ERROR, reason, now=self.now)
+        else:
+            note(job, "The call failed, and will be tried again", reason, now=self.now, level="warning")
+
+    def _await_result(self, job: Job) -> None:
+        vendor, deadline = self.vendor, self._deadline(job)
+        if not vendor.can_poll:
+            return move(job, State.LISTENING, now=self.now, due_at=deadline)
+        interval = min(vendor.poll_interval, TEST_POLL_INTERVAL) if job.is_test else vendor.poll_interval
+        age = self.now - (job.submitted_at or self.now)
+        ask_at = self.now + max(interval, age * POLL_EVERY_SHARE_OF_AGE)
+        return move(job, State.WAITING, now=self.now, due_at=min(ask_at, deadline))
+
+    def _backoff(self, job: Job, answer: Answer) -> timedelta:
+        return max(backoff(job.failures + 1, longest=LONGEST_BACKOFF_SECONDS), timedelta(seconds=answer.wait))
+
+    def _deadline(self, job: Job) -> datetime:
+        return (job.submitted_at or self.now) + self.vendor.deadline
+
+    def _job_id_in(self, answer: Answer) -> str:
+        return (
+            id_at(self.vendor.job_id, answer.body) if answer.outcome in (Outcome.OK, Outcome.PENDING) else ""
+        )
+
+    def _count(self, answer: Answer) -> None:
+        self.tally.add(self.vendor.pk, "calls", at=self.now)
+        if answer.outcome is Outcome.RATE_LIMITED:
+            self.tally.add(self.vendor.pk, "rate_limited", at=self.now)
+        elif is_unanswered(answer):
+            self.tally.add(self.vendor.pk, "timeouts", at=self.now)
+
+    def _refund(self, job: Job) -> None:
+        self.tally.add(job.vendor_id, "credits", -job.credits, at=job.submitted_at or self.now)
+        job.credits = 0
+
+    def _cancel_purchase(self, job: Job) -> None:
+        self._refund(job)
+        job.submitted_at = None
+
+
+def _depth(body: Any) -> int:
+    depth, level = 0, [body]
+    while level := [node for node in level if isinstance(node, dict | list)]:
+        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
+        depth += 1
+    return depth

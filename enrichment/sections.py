@@ -1,0 +1,31 @@
+from core.sections import CONNECTION_FIELDS, ConnectionSection
+from enrichment import health
+from enrichment.models import Vendor
+
+VENDORS = ConnectionSection(
+    name="vendor",
+    model=Vendor,
+    fields=[
+        *CONNECTION_FIELDS,
+        "mode",
+        "poll_interval",
+        "deadline",
+        "max_open_jobs",
+        "business_emails_only",
+        "enrich_new_contacts",
+        "refresh_after",
+        "daily_budget",
+        "monthly_budget",
+        "credits_per_job",
+        "no_match_is_free",
+        "requires",
+        "submit",
+        "honours_idempotency_key",
+        "job_id",
+        "poll",
+        "callback",
+        "result",
+    ],
+    after_save=lambda vendor: health.try_new_settings(vendor=vendor),
+)
+SECTIONS = [VENDORS]

@@ -1,0 +1,57 @@
+"""Jobs are changed in batches: lock them, apply transitions in memory, save them in one statement."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from core import bulk, locks
+from core.wake import wake
+from enrichment.models import Job, State
+from enrichment.models.jobs import CALLABLE
+from portal import executions
+
+_COLUMNS = [field.attname for field in Job._meta.concrete_fields if not field.primary_key]
+
+
+def lock_intake() -> None:
+    """Hold this, before any job, to decide which job is a contact's latest."""
+    locks.lock("enrichment:intake")
+
+
+def locked(jobs: QuerySet[Job]) -> list[Job]:
+    """In one order, so that two batches cannot deadlock."""
+    return list(jobs.order_by("pk").select_for_update(of=["self"]))
+
+
+def insert(jobs: Sequence[Job], *, now: datetime) -> None:
+    keys = bulk.insert(Job, [_row(job, _COLUMNS) for job in jobs], returning=["id"])
+    for job, (pk,) in zip(jobs, keys, strict=True):
+        job.pk = pk
+    announce(jobs, now=now)
+
+
+def save(jobs: Iterable[Job], *, only: Sequence[str] = _COLUMNS) -> None:
+    bulk.update(Job, [_row(job, ["id", *only]) for job in jobs])
+
+
+def announce(jobs: Sequence[Job], *, now: datetime) -> None:
+    """Wake the workers that these jobs are ready for."""
+    for vendor_id in {job.vendor_id for job in jobs if job.state in CALLABLE}:
+        wake("enrichment.drive", vendor_id=vendor_id)
+    if any(job.state == State.READING for job in jobs):
+        wake("enrichment.read_contacts")
+    if any(job.write_due_at and job.write_due_at <= now for job in jobs):
+        wake("enrichment.write_results")
+
+
+def answer_waiting(jobs: Sequence[Job], *, now: datetime) -> None:
+    """Let the workflows that wait for these ended jobs go on."""
+    if jobs:
+        executions.finish(outputs={job.subject: job.outputs for job in jobs}, now=now)
+
+
+def _row(job: Job, columns: Sequence[str]) -> dict[str, Any]:
+    values = vars(job)
+    return {name: values[name] for name in columns}

@@ -1,0 +1,49 @@
+"""Finds the work that no message announced."""
+
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef
+
+from core.alerts import clear_alert, raise_alert
+from core.wake import wake
+from enrichment import settling, usage
+from enrichment.driver import PATIENCE
+from enrichment.models import Backfill, Job, State, Vendor
+from enrichment.models.jobs import CALLABLE
+
+
+def sweep(*, now: datetime) -> None:
+    """One query when there is nothing to do."""
+    its_jobs = Job.objects.filter(vendor=OuterRef("pk"))
+    vendors = Vendor.objects.defer("secret").annotate(
+        has_overdue=Exists(settling.overdue(now).filter(vendor=OuterRef("pk"))),
+        has_calls=Exists(its_jobs.filter(state__in=CALLABLE, due_at__lte=now + PATIENCE)),
+        has_unread=Exists(its_jobs.filter(state=State.READING)),
+        has_writes=Exists(Job.objects.filter(write_due_at__lte=now)),
+        has_lists=Exists(Backfill.objects.filter(due_at__lte=now)),
+    )
+    for vendor in vendors:
+        if vendor.has_overdue:
+            settling.rescue(vendor=vendor, now=now)
+        if vendor.has_calls:
+            wake("enrichment.drive", vendor_id=vendor.pk)
+            _watch_budget(vendor, now)
+        if vendor.has_unread:
+            wake("enrichment.read_contacts")
+        if vendor.has_writes:
+            wake("enrichment.write_results")
+        if vendor.has_lists:
+            wake("enrichment.read_lists")
+
+
+def _watch_budget(vendor: Vendor, now: datetime) -> None:
+    cause = f"vendor:{vendor.pk}:budget"
+    if usage.is_spent(vendor, now=now):
+        raise_alert(
+            cause=cause,
+            title=f"The credit budget for {vendor} is spent",
+            detail="Its jobs wait until the next day or month begins, or until the budget is raised.",
+            link=vendor.get_absolute_url(),
+        )
+    else:
+        clear_alert(cause=cause)

@@ -1,0 +1,31 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from enrichment import backfills, driver, reading, sweep, writing
+from enrichment.models import Vendor
+from portal import executions
+
+AT_ONCE = timedelta(0)
+
+
+def call_vendors():
+    """Make the calls that are due now, as a worker would."""
+    sweep.sweep(now=timezone.now())
+    backfills.read_lists()
+    reading.read_contacts()
+    for vendor_id in Vendor.objects.values_list("pk", flat=True):
+        driver.drive(vendor_id=vendor_id, patience=AT_ONCE)
+
+
+def write():
+    writing.write_results(linger=AT_ONCE)
+
+
+def drain(sandbox):
+    """Do everything that is due now: call, take the callbacks, write, and let waiting workflows go on."""
+    call_vendors()
+    sandbox.settle()
+    write()
+    executions.complete_due()
+    sandbox.settle()
