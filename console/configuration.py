@@ -11,6 +11,7 @@ from django.db import transaction
 from core import audit
 from core.locks import lock
 from core.sections import ConfigurationError, Section, check_keys
+from enrichment import sections as enrichment
 from paging import sections as paging
 from portal import sections as portal
 from sentinel import sections as sentinel
@@ -20,7 +21,9 @@ from throttling.suppression import sections as suppression
 MAX_BYTES = 1024 * 1024
 
 SECTIONS: list[Section] = [
-    section for feature in (portal, throttling, suppression, sentinel, paging) for section in feature.SECTIONS
+    section
+    for feature in (portal, throttling, suppression, sentinel, enrichment, paging)
+    for section in feature.SECTIONS
 ]
 
 

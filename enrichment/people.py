@@ -63,7 +63,7 @@ def follow_merges(records: Mapping[str, crm.Record], *, now: datetime) -> None:
 
 @transaction.atomic
 def erase(*, person: Person, now: datetime) -> None:
-    """The rows stay, nameless: a call in flight still counts, and its answer or callback finds an ended job."""
+    """The rows stay, nameless: a call in flight still counts, and a late answer finds an ended job."""
     store.lock_intake()
     jobs = store.locked(Job.objects.filter(person.rows))
     forget(jobs, now=now)

@@ -1,4 +1,4 @@
-"""What an operator can do to jobs. `seen_at` is when they saw the count: a double click does nothing extra."""
+"""What an operator can do to jobs. `seen_at`, when they saw the count, makes a double click harmless."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime

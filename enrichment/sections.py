@@ -1,10 +1,12 @@
 from core.sections import CONNECTION_FIELDS, ConnectionSection
 from enrichment import health
+from enrichment.forms import VendorForm
 from enrichment.models import Vendor
 
 VENDORS = ConnectionSection(
     name="vendor",
     model=Vendor,
+    form=VendorForm,
     fields=[
         *CONNECTION_FIELDS,
         "mode",

@@ -1,0 +1,250 @@
+import json
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from unfold.decorators import display
+
+from core.admin import Preview, RecordAdmin, Refused, operation
+from core.emails import normalize_email
+from core.reports import Entry, Notice
+from enrichment import overview, plans, replay
+from enrichment.admin.forms import ReplayForm
+from enrichment.models import Job, Problem, State, Vendor
+from enrichment.models.jobs import LEVELS, UNSENT
+
+Target = Job | QuerySet[Job]
+
+MAX_SHOWN_ANSWER = 20_000
+TOO_MANY = f"At most {replay.MOST_AT_ONCE:,} jobs at a time. Narrow the filter."
+ADVICE: dict[str, str] = {
+    Problem.OUTCOME_UNKNOWN: "It is not sent again, lest it be paid twice. Check the vendor's own log.",
+    Problem.VALUES_REFUSED: "Correct the vendor's mappings, then write the saved result again for free.",
+    Problem.DEADLINE: "A late callback would still complete it.",
+}
+
+
+class CreatedFilter(admin.SimpleListFilter):
+    title = "time created"
+    parameter_name = "within"
+    HOURS = {
+        "1": "hour",
+        "3": "3 hours",
+        "6": "6 hours",
+        "24": "day",
+        "72": "3 days",
+        "168": "week",
+        "720": "30 days",
+    }
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(hours, f"Past {span}") for hours, span in self.HOURS.items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Job]) -> QuerySet[Job]:
+        if not (hours := self.value()):
+            return queryset
+        if hours not in self.HOURS:
+            raise IncorrectLookupParameters(hours)
+        return queryset.filter(created_at__gte=timezone.now() - timedelta(hours=int(hours)))
+
+
+def _rows(target: Target) -> QuerySet[Job]:
+    return Job.objects.filter(pk=target.pk) if isinstance(target, Job) else target
+
+
+def _counter(
+    qualifying: Callable[[QuerySet[Job]], QuerySet[Job]], verb: str, *, is_paid: bool = False
+) -> Callable[[Target], Preview]:
+    """How many of the chosen jobs qualify, and what that would cost."""
+
+    def preview(target: Target) -> Preview:
+        if _is_too_many(qualifying(_rows(target))):
+            return Preview(TOO_MANY)
+        counts = dict(qualifying(_rows(target)).order_by().values_list("vendor").annotate(Count("*")))
+        rows = [
+            (vendor, counts[vendor.pk], counts[vendor.pk] * vendor.credits_per_job * is_paid)
+            for vendor in Vendor.objects.filter(pk__in=counts)
+        ]
+        cost = f"up to {overview.credits(sum(credits for *_, credits in rows))}" if is_paid else "nothing"
+        return Preview(
+            f"{overview.jobs(sum(counts.values()))} will be {verb}. This costs {cost}.",
+            ["Vendor", "Jobs", "Credits"],
+            [(vendor, f"{jobs:,}", f"{credits:,}") for vendor, jobs, credits in rows],
+        )
+
+    return preview
+
+
+def _is_too_many(jobs: QuerySet[Job]) -> bool:
+    return jobs.order_by().values("pk")[replay.MOST_AT_ONCE :].exists()
+
+
+def _within_limit(target: Target, qualifying: Callable[[QuerySet[Job]], QuerySet[Job]]) -> QuerySet[Job]:
+    if _is_too_many(qualifying(_rows(target))):
+        raise Refused(TOO_MANY)
+    return _rows(target)
+
+
+def _done(count: int, what: str) -> str:
+    if not count:
+        raise Refused("Nothing was done: these jobs do not qualify, or were just dealt with.")
+    return f"{overview.jobs(count)} {what}."
+
+
+@admin.register(Job)
+class JobAdmin(RecordAdmin):
+    list_display = ["contact", "vendor", "progress", "error", "origin", "created_at"]
+    list_filter = ["state", "problem", CreatedFilter, "vendor"]
+    search_fields = ["email"]
+    search_help_text = "An email address, a HubSpot id or a request id, in full."
+    ordering = ["-created_at", "-pk"]
+    sortable_by = ["created_at"]
+    fields = readonly_fields = [
+        "person",
+        "progress",
+        "vendor",
+        "origin",
+        "request_id",
+        "credits",
+        "vendor_job_id",
+        "reference",
+    ]
+    actions = actions_detail = ["write_again", "buy_again", "cancel"]
+    change_form_outer_before_template = "enrichment/job.html"
+    when_empty = (
+        "Add a vendor, then put the “Spillway: enrich contact” action in a workflow, or start a backfill."
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
+        return super().get_queryset(request).prefetch_related("vendor")
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Job], search_term: str
+    ) -> tuple[QuerySet[Job], bool]:
+        term = normalize_email(search_term)
+        if term.isdecimal() and len(term) < 19:
+            return queryset.filter(Q(contact_id=term) | Q(pk=int(term))), False
+        return (queryset.filter(email=term) if term else queryset), False
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], **kwargs: Any
+    ) -> HttpResponse:
+        job = kwargs["obj"]
+        answer = "" if job.answer is None else json.dumps(job.answer, indent=2, ensure_ascii=False)
+        context["page"] = {
+            "notices": _notices(job),
+            "header": ["Property", "Value", "Problem"]
+            if job.is_test
+            else ["Property", "Before", "After", "Problem"],
+            "values": _test_values(job) if job.is_test else _written_values(job),
+            "answer": Truncator(answer).chars(MAX_SHOWN_ANSWER),
+            "timeline": [
+                Entry(job.created_at, f"Asked for by: {job.get_origin_display()}"),
+                *(Entry(**step | {"at": datetime.fromisoformat(step["at"])}) for step in job.history),
+            ],
+        }
+        response = super().render_change_form(request, context, **kwargs)
+        if job.is_live:
+            response["Refresh"] = "2" if job.is_test else "10"
+        return response
+
+    def contact(self, job: Job) -> str:
+        return job.email or job.contact_id or str(job)
+
+    @display(description="Contact")
+    def person(self, job: Job) -> str:
+        if not job.contact_id:
+            return job.email or "-"
+        url = reverse("console:lookup", query={"q": job.contact_id})
+        return format_html('<a class="link" href="{}">{}</a>', url, self.contact(job))
+
+    @display(description="State", label=LEVELS)
+    def progress(self, job: Job) -> tuple[str, str]:
+        return job.state, job.get_state_display()
+
+    def error(self, job: Job) -> str:
+        return job.get_problem_display() or "-"
+
+    def request_id(self, job: Job) -> int:
+        return job.pk
+
+    @operation(
+        "Write the saved result again",
+        explain="The vendor is not called. Each contact's latest result goes through the present mappings.",
+        form=ReplayForm,
+        preview=_counter(replay.rewritable, "written again"),
+        when=lambda job: replay.rewritable(_rows(job)).exists(),
+        icon="sync",
+    )
+    def write_again(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
+        jobs = _within_limit(target, replay.rewritable)
+        return _done(
+            replay.write_again(jobs=jobs, seen_at=data["seen_at"], now=timezone.now()), "queued for writing"
+        )
+
+    @operation(
+        "Buy fresh data",
+        explain="The vendor is asked, and paid, again. Running and replaced jobs are left out.",
+        form=ReplayForm,
+        preview=_counter(replay.buyable, "bought again", is_paid=True),
+        when=lambda job: job.is_latest and not job.is_live,
+        icon="shopping_cart",
+    )
+    def buy_again(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
+        jobs = _within_limit(target, replay.buyable)
+        return _done(replay.buy_again(jobs=jobs, seen_at=data["seen_at"], now=timezone.now()), "queued again")
+
+    @operation(
+        "Cancel",
+        explain="Jobs that have not gone to the vendor end as skipped. The others go on.",
+        preview=_counter(replay.cancellable, "cancelled"),
+        when=lambda job: job.state in UNSENT,
+    )
+    def cancel(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
+        return _done(
+            replay.cancel(jobs=_within_limit(target, replay.cancellable), now=timezone.now()), "cancelled"
+        )
+
+
+def _notices(job: Job) -> list[Notice]:
+    state = job.get_state_display()
+    title = f"{state}: {job.get_problem_display()}" if job.problem else state
+    if job.is_test:
+        detail = (
+            "This page follows the call."
+            if job.is_live
+            else "This was a test, so nothing was written to HubSpot."
+        )
+        return [Notice(LEVELS[job.state], title, detail)]
+    notices = [Notice(LEVELS[job.state], title, ADVICE.get(job.problem, "") if job.is_latest else "")]
+    if job.is_live and (trouble := overview.vendor_notice(job.vendor)):
+        notices.append(trouble)
+    others = Job.objects.filter(vendor=job.vendor, contact_id=job.contact_id, is_latest=True).exclude(
+        pk=job.pk
+    )
+    if not job.is_latest and (latest := others.first()):
+        notices.append(Notice("info", f"{latest} has taken this job's place", url=latest.get_absolute_url()))
+    return notices
+
+
+def _test_values(job: Job) -> list[list[str]]:
+    if job.state != State.COMPLETE:
+        return []
+    mapped = plans.mapped_values(job, job.vendor)
+    names = dict.fromkeys(row.property for row in job.vendor.mappings.all())
+    return [
+        [name, mapped.values.get(name, "(nothing found)"), mapped.problems.get(name, "")] for name in names
+    ]
+
+
+def _written_values(job: Job) -> list[list[str]]:
+    written = [[name, old or "(blank)", new, ""] for name, (old, new) in job.changes.items()]
+    return written + [[name, "", "(not written)", why] for name, why in job.refusals.items()]

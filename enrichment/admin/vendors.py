@@ -1,0 +1,162 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.html import format_html
+from unfold.decorators import display
+
+from core.admin import ConnectionAdmin, MappingInline, Preview, Refused, operation
+from enrichment import health, intake, links, overview, selectors, usage
+from enrichment.admin.forms import TestForm
+from enrichment.forms import VendorForm
+from enrichment.models import Job, Pause, Vendor, VendorMapping
+from enrichment.models.jobs import LIVE
+from enrichment.sections import VENDORS
+
+HEALTH = {
+    "Working": "success",
+    "Budget spent": "warning",
+    "Not answering": "danger",
+    Pause.BY_HAND.label: "warning",
+    Pause.BAD_KEY.label: "danger",
+    Pause.NO_CREDITS.label: "danger",
+}
+
+
+class VendorMappingInline(MappingInline):
+    model = VendorMapping
+
+
+@admin.register(Vendor)
+class VendorAdmin(ConnectionAdmin):
+    section = VENDORS
+    form = VendorForm
+    inlines = [VendorMappingInline]
+    add_fields = ["preset", "key", "secret", "base_url"]
+    list_display = ["key", "condition", "backlog", "rate_limits", "match_rate", "credits_today"]
+    sortable_by = ["key"]
+    actions = None
+    actions_detail = ["test", "pause_calls", "resume_calls"]
+    change_form_outer_before_template = "enrichment/figures.html"
+    when_empty = "Add a vendor: pick a preset, paste its key, then press Test."
+    fieldsets = [
+        (None, {"fields": ["key", "secret"]}),
+        ("Who is enriched", {"fields": ["business_emails_only", "enrich_new_contacts", "refresh_after"]}),
+        ("Limits", {"fields": ["limits", ("max_concurrency", "max_open_jobs")]}),
+        ("Spend", {"fields": [("daily_budget", "monthly_budget"), ("credits_per_job", "no_match_is_free")]}),
+        (
+            "Requests and results",
+            {
+                "classes": ["collapse"],
+                "fields": [
+                    "mode",
+                    "poll_interval",
+                    "deadline",
+                    "requires",
+                    "submit",
+                    "honours_idempotency_key",
+                    "job_id",
+                    "poll",
+                    "callback",
+                    "result",
+                ],
+            },
+        ),
+        ConnectionAdmin.ADVANCED,
+    ]
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        changelist = super().get_changelist_instance(request)
+        activities = selectors.activities(now=timezone.now())
+        for vendor in changelist.result_list:
+            vendor.activity = activities[vendor.pk]
+        return changelist
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], **kwargs: Any
+    ) -> HttpResponse:
+        if kwargs["obj"]:
+            now = timezone.now()
+            activity = selectors.activities(now=now)[kwargs["obj"].pk]
+            context["page"] = {
+                "notices": list(filter(None, [overview.vendor_notice(activity.vendor)])),
+                "figures": overview.vendor_figures(activity, now=now) if activity.is_in_use else [],
+            }
+        return super().render_change_form(request, context, **kwargs)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Vendor | None = None) -> bool:
+        """Its jobs are what keeps contacts from being bought again, so a vendor that has some stays."""
+        is_used = obj and obj.jobs.exclude(origin=Job.Origin.TEST).exists()
+        return not is_used and super().has_delete_permission(request, obj)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        return (
+            [str(vendor) for vendor in objs],
+            {},
+            set(),
+            [],
+        )  # Its tests go too, though no page deletes a job.
+
+    @display(description="State", label=HEALTH)
+    def condition(self, vendor: Any) -> str:
+        if vendor.pause or vendor.is_down:
+            return vendor.get_pause_display() or "Not answering"
+        return "Budget spent" if vendor.activity.is_over_budget else "Working"
+
+    def backlog(self, vendor: Any) -> str:
+        return format_html(
+            '<a class="link" href="{}">{}</a> <span class="subtle">{}</span>',
+            links.jobs(vendor=vendor, state__in=",".join(LIVE)),
+            f"{vendor.activity.backlog:,}",
+            overview.finish_time(vendor.activity, now=timezone.now()),
+        )
+
+    def rate_limits(self, vendor: Vendor) -> str:
+        return str(vendor.limits) or "None"
+
+    @display(description="Match rate today")
+    def match_rate(self, vendor: Any) -> str:
+        return overview.match_rate(vendor.activity)
+
+    def credits_today(self, vendor: Any) -> str:
+        budget = "" if vendor.daily_budget is None else f" of {vendor.daily_budget:,}"
+        return f"{vendor.activity.spent.today:,}{budget}"
+
+    @operation(
+        "Test",
+        explain="Shows the answer for one person, and the mapped values. Nothing is written to HubSpot.",
+        form=TestForm,
+        preview=lambda vendor: Preview(
+            f"This is a real call, and costs up to {overview.credits(vendor.credits_per_job)}."
+        ),
+        when=lambda vendor: not vendor.pause,
+        permission="administer",
+        icon="science",
+    )
+    def test(self, request: HttpRequest, vendor: Vendor, data: dict[str, Any]) -> HttpResponse:
+        if usage.is_spent(vendor, now=timezone.now()):
+            raise Refused("The credit budget is spent. Raise it, then test again.")
+        return redirect(intake.start_test(vendor=vendor, properties=data, now=timezone.now()))
+
+    @operation(
+        "Pause",
+        explain="No calls go to this vendor. Its jobs wait, new ones queue, and callbacks are still taken.",
+        when=lambda vendor: not vendor.pause,
+        icon="pause",
+    )
+    def pause_calls(self, request: HttpRequest, vendor: Vendor, data: dict[str, Any]) -> str:
+        health.pause(vendor=vendor, cause=Pause.BY_HAND)
+        return f"{vendor} is paused."
+
+    @operation(
+        "Resume",
+        explain="Waiting jobs go on, within the vendor's limits.",
+        when=lambda vendor: bool(vendor.pause),
+        icon="play_arrow",
+    )
+    def resume_calls(self, request: HttpRequest, vendor: Vendor, data: dict[str, Any]) -> str:
+        health.resume(vendor=vendor)
+        return f"{vendor} is working again."
