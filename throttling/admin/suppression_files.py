@@ -44,6 +44,8 @@ class SuppressionImportAdmin(RecordAdmin):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         file = context["original"]
+        if "HX-Request" in request.headers and file.state not in file.BUSY:
+            return HttpResponse(headers={"HX-Refresh": "true"})  # The page's buttons change too.
         context |= {
             "standing": [previews.standing(file)],
             "figures": previews.figures(file),

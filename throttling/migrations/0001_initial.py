@@ -761,7 +761,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "suppression",
-                "verbose_name_plural": "suppression list",
                 "default_permissions": ("view",),
                 "indexes": [
                     models.Index(fields=["address"], name="suppression_address"),

@@ -76,7 +76,6 @@ class SuppressionEntry(models.Model):
 
     class Meta:
         verbose_name = "suppression"
-        verbose_name_plural = "suppression list"
         default_permissions = ("view",)
         constraints = [
             models.UniqueConstraint(
