@@ -219,4 +219,4 @@ def _parsed(parse: Callable[[Any], Any], value: Any) -> Any:
     try:
         return parse(value)
     except (ValueError, msgspec.ValidationError) as error:
-        raise ValidationError("%(problem)s", code="invalid", params={"problem": str(error)}) from error
+        raise ValidationError("%(problem)s", code="unreadable", params={"problem": str(error)}) from error
