@@ -62,7 +62,7 @@ class BackfillAdmin(RecordAdmin):
         self, request: HttpRequest, context: dict[str, Any], **kwargs: Any
     ) -> HttpResponse:
         backfill = kwargs["obj"]
-        counts = dict(backfill.jobs.values_list("state").annotate(Count("*")))
+        counts = dict(backfill.jobs.values_list("state").annotate(jobs=Count("*")))
         context["page"] = {
             "figures": [
                 Figure(state.label, counts[state], links.jobs(backfill=backfill.pk, state__exact=state))

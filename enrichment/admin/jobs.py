@@ -68,7 +68,7 @@ def _counter(
     def preview(target: Target) -> Preview:
         if _is_too_many(qualifying(_rows(target))):
             return Preview(TOO_MANY)
-        counts = dict(qualifying(_rows(target)).order_by().values_list("vendor").annotate(Count("*")))
+        counts = dict(qualifying(_rows(target)).order_by().values_list("vendor").annotate(jobs=Count("*")))
         rows = [
             (vendor, counts[vendor.pk], counts[vendor.pk] * vendor.credits_per_job * is_paid)
             for vendor in Vendor.objects.filter(pk__in=counts)

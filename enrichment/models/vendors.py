@@ -155,27 +155,6 @@ class Vendor(Connection):
     def get_absolute_url(self) -> str:
         return reverse("admin:enrichment_vendor_change", args=[self.pk])
 
-    def clean(self) -> None:
-        sent, problems = placeholders(self.submit, self.headers), {}
-        if not sent - OWN_PLACEHOLDERS:
-            problems["submit"] = "The request must name the contact, with a placeholder such as {{email}}."
-        elif self.mode == Mode.CALLBACK and "callback_url" not in sent:
-            problems["mode"] = "The request has no {{callback_url}}, so this vendor cannot call back."
-        elif self.mode != Mode.SYNC and not self.can_poll and not (self.calls_back and self.callback.events):
-            problems["mode"] = (
-                "This needs the path to the job id, and a request for a result with {{job_id}}."
-            )
-        elif self.mode == Mode.SYNC and self.job_id:
-            problems["mode"] = (
-                "This vendor answers with a job id, so its results cannot arrive in the same call."
-            )
-        if self.honours_idempotency_key and "ref" not in sent:
-            problems["honours_idempotency_key"] = "The request must send {{ref}} as its idempotency key."
-        if not self.requires or not all(self.requires):
-            problems["requires"] = 'Name at least one property in each set, such as [["email"]].'
-        if problems:
-            raise ValidationError(problems)
-
     @cached_property
     def inputs(self) -> set[str]:
         """The contact properties that a job needs to know."""
