@@ -2,6 +2,7 @@ from core.sections import Section, Table
 from portal.calls import normalize_key
 from throttling.forms import CapsForm, GateForm
 from throttling.models import Gate, SendingPolicy
+from throttling.services import settle_unknown_gate
 
 
 class GateSection(Section):
@@ -15,6 +16,7 @@ SECTIONS = [
         name="gate",
         model=Gate,
         form=GateForm,
+        after_save=settle_unknown_gate,
         fields=[
             "key",
             "caps",

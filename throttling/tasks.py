@@ -1,3 +1,23 @@
+from celery import shared_task
+from django.utils import timezone
+
+from throttling import backlog_alerts, triage
+from throttling.release import loop
 from throttling.suppression import tasks as suppression_tasks
 
 __all__ = ["suppression_tasks"]
+
+
+@shared_task(name="throttling.release_holds")
+def release_holds() -> None:
+    loop.release_due()
+
+
+@shared_task(name="throttling.run_triage")
+def run_triage() -> None:
+    triage.work_through()
+
+
+@shared_task(name="throttling.watch_backlogs")
+def watch_backlogs() -> None:
+    backlog_alerts.watch_backlogs(now=timezone.now())

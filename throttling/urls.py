@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from throttling import views
+
+urlpatterns = [
+    path("hubspot/gate", views.gate_action),
+    path("api/gate", views.gate_api),
+    path("api/drip", views.drip_api),
+]

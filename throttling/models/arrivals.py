@@ -9,6 +9,7 @@ from portal.models import BaseExecution
 from sentinel.models import Incident
 from throttling.models.gates import Gate
 from throttling.models.triage import Triage
+from throttling.rules.contacts import Step
 from throttling.rules.outcomes import HELD, Reason, State
 
 
@@ -16,6 +17,12 @@ class ArrivalQuerySet(models.QuerySet["Arrival"]):
     def held(self) -> Self:
         """Those waiting inside their workflow with no outcome yet."""
         return self.filter(state__in=HELD)
+
+    def in_line(self, gate_id: int) -> Self:
+        """One gate's queue, in order."""
+        # Asked as a range, only `arrival_queue` can give this order. With `=`, PostgreSQL may walk the
+        # primary key through millions of finished rows.
+        return self.filter(gate=gate_id, state__range=(State.QUEUED, State.QUEUED)).order_by("state", "pk")
 
     def unanswered(self) -> Self:
         """Those that HubSpot is still waiting to hear about: the held, and outcomes on their way."""
@@ -36,6 +43,7 @@ class Arrival(BaseExecution, LeasedWork):
     action_id = models.TextField("workflow step", blank=True)
     enrollment_id = models.TextField(blank=True)
     can_wait = models.BooleanField(default=True)
+    is_first = models.BooleanField(default=True)  # The first gate that its enrollment reached.
     is_repeat = models.BooleanField("repeat enrollment", default=False)
 
     state = models.TextField("outcome", choices=State)
@@ -83,6 +91,11 @@ class Arrival(BaseExecution, LeasedWork):
                 condition=Q(slot_at__isnull=False) & (Q(counted_at=None) | Q(slot_at__gt=F("counted_at"))),
                 name="arrival_loose_slots",
             ),
+            models.Index(
+                fields=["state", "workflow_id", "cleared_through"],
+                condition=Q(state__in=[State.QUEUED, State.RESTING, State.PARKED]),
+                name="arrival_held_by_workflow",
+            ),
             # Lists and their filters.
             models.Index(fields=["received_at"], name="arrival_received"),
             models.Index(fields=["reason", "state", "id"], name="arrival_by_outcome"),
@@ -103,6 +116,10 @@ class Arrival(BaseExecution, LeasedWork):
 
     def get_absolute_url(self) -> str:
         return reverse("admin:throttling_arrival_change", args=[self.pk])
+
+    @property
+    def step(self) -> Step:
+        return Step(self.workflow_id, self.action_id, self.gate_id)
 
 
 class HubSpotSend(models.Model):

@@ -24,6 +24,9 @@ class Gauge:
         """Negative after the cap was lowered."""
         return self.cap.count - self.used
 
+    def counts(self, slot_at: datetime | None, now: datetime) -> bool:
+        return slot_at is not None and slot_at > now - self.cap.window
+
     def frees_in(self, now: datetime) -> timedelta:
         return (self.oldest or now) + self.cap.window - now
 
@@ -40,7 +43,7 @@ def room_for_gate(gauge: Gauge, *, gate_used: int, active_gates: int) -> int:
 
 def travel_time(caps: Sequence[Rate]) -> timedelta:
     """How far ahead to date an immediate answer: it counts from when it reaches HubSpot, not from commit."""
-    return min([timedelta(seconds=1), *(cap.window / 20 for cap in caps)])
+    return min([timedelta(seconds=1), *(cap.window / 10 for cap in caps)])
 
 
 def spacing(cap: Rate) -> timedelta:

@@ -31,28 +31,7 @@ class Contact:
     is_quarantined: bool = False
     step: Step | None = None
     sends: Sequence[Send] = ()  # Without the one being judged.
-
-
-class Visit(NamedTuple):
-    """What an arrival tells the next one of the same contact in the same workflow."""
-
-    step: Step
-    enrollment_id: str
-    was_let_through: bool
-    ask_again_at: datetime | None
-    is_repeat: bool
-    cleared_through: int
-
-
-def continues_enrollment(*, previous: Visit, step: Step, enrollment_id: str) -> bool:
-    """Whether this arrival belongs to the enrollment that `previous` was part of."""
-    if enrollment_id and previous.enrollment_id:
-        return enrollment_id == previous.enrollment_id
-    # Custom code names no enrollment. It is the same one if it asks again as told, or moves on to a
-    # later gate of a workflow that it names.
-    if step == previous.step:
-        return previous.ask_again_at is not None
-    return bool(step.workflow_id) and previous.was_let_through
+    slot_at: datetime | None = None  # The slot of an earlier answer to this same request.
 
 
 def is_repeat_enrollment(contact: Contact, *, guard: timedelta | None, now: datetime) -> bool:

@@ -44,16 +44,16 @@ class Replay:
     def _arrive(self, contact: Contact, count: int, now: datetime) -> None:
         turnstile = self._turnstile(now)
         turnstile.queued = len(self.queue)
-        for _ in range(count):
-            decision = turnstile.judge(contact)
-            turnstile.record(decision)
-            if decision.state is State.ALLOWED:
-                self.sent.append(now)
-            elif decision.state is State.QUEUED:
-                self.queue.append(now)
-                self.held += 1
-            else:
-                self.refused += 1
+        while count and (decision := turnstile.judge(contact)).state is State.ALLOWED:
+            turnstile.record(decision, contact)
+            self.sent.append(now)
+            count -= 1
+        # Whatever stopped one stops everyone else who came at the same instant.
+        if count and decision.state is State.QUEUED:
+            self.queue.extend([now] * count)
+            self.held += count
+        else:
+            self.refused += count
         self._paced_at = turnstile.paced_at
         if self.queue and self._next_release is None:
             self._next_release = now + TICK
@@ -66,7 +66,7 @@ class Replay:
                 self.expired += 1
             turnstile = self._turnstile(now)
             while self.queue and (decision := turnstile.judge(contact)).state is State.ALLOWED:
-                turnstile.record(decision)
+                turnstile.record(decision, contact)
                 self.sent.append(now)
                 self.longest_wait = max(self.longest_wait, now - self.queue.popleft())
             self._paced_at = turnstile.paced_at

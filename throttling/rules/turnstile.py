@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from core.rates import Rate
-from throttling.rules.caps import Gauge, room_for_gate, spacing, turn_at
+from throttling.rules.caps import Gauge, room_for_gate, spacing, travel_time, turn_at
 from throttling.rules.contacts import Contact, eligible_again_at, is_repeat_enrollment
 from throttling.rules.hours import MINUTE, Hours
 from throttling.rules.outcomes import ASK_AGAIN, Reason, State
@@ -14,7 +14,9 @@ from throttling.rules.outcomes import ASK_AGAIN, Reason, State
 # Nobody knows when a pause will end, so callers are told to come back no sooner than this.
 PAUSE_RETRY = timedelta(minutes=30)
 # An even pace makes up for this much lost time and no more, so an idle spell earns no burst.
-CATCH_UP = timedelta(milliseconds=50)
+CATCH_UP = timedelta(milliseconds=300)
+# A repeated call gets a stored `true` again for this long, and is then judged afresh.
+TRUE_LASTS = MINUTE
 UNCAPPED = 10**9
 
 
@@ -73,17 +75,21 @@ class Turnstile:
     taken: int = 0
     opens_at: datetime = field(init=False)
     pace: timedelta = field(init=False)
+    answer_lands_at: datetime = field(init=False)
+    _all_gauges: list[Gauge] = field(init=False)
 
     def __post_init__(self) -> None:
         self.opens_at = self.rules.hours.next_open(self.now)
         self.pace = self.rules.pace
+        self._all_gauges = [*self.gauges, *self.account.gauges]
+        self.answer_lands_at = self.now + travel_time([gauge.cap for gauge in self._all_gauges])
 
     @property
     def is_paused(self) -> bool:
         return self.rules.is_paused or self.account.holds_everything
 
-    def judge(self, contact: Contact, *, has_slot: bool = False) -> Decision:
-        """Decide, changing nothing. `has_slot` is for a retry, which already waited for its pace."""
+    def judge(self, contact: Contact) -> Decision:
+        """Decide, changing nothing."""
         # The contact's own rules come first: the gate's invite a retry, which these would only refuse.
         if not contact.has_email:
             return Decision(State.REFUSED, Reason.NO_EMAIL)
@@ -107,49 +113,66 @@ class Turnstile:
         overflow = State.QUEUED if contact.can_wait and self.rules.holds_overflow else State.REFUSED
         if self.opens_at > self.now:
             return Decision(overflow, Reason.OUTSIDE_HOURS)
-        if self.queued or (self._cap_room() if has_slot else self.room()) < 1:
+        if self.queued or self.room(contact.slot_at) < 1:
             return Decision(overflow, Reason.RATE_LIMITED)
         return ALLOWED
 
-    def record(self, decision: Decision, *, has_slot: bool = False) -> None:
+    def record(self, decision: Decision, contact: Contact) -> None:
         """Spend the slot, or take the place in the queue, that the decision calls for."""
         if decision.state is State.QUEUED:
             self.queued += 1
         elif decision.state is State.ALLOWED:
             self.taken += 1
-            for gauge in (*self.gauges, *self.account.gauges):
-                gauge.used += 1
-            self.account_use = [used + 1 for used in self.account_use]
-            if self.pace and not has_slot:
+            for gauge in self.gauges:
+                gauge.used += not gauge.counts(contact.slot_at, self.now)
+            for index, gauge in enumerate(self.account.gauges):
+                if not gauge.counts(contact.slot_at, self.now):
+                    gauge.used += 1
+                    self.account_use[index] += 1
+            if self.pace:
                 self.paced_at = min(self._next_paced_slot(), self.now)
 
-    def room(self) -> int:
-        """How many may go at this instant."""
+    def room(self, slot_at: datetime | None = None) -> int:
+        """How many may go at this instant. Someone whose answer is being repeated reuses their own slot."""
         if self.is_paused or self.opens_at > self.now:
             return 0
-        room = self._cap_room()
+        rooms = [gauge.room + gauge.counts(slot_at, self.now) for gauge in self.gauges]
+        if self.account.gauges:
+            rooms += [room + gauge.counts(slot_at, self.now) for gauge, room in self._account_rooms()]
         if self.pace:
-            room = min(room, (self.now - self._next_paced_slot()) // self.pace + 1)
-        return max(room, 0)
+            rooms.append((self.now - self._next_paced_slot()) // self.pace + 1)
+        return max(min(rooms, default=UNCAPPED), 0)
 
-    def turn_at(self, position: int) -> datetime:
-        """Estimate when that place in the queue is let through, were nothing paused."""
-        shares = [
-            Gauge(gauge.cap, gauge.cap.count - room, gauge.oldest)
-            for gauge, room in zip(self.account.gauges, self._account_rooms(), strict=True)
-        ]
-        gauges = sorted([*self.gauges, *shares], key=lambda gauge: gauge.cap.window, reverse=True)
+    def still_stands(self, *, sent_at: datetime, slot_at: datetime) -> bool:
+        """Whether a `true` may be repeated unjudged: it is recent, and every cap still counts its slot."""
+        is_counted = all(gauge.counts(slot_at, self.now) for gauge in self._all_gauges)
+        return is_counted and self.now - sent_at <= TRUE_LASTS
+
+    def turn_at(self, position: int, *, backlogs: int = 1) -> datetime:
+        """Estimate when that place in the queue is let through, were nothing paused.
+
+        `backlogs` is how many gates are sharing out the account's caps.
+        """
+        gauges = list(self.gauges)
+        for gauge, room in self._account_rooms():
+            share = Rate(max(gauge.cap.count // backlogs, 1), gauge.cap.window)
+            gauges.append(Gauge(share, share.count - min(room, share.count), gauge.oldest))
+        gauges.sort(key=lambda gauge: gauge.cap.window, reverse=True)
         start = max(self.now, self._next_paced_slot()) if self.pace else self.now
         return turn_at(position, gauges=gauges, pace=self.pace, hours=self.rules.hours, start=start)
 
-    def promise_turn(self, *, at_least: timedelta = timedelta()) -> datetime:
+    @property
+    def has_promises(self) -> bool:
+        return bool(self.promised_until and self.promised_until > self.now)
+
+    def _promise_turn(self, *, at_least: timedelta) -> datetime:
         """Give a refused caller a turn after the queue and after the callers refused before it."""
-        if self.promised_until is None or self.promised_until <= self.now:
+        if not (self.promised_until and self.has_promises):
             turn = self.turn_at(self.queued + 1)
         else:
-            caps = [gauge.cap for gauge in (*self.gauges, *self.account.gauges)]
+            caps = [gauge.cap for gauge in self._all_gauges]
             # The caps that are in the way set the spacing: a far-off daily cap should not slow the return.
-            full = [gauge.cap for gauge in (*self.gauges, *self.account.gauges) if gauge.room < 1]
+            full = [gauge.cap for gauge in self._all_gauges if gauge.room < 1]
             gap = max(map(spacing, full)) if full else self.pace or min(map(spacing, caps), default=MINUTE)
             turn = self.rules.hours.advance(self.promised_until, gap)
         turn = max(turn, self.now + at_least)
@@ -164,14 +187,11 @@ class Turnstile:
             return decision.eligible_at
         if promised and promised > self.now:
             return promised
-        return self.promise_turn(at_least=PAUSE_RETRY if decision.reason == Reason.PAUSED else timedelta())
+        return self._promise_turn(at_least=PAUSE_RETRY if decision.reason == Reason.PAUSED else timedelta())
 
-    def _cap_room(self) -> int:
-        return min([*(gauge.room for gauge in self.gauges), *self._account_rooms()], default=UNCAPPED)
-
-    def _account_rooms(self) -> list[int]:
+    def _account_rooms(self) -> list[tuple[Gauge, int]]:
         return [
-            room_for_gate(gauge, gate_used=used, active_gates=self.account.active_gates)
+            (gauge, room_for_gate(gauge, gate_used=used, active_gates=self.account.active_gates))
             for gauge, used in zip(self.account.gauges, self.account_use, strict=True)
         ]
 

@@ -1,0 +1,77 @@
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from sandbox.hubspot import gate, send_email
+from throttling import triage
+from throttling.models import Arrival
+from throttling.release import loop
+
+MONDAY_NINE = datetime(2027, 1, 4, 9, tzinfo=UTC)
+
+
+@pytest.fixture
+def clock():
+    with time_machine.travel(MONDAY_NINE, tick=False) as traveller:
+        yield traveller
+
+
+class Scene:
+    """HubSpot's side of a story, and the passing of time."""
+
+    def __init__(self, sandbox, clock, configure):
+        self.sandbox, self.hubspot, self.clock, self.configure = sandbox, sandbox.hubspot, clock, configure
+        self._numbers = count(1)
+
+    def gate(self, key="nurture", settings=""):
+        """Configure a gate, and return a workflow that sends behind it."""
+        self.configure(f'[[gate]]\nkey = "{key}"\n{settings}')
+        return self.workflow(key)
+
+    def workflow(self, *keys):
+        steps = [step for key in keys for step in (gate(key), send_email())]
+        return self.hubspot.workflows.add(*steps, re_enroll=True)
+
+    def threshold(self, workflow, rate):
+        self.configure(f'[[workflow]]\nid = "{workflow.id}"\nthreshold = "{rate}"')
+
+    def contacts(self, how_many, domain="example.com"):
+        return [self.hubspot.crm.add_contact(f"p{next(self._numbers)}@{domain}").id for _ in range(how_many)]
+
+    def enroll(self, workflow, contacts=1):
+        ids = self.contacts(contacts) if isinstance(contacts, int) else contacts
+        return self.hubspot.engine.enroll(workflow, ids)
+
+    def ask(self, contact_id="1", gate="nurture", **more):
+        fields = {"contact_id": contact_id, "email": f"c{contact_id}@example.com", "gate": gate, **more}
+        return self.sandbox.post("/api/gate", **fields).json
+
+    def wait(self, **span):
+        """Let time pass, then have the workers do what is due."""
+        self.clock.shift(timedelta(**span))
+        triage.work_through()
+        loop.release_due(linger=-1)
+        self.sandbox.settle()
+
+    def triage(self, action, arrivals=None, **options):
+        arrivals = Arrival.objects.all() if arrivals is None else arrivals
+        job = triage.preview(action=action, arrivals=arrivals, scope="All", now=timezone.now(), **options)
+        triage.start(triage=job, by="operator", reason="Checked")
+        return job
+
+    @property
+    def sent(self):
+        return self.hubspot.mail.sent
+
+    @staticmethod
+    def reasons(enrollments):
+        return Counter("held" if each.is_blocked else each.outputs["reason"] for each in enrollments)
+
+
+@pytest.fixture
+def scene(sandbox, clock, configure):
+    return Scene(sandbox, clock, configure)

@@ -1,0 +1,108 @@
+"""What a batch of contacts did before: one query for their emails, one for their enrollments."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
+
+from django.db import connection
+
+from throttling.models import Arrival
+from throttling.rules.contacts import Send, Step
+from throttling.rules.enrollments import Visit, same_enrollment
+from throttling.rules.turnstile import Turnstile
+
+_SENDS = """
+SELECT callback_id, contact_id, email, sent_at, workflow_id, action_id, gate_id FROM throttling_arrival
+WHERE sent_at > %(since)s AND (contact_id = ANY(%(ids)s) OR email = ANY(%(emails)s))
+UNION ALL
+SELECT event_id, '', email, at, NULL, NULL, NULL FROM throttling_hubspotsend
+WHERE arrival_id IS NULL AND at > %(since)s AND email = ANY(%(emails)s)
+UNION ALL
+SELECT event_id, contact_id, '', at, NULL, NULL, NULL
+FROM throttling_mergedaddress JOIN throttling_hubspotsend ON email = address COLLATE "default"
+WHERE arrival_id IS NULL AND at > %(since)s AND contact_id = ANY(%(ids)s)
+"""
+
+# The limit keeps a workflow that loops one contact from getting slower with every lap.
+_VISITS = """
+SELECT contact_id, workflow_id, visit.* FROM unnest(%s::text[], %s::text[]) AS asked (contact_id, workflow_id),
+LATERAL (
+    SELECT callback_id, action_id, gate_id, enrollment_id, is_first, is_repeat, sent_at IS NOT NULL,
+        is_awaited, ask_again_at, cleared_through
+    FROM throttling_arrival WHERE contact_id = asked.contact_id AND workflow_id >= asked.workflow_id
+    AND workflow_id <= asked.workflow_id ORDER BY workflow_id DESC, id DESC LIMIT 20
+) AS visit
+"""
+
+
+class Sends:
+    """The recent emails of these arrivals' contacts, by id or by address. It learns of the batch's own."""
+
+    def __init__(self, arrivals: Collection[Arrival], turnstiles: Mapping[int, Turnstile]) -> None:
+        self._by_id: defaultdict[str, dict[str, Send]] = defaultdict(dict)
+        self._by_email: defaultdict[str, dict[str, Send]] = defaultdict(dict)
+        judged = [arrival for arrival in arrivals if not turnstiles[arrival.gate_id].rules.is_exempt]
+        if not judged:
+            return
+        parameters = {
+            "since": min(each.now - _memory(each) for each in turnstiles.values()),
+            "ids": [arrival.contact_id for arrival in judged if arrival.contact_id],
+            "emails": [arrival.email for arrival in judged if arrival.email],
+        }
+        with connection.cursor() as cursor:
+            cursor.execute(_SENDS, parameters)
+            for key, contact_id, email, at, *step in cursor.fetchall():
+                self._note(key, contact_id, email, Send(at, Step(*step) if step[-1] else None))
+
+    def before(self, arrival: Arrival) -> list[Send]:
+        sends = self._by_id.get(arrival.contact_id, {}) | self._by_email.get(arrival.email, {})
+        sends.pop(arrival.callback_id, None)
+        return list(sends.values())
+
+    def add(self, arrival: Arrival) -> None:
+        if arrival.sent_at:
+            send = Send(arrival.sent_at, arrival.step)
+            self._note(arrival.callback_id, arrival.contact_id, arrival.email, send)
+
+    def _note(self, key: str, contact_id: str, email: str, send: Send) -> None:
+        if contact_id:
+            self._by_id[contact_id][key] = send
+        if email:
+            self._by_email[email][key] = send
+
+
+class Visits:
+    """Ties new arrivals to the enrollments that they continue."""
+
+    def __init__(self, arrivals: Sequence[Arrival]) -> None:
+        self.came_back: dict[str, Visit] = {}  # By the new arrival's callback id.
+        self._visits: defaultdict[tuple[str, str], list[Visit]] = defaultdict(list)
+        asked = {(arrival.contact_id, arrival.workflow_id) for arrival in arrivals if arrival.contact_id}
+        if not asked:
+            return
+        with connection.cursor() as cursor:
+            cursor.execute(_VISITS, [list(column) for column in zip(*asked, strict=True)])
+            for contact_id, workflow_id, callback_id, action_id, gate_id, *rest in cursor.fetchall():
+                step = Step(workflow_id, action_id, gate_id)
+                self._visits[contact_id, workflow_id].append(Visit(callback_id, step, *rest))
+
+    def place(self, arrival: Arrival) -> None:
+        """Fill in what follows from the contact's earlier visits."""
+        visits = self._visits.get((arrival.contact_id, arrival.workflow_id))
+        if not visits:
+            return
+        at_this_gate = [visit for visit in visits if visit.step.gate_id == arrival.gate_id]
+        # With no workflow named, visits to other gates may be any other workflow's.
+        visits = visits if arrival.workflow_id else at_this_gate
+        earlier = same_enrollment(visits, step=arrival.step, enrollment_id=arrival.enrollment_id)
+        arrival.is_first = earlier is None
+        arrival.is_repeat = earlier.is_repeat if earlier else bool(visits)
+        arrival.cleared_through = earlier.cleared_through if earlier else 0
+        if awaited := next((visit for visit in at_this_gate if visit.is_awaited), None):
+            self.came_back[arrival.callback_id] = awaited
+
+
+def _memory(turnstile: Turnstile) -> timedelta:
+    """How far back a send can still matter."""
+    cap = turnstile.account.frequency_cap
+    return max(cap.window if cap else timedelta(), turnstile.rules.repeat_guard or timedelta())

@@ -1,0 +1,1 @@
+"""Ends holds: `moves` sorts them, `batches` claims and settles one call's worth, `loop` makes the calls."""

@@ -1,0 +1,177 @@
+"""One completion call's worth of holds: claimed and committed before the call, settled after it."""
+
+import logging
+from collections import Counter, deque
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from uuid import uuid4
+
+from django.db import transaction
+from django.db.models import Value
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from core import leases
+from core.alerts import raise_alert
+from portal.completions import BATCH_SIZE, LONGEST_SEND, Sent
+from throttling import ledger, transitions
+from throttling.histories import Sends
+from throttling.models import Arrival, Gate, SendingPolicy
+from throttling.release import moves
+from throttling.rules.outcomes import ASK_AGAIN, Reason, State
+from throttling.rules.turnstile import Decision, Turnstile
+from throttling.suppression.selectors import Recipient, suppressed_reasons
+
+logger = logging.getLogger(__name__)
+
+LEASE = LONGEST_SEND + timedelta(seconds=10)
+
+
+@dataclass
+class Batch:
+    now: datetime
+    grants: list[Arrival] = field(default_factory=list)
+    refusals: list[Arrival] = field(default_factory=list)
+    # Each grant as it was, to put back if the call certainly does not land.
+    before: dict[str, Arrival] = field(default_factory=dict)
+    chances: list[datetime] = field(default_factory=list)  # When there may be more to send.
+    is_unsorted: bool = False  # More holds must be moved before any is sent.
+
+    @property
+    def outputs(self) -> dict[str, dict[str, str]]:
+        arrivals = [*self.grants, *self.refusals]
+        return {arrival.callback_id: transitions.outputs(arrival, now=self.now) for arrival in arrivals}
+
+
+@transaction.atomic
+def claim() -> Batch:
+    """Take the slots for those whose turn it is, and fill the call up with refusals that are due."""
+    ledger.lock_sending()
+    batch = Batch(now := timezone.now())
+    if not moves.sort_holds(now=now):
+        batch.is_unsorted = True
+        return batch
+    _grant_turns(batch)
+    refused = Arrival.objects.filter(state=State.REFUSED).unanswered().order_by("due_at")
+    if room := BATCH_SIZE - len(batch.grants):
+        batch.refusals = leases.claim(refused, now=now, lasts=LEASE, limit=room, finished_at=now)
+        batch.chances += refused.values_list("due_at", flat=True)[:1]
+    return batch
+
+
+@transaction.atomic
+def settle(batch: Batch, sent: Sent) -> None:
+    ledger.lock_sending()
+    now, told = timezone.now(), sent.accepted | sent.refused
+    if batch.refusals:
+        refusals = leases.still_held(Arrival, batch.refusals)
+        refusals.filter(pk__in=[each.pk for each in batch.refusals if each.callback_id in told]).update(
+            due_at=None, lease_token=None
+        )
+        if sent.unknown or sent.not_sent:
+            refusals.update(due_at=now + timedelta(seconds=sent.wait), lease_token=None)
+    # A repeated call or an erasure may have taken a row back meanwhile; its slot then stays as it is.
+    ours = set(leases.still_held(Arrival, batch.grants).values_list("callback_id", flat=True))
+    _confirm([each for each in batch.grants if each.callback_id in ours & told], now=now)
+    requeued = [batch.before[callback_id] for callback_id in ours - told]
+    for arrival in requeued:
+        if arrival.callback_id in sent.unknown:  # It may have landed, so its slot stays spent.
+            transitions.grant(arrival, now=batch.now, slot_at=now)
+    transitions.update(requeued)
+    if refused := [batch.before[callback_id] for callback_id in ours & sent.refused]:
+        _report_refused(refused, sent.reason)
+
+
+def _grant_turns(batch: Batch) -> None:
+    turnstiles = ledger.open_turnstiles(gates=Gate.objects.all(), policy=SendingPolicy.load(), now=batch.now)
+    lines = {gate_id: _ready(gate_id, turnstile, batch) for gate_id, turnstile in turnstiles.items()}
+    lines = {gate_id: line for gate_id, line in lines.items() if line}
+    waiting = [arrival for line in lines.values() for arrival in line]
+    recipients = [Recipient(arrival.contact_id, arrival.email) for arrival in waiting]
+    suppressed = dict(zip(waiting, suppressed_reasons(recipients=recipients, now=batch.now), strict=True))
+    sends, token, judged = Sends(waiting, turnstiles), uuid4(), []
+    while lines and len(batch.grants) < BATCH_SIZE:
+        # Gates take turns, the one that has had least of the account's caps first.
+        gate_id = min(lines, key=lambda each: (turnstiles[each].taken, turnstiles[each].account_use))
+        turnstile, arrival = turnstiles[gate_id], lines[gate_id].popleft()
+        contact = transitions.contact_of(arrival, suppressed=suppressed[arrival], sends=sends)
+        decision = turnstile.judge(contact)
+        is_stopped = decision.reason in ASK_AGAIN  # Also at a gate that denies overflow: these are held.
+        if is_stopped or not lines[gate_id]:
+            del lines[gate_id]
+            batch.chances.append(turnstile.turn_at(1))
+        if is_stopped:
+            continue
+        turnstile.record(decision, contact)
+        judged.append(arrival)
+        if decision.state is State.ALLOWED:
+            batch.before[arrival.callback_id] = copy(arrival)
+            # Until the call is settled, its slot is dated the last moment at which it can land.
+            transitions.grant(arrival, now=batch.now, slot_at=batch.now + LEASE)
+            arrival.state, arrival.lease_token, arrival.due_at = State.RELEASING, token, batch.now + LEASE
+            batch.grants.append(arrival)
+            sends.add(arrival)
+        else:
+            _turn_away(arrival, decision, suppressed=suppressed[arrival], now=batch.now)
+    transitions.update(judged)
+    for gate_id, turnstile in turnstiles.items():
+        if turnstile.taken and turnstile.pace:
+            ledger.record(gate_id=gate_id, tally=ledger.Tally(), now=batch.now, turnstile=turnstile)
+
+
+def _ready(gate_id: int, turnstile: Turnstile, batch: Batch) -> deque[Arrival]:
+    """The head of a gate's queue, as far as it may be completed now."""
+    line: deque[Arrival] = deque()
+    if not turnstile.queued or turnstile.is_paused:
+        return line
+    turnstile.queued = 0  # Nobody is ahead of the head.
+    queue = Arrival.objects.in_line(gate_id)
+    if not turnstile.room() and not turnstile.room(queue.values_list("slot_at", flat=True).first()):
+        batch.chances.append(turnstile.turn_at(1))
+        return line
+    for arrival in queue[:BATCH_SIZE]:
+        if arrival.answered_at + transitions.GRACE > batch.now:
+            batch.chances.append(arrival.answered_at + transitions.GRACE)
+            break
+        line.append(arrival)
+    return line
+
+
+def _turn_away(arrival: Arrival, decision: Decision, *, suppressed: str | None, now: datetime) -> None:
+    if decision.state is State.RESTING:
+        transitions.hold(arrival, decision)
+    else:
+        arrival.state, arrival.reason, arrival.ask_again_at = decision
+        arrival.due_at, arrival.detail = now, suppressed or ""
+
+
+def _confirm(grants: list[Arrival], *, now: datetime) -> None:
+    """HubSpot has been told by now, so that is when the slots count from."""
+    Arrival.objects.filter(pk__in=[arrival.pk for arrival in grants]).update(
+        state=State.ALLOWED,
+        reason=Reason.OK,
+        finished_at=now,
+        slot_at=now,
+        counted_at=Coalesce("counted_at", Value(now)),
+        due_at=None,
+        lease_token=None,
+    )
+    for gate_id, count in Counter(arrival.gate_id for arrival in grants if not arrival.counted_at).items():
+        ledger.record(gate_id=gate_id, tally=ledger.Tally(sent=count), now=now)
+
+
+def _report_refused(arrivals: list[Arrival], reason: str) -> None:
+    """HubSpot does not say whether it acted on a completion that it refuses, so each counts as sent."""
+    for arrival in arrivals:
+        logger.warning("A release was refused. %s", reason, extra={"execution_id": arrival.callback_id})
+    # A second attempt is expected to be refused if the first landed.
+    if first_attempts := [arrival.pk for arrival in arrivals if not arrival.sent_at]:
+        Arrival.objects.filter(pk__in=first_attempts).update(detail=transitions.NOT_ACCEPTED)
+        raise_alert(
+            cause="throttling.release_refused",
+            title="HubSpot refused to release held contacts",
+            detail=f"{reason} They may have left their workflow. If this happens to every contact, "
+            "hold everything and check that the token belongs to the app that has the gate action.",
+            link="/admin/throttling/arrival/?outcome=not_accepted",
+        )

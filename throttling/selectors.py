@@ -1,0 +1,124 @@
+"""Backlogs and counts, for pages and alerts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from urllib.parse import urlencode
+
+from django.db.models import Count, F, Q, Sum
+from django.urls import reverse
+
+from core.reports import Figure
+from sentinel.models import Incident
+from throttling import ledger
+from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
+from throttling.models.arrivals import ArrivalQuerySet
+from throttling.rules.outcomes import Reason, State
+from throttling.rules.turnstile import Turnstile
+
+# A refused caller counts as gone once it is this late.
+OVERDUE = timedelta(hours=1)
+EXPIRING_WITHIN = timedelta(days=2)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    gate: Gate
+    turnstile: Turnstile
+    held: Counter[str]  # By state.
+    rivals: int  # Gates with a queue, this one included.
+
+    @property
+    def queued(self) -> int:
+        return self.held[State.QUEUED]
+
+    @property
+    def finishes_at(self) -> datetime | None:
+        """None if there is no queue, or it is not moving."""
+        return self.turn_at(self.queued) if self.queued and not self.turnstile.is_paused else None
+
+    def turn_at(self, position: int) -> datetime:
+        return self.turnstile.turn_at(position, backlogs=max(self.rivals, 1))
+
+
+def backlogs(*, now: datetime) -> dict[int, Backlog]:
+    """Every gate, by id."""
+    gates = list(Gate.objects.all())
+    turnstiles = ledger.open_turnstiles(gates=gates, policy=SendingPolicy.load(), now=now)
+    held: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for gate_id, state, count in Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*")):
+        held[gate_id][state] = count
+    rivals = sum(1 for gate in gates if held[gate.pk][State.QUEUED] and not gate.paused)
+    return {gate.pk: Backlog(gate, turnstiles[gate.pk], held[gate.pk], rivals) for gate in gates}
+
+
+def is_everything_held() -> bool:
+    return SendingPolicy.load().holds_everything
+
+
+def arrivals_url(**filters: object) -> str:
+    return f"{reverse('admin:throttling_arrival_changelist')}?{urlencode(filters)}"
+
+
+def never_came_back(*, now: datetime) -> ArrivalQuerySet:
+    """Callers that could not wait, were told to ask again, and are well past their turn."""
+    return Arrival.objects.filter(is_awaited=True, ask_again_at__lt=now - OVERDUE)
+
+
+def about_to_expire(*, now: datetime) -> ArrivalQuerySet:
+    """Holds in their last two days, and the last quarter of their time."""
+    soon = Arrival.objects.held().filter(due_at__lt=now + EXPIRING_WITHIN, deadline=F("due_at"))
+    return soon.filter(deadline__lt=now + (F("deadline") - F("received_at")) / 4)
+
+
+def lead_up(incident: Incident) -> ArrivalQuerySet:
+    """The arrivals that an incident counted before it opened, and those since that it let pass."""
+    arrivals = Arrival.objects.filter(received_at__gt=incident.opened_at - incident.threshold.window)
+    if incident.closed_at:
+        arrivals = arrivals.filter(received_at__lte=incident.closed_at)
+    if key := incident.workflow_id:
+        gate_ids = list(Gate.objects.filter(key=key).values_list("pk", flat=True))
+        arrivals = arrivals.filter(Q(workflow_id=key) | Q(workflow_id="", gate__in=gate_ids))
+    return arrivals.filter(incident=None, state=State.ALLOWED)
+
+
+def incident_numbers(*, incident_id: int) -> list[Figure]:
+    """What became of an incident's contacts. Each figure opens its rows."""
+    counts: Counter[str] = Counter()
+    caught = Arrival.objects.filter(incident=incident_id)
+    for state, reason, count in caught.values_list("state", "reason").annotate(count=Count("*")):
+        is_ended = state == State.REFUSED and reason in (Reason.DISCARDED, Reason.EXPIRED)
+        counts[reason if is_ended else state] += count
+
+    def figure(label: str, count: int, outcome: str) -> Figure:
+        return Figure(label, count, arrivals_url(incident=incident_id, outcome=outcome))
+
+    waiting = counts[State.QUEUED] + counts[State.RESTING] + counts[State.PARKED] + counts[State.RELEASING]
+    later = [
+        figure("Released, waiting their turn", waiting, "waiting"),
+        figure("Released and let through", counts[State.ALLOWED], State.ALLOWED),
+        figure("Discarded", counts[Reason.DISCARDED], Reason.DISCARDED),
+        figure("Expired", counts[Reason.EXPIRED], Reason.EXPIRED),
+        figure("Refused", counts[State.REFUSED], State.REFUSED),
+    ]
+    passed = lead_up(Incident.objects.get(pk=incident_id)).count()
+    return [
+        Figure("Let through", passed, arrivals_url(before_incident=incident_id)),
+        figure("Held in quarantine", counts[State.QUARANTINED], State.QUARANTINED),
+        *(each for each in later if each.value),
+    ]
+
+
+def traffic(
+    *, starts: Sequence[datetime], step: timedelta, gate: Gate | None = None
+) -> tuple[list[int], list[int]]:
+    """Arrivals, and contacts let through, in each of the equal periods that begin at `starts`."""
+    counters = SendCounter.objects.filter(minute__gte=starts[0], minute__lt=starts[-1] + step)
+    counters = counters.filter(gate=gate) if gate else counters
+    arrived, sent = [0] * len(starts), [0] * len(starts)
+    for minute, *counts in counters.values_list("minute").annotate(Sum("arrived"), Sum("sent")):
+        period = (minute - starts[0]) // step
+        arrived[period] += counts[0]
+        sent[period] += counts[1]
+    return arrived, sent

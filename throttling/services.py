@@ -1,0 +1,69 @@
+"""Creating, pausing and resuming gates."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+
+from core import audit, bulk
+from core.alerts import clear_alert, raise_alert
+from core.wake import wake
+from throttling.models import Gate, SendingPolicy
+
+RELEASE_TASK = "throttling.release_holds"
+
+
+def gates_named(*, keys: Collection[str]) -> dict[str, Gate]:
+    """An unknown key creates its gate, paused, so that a typo sends nothing and loses no held contact."""
+    gates = Gate.objects.in_bulk(keys, field_name="key")
+    for key in sorted(set(keys) - gates.keys()):
+        is_new = bulk.insert(Gate, [{"key": key, "paused": True}], ignore_conflicts=True, returning=["id"])
+        gate = gates[key] = Gate.objects.get(key=key)
+        if is_new:
+            audit.record(gate, "Created, paused", reason="A workflow named a gate that did not exist.")
+            raise_alert(
+                cause=_unknown_gate_cause(gate),
+                title=f"A workflow named an unknown gate: {key}",
+                detail="The gate was created paused, and contacts who can wait are held. "
+                "Check its caps, then resume it. If the name is a typo, also correct the workflow.",
+                link=gate.get_absolute_url(),
+            )
+    return gates
+
+
+def settle_unknown_gate(gate: Gate) -> None:
+    """A gate that someone has resumed is no longer unknown."""
+    if not gate.paused:
+        clear_alert(cause=_unknown_gate_cause(gate))
+
+
+def _unknown_gate_cause(gate: Gate) -> str:
+    return f"throttling.unknown_gate:{gate.pk}"
+
+
+def pause(*, gate: Gate) -> None:
+    gate.paused = True
+    gate.save(update_fields=["paused"])
+
+
+@transaction.atomic
+def resume(*, gate: Gate) -> None:
+    gate.paused = False
+    gate.save(update_fields=["paused"])
+    settle_unknown_gate(gate)
+    wake(RELEASE_TASK)
+
+
+def hold_everything() -> None:
+    _set_hold(is_held=True)
+
+
+def resume_everything() -> None:
+    """Gates that were paused one by one stay paused."""
+    _set_hold(is_held=False)
+    wake(RELEASE_TASK)
+
+
+def _set_hold(*, is_held: bool) -> None:
+    policy = SendingPolicy.load()
+    policy.holds_everything = is_held
+    policy.save(update_fields=["holds_everything"])

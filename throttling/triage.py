@@ -1,0 +1,120 @@
+"""Releasing and discarding held contacts: previewed, then carried out in the background."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Case, F, Max, Q, Value, When
+from django.utils import timezone
+
+from core import audit
+from core.wake import wake
+from sentinel.models import Incident
+from throttling import ledger, transitions
+from throttling.models import Arrival, Triage
+from throttling.models.arrivals import ArrivalQuerySet
+from throttling.release.moves import CHUNK
+from throttling.rules.outcomes import Reason, State
+from throttling.services import RELEASE_TASK
+
+TASK = "throttling.run_triage"
+TRIAL_SIZE = 100
+MOST_CONTACTS = 250_000
+
+
+def eligible(arrivals: ArrivalQuerySet, action: str) -> ArrivalQuerySet:
+    """Any hold can be discarded. Only quarantine needs a release: the rest go when they may."""
+    return arrivals.held() if action == Triage.Action.DISCARD else arrivals.filter(state=State.QUARANTINED)
+
+
+def preview(*, action: str, arrivals: ArrivalQuerySet, scope: str, now: datetime, trial: bool = False) -> Triage:
+    """Fix which contacts the action will cover, changing none. A trial is spread across the whole group."""
+    ids = list(eligible(arrivals, action).order_by("pk").values_list("pk", flat=True)[:MOST_CONTACTS])
+    if trial and len(ids) > TRIAL_SIZE:
+        ids = [ids[place * len(ids) // TRIAL_SIZE] for place in range(TRIAL_SIZE)]
+    return Triage.objects.create(
+        action=action,
+        scope=scope,
+        arrival_ids=ids,
+        total=len(ids),
+        cleared_through=Incident.objects.aggregate(latest=Max("pk", default=0))["latest"],
+        created_at=now,
+    )
+
+
+def start(*, triage: Triage, by: str, reason: str) -> bool:
+    """Returns False if it had been started already."""
+    previewed = Triage.objects.filter(pk=triage.pk, state=Triage.State.PREVIEW)
+    wake(TASK)
+    return bool(previewed.update(state=Triage.State.RUNNING, started_by=by, reason=reason))
+
+
+def stop(*, triage: Triage) -> bool:
+    """Those whom HubSpot has not been told about are held again. Returns False if it was not running."""
+    running = Triage.objects.filter(pk=triage.pk, state=Triage.State.RUNNING)
+    wake(TASK)
+    return bool(running.update(state=Triage.State.STOPPING))
+
+
+def under_way(triage: Triage) -> ArrivalQuerySet:
+    """Those it has released or discarded whom HubSpot has yet to be told about."""
+    return Arrival.objects.filter(triage=triage).unanswered().exclude(state=State.QUARANTINED)
+
+
+def work_through() -> None:
+    """Take every live action as far as it can go now. Any number of workers may run this at once."""
+    live = Triage.objects.filter(state__in=[Triage.State.RUNNING, Triage.State.STOPPING]).order_by("pk")
+    for triage in live:
+        while _step(triage):
+            wake(RELEASE_TASK)
+        _finish_if_done(triage)
+
+
+@transaction.atomic
+def _step(triage: Triage) -> bool:
+    """Returns whether it did anything."""
+    ledger.lock_sending()
+    triage.refresh_from_db(fields=["state", "position"])
+    row = Triage.objects.filter(pk=triage.pk)
+    if triage.state == Triage.State.STOPPING:
+        undone = _undo(triage)
+        row.update(changed=F("changed") - undone)
+        return bool(undone)
+    if triage.state != Triage.State.RUNNING or triage.position >= triage.total:
+        return False
+    ids = triage.arrival_ids[triage.position : triage.position + CHUNK]
+    arrivals = eligible(Arrival.objects.filter(pk__in=ids), triage.action)
+    if triage.action == Triage.Action.DISCARD:
+        changed = transitions.refuse_held(arrivals, reason=Reason.DISCARDED, now=timezone.now(), triage=triage)
+    else:
+        changed = arrivals.update(
+            state=State.QUEUED, reason=Reason.RATE_LIMITED, cleared_through=triage.cleared_through, triage=triage
+        )
+    row.update(position=triage.position + len(ids), changed=F("changed") + changed)
+    return True
+
+
+def _undo(triage: Triage) -> int:
+    untold = under_way(triage).filter(finished_at=None)
+    is_discard = triage.action == Triage.Action.DISCARD
+    untold = untold.filter(reason=Reason.DISCARDED) if is_discard else untold.held()
+    was_quarantined = Q(incident__gt=F("cleared_through")) if is_discard else Q(incident__isnull=False)
+    return Arrival.objects.filter(pk__in=list(untold.values_list("pk", flat=True)[:CHUNK])).update(
+        state=Case(When(was_quarantined, then=Value(State.QUARANTINED)), default=Value(State.QUEUED)),
+        reason=Case(When(was_quarantined, then=Value(Reason.PAUSED)), default=Value(Reason.RATE_LIMITED)),
+        cleared_through=F("cleared_through") if is_discard else 0,
+        due_at=F("deadline"),
+        ask_again_at=None,
+        triage=None,
+    )
+
+
+def _finish_if_done(triage: Triage) -> None:
+    if triage.state == Triage.State.STOPPING:
+        state = Triage.State.STOPPED
+    elif triage.state == Triage.State.RUNNING and not under_way(triage).exists():
+        state = Triage.State.DONE
+    else:
+        return
+    still = Triage.objects.filter(pk=triage.pk, state=triage.state)
+    if still.update(state=state, finished_at=timezone.now(), arrival_ids=[]):
+        audit.record(triage, state.label)
