@@ -98,7 +98,10 @@ class _Batch:
         return True
 
     def _judge_all(self, to_judge: Sequence[tuple[Call, Arrival]], visits: Visits) -> None:
-        recipients = [Recipient(each.contact_id or call.object_id, call.email, call.properties) for call, each in to_judge]
+        recipients = [
+            Recipient(each.contact_id or call.object_id, call.email, call.properties)
+            for call, each in to_judge
+        ]
         suppressions = suppressed_reasons(recipients=recipients, now=self.now)
         enrollments = []
         for call, arrival in to_judge:
@@ -107,7 +110,9 @@ class _Batch:
             enrollments.append(Enrollment(arrival.workflow_id, call.key, arrival.is_first and not arrival.pk))
         incident_ids = count_enrollments(enrollments=enrollments, now=self.now)
         sends = Sends([arrival for _, arrival in to_judge], self.turnstiles)
-        for (call, arrival), suppressed, incident_id in zip(to_judge, suppressions, incident_ids, strict=True):
+        for (call, arrival), suppressed, incident_id in zip(
+            to_judge, suppressions, incident_ids, strict=True
+        ):
             turnstile = self.turnstiles[arrival.gate_id]
             contact = transitions.contact_of(
                 arrival, suppressed=suppressed, sends=sends, incident_id=incident_id or 0

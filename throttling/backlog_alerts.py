@@ -8,7 +8,7 @@ from django.urls import reverse
 from core.alerts import clear_alert, raise_alert
 from core.models import Alert
 from throttling import selectors
-from throttling.models import Arrival, Gate
+from throttling.models import Arrival
 from throttling.rules.outcomes import State
 from throttling.selectors import Backlog
 
@@ -20,9 +20,11 @@ PREFIX = "throttling.backlog:"
 
 def watch_backlogs(*, now: datetime) -> None:
     """Raise what applies now, and clear what no longer does."""
-    open_causes = Alert.objects.filter(cause__startswith=PREFIX, cleared_at=None).values_list("cause", flat=True)
+    open_causes = Alert.objects.filter(cause__startswith=PREFIX, cleared_at=None).values_list(
+        "cause", flat=True
+    )
     causes = set()
-    if Arrival.objects.held().order_by("state", "due_at").unanswered().first():
+    if Arrival.objects.held().order_by("state", "due_at").first():
         for backlog in selectors.backlogs(now=now).values():
             causes |= _warn_of_expiry(backlog)
         causes |= _remind_of_quarantine(now)
@@ -66,7 +68,7 @@ def _warn_of_expiry(backlog: Backlog) -> set[str]:
 
 def _remind_of_quarantine(now: datetime) -> set[str]:
     causes = set()
-    quarantined = Arrival.objects.filter(state=State.QUARANTINED)
+    quarantined = Arrival.objects.quarantined()
     groups = quarantined.values_list("incident", "incident__opened_at").annotate(Count("pk"), Min("deadline"))
     for incident_id, opened_at, count, deadline in groups:
         if days := (now - opened_at) // DAY:

@@ -25,7 +25,8 @@ WHERE arrival_id IS NULL AND at > %(since)s AND contact_id = ANY(%(ids)s)
 
 # The limit keeps a workflow that loops one contact from getting slower with every lap.
 _VISITS = """
-SELECT contact_id, workflow_id, visit.* FROM unnest(%s::text[], %s::text[]) AS asked (contact_id, workflow_id),
+SELECT contact_id, workflow_id, visit.*
+FROM unnest(%s::text[], %s::text[]) AS asked (contact_id, workflow_id),
 LATERAL (
     SELECT callback_id, action_id, gate_id, enrollment_id, is_first, is_repeat, sent_at IS NOT NULL,
         is_awaited, ask_again_at, cleared_through

@@ -5,7 +5,7 @@ again because its answer was repeated. Whoever spends slots holds `lock_sending`
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -29,11 +29,11 @@ SELECT gate_id, since,
     ),
     (SELECT at FROM throttling_reading WHERE gate_id = span.gate_id AND at > since ORDER BY at LIMIT 1),
     (
-        SELECT state FROM throttling_arrival WHERE gate_id = span.gate_id AND state >= 'queued'
-        AND state <= 'queued' ORDER BY state, id LIMIT 1
+        SELECT state FROM throttling_arrival WHERE gate_id = span.gate_id AND due_at IS NOT NULL
+        AND state >= 'queued' AND state <= 'queued' ORDER BY state, id LIMIT 1
     ) IS NOT NULL OR (
-        SELECT state FROM throttling_arrival WHERE gate_id = span.gate_id AND state >= 'releasing'
-        AND state <= 'releasing' ORDER BY state, id LIMIT 1
+        SELECT state FROM throttling_arrival WHERE gate_id = span.gate_id AND due_at IS NOT NULL
+        AND state >= 'releasing' AND state <= 'releasing' ORDER BY state, id LIMIT 1
     ) IS NOT NULL,
     paced_at, promised_until
 FROM unnest(%s::bigint[], %s::timestamptz[]) AS span (gate_id, since)

@@ -47,7 +47,9 @@ def backlogs(*, now: datetime) -> dict[int, Backlog]:
     gates = list(Gate.objects.all())
     turnstiles = ledger.open_turnstiles(gates=gates, policy=SendingPolicy.load(), now=now)
     held: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for gate_id, state, count in Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*")):
+    for gate_id, state, count in (
+        Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
+    ):
         held[gate_id][state] = count
     rivals = sum(1 for gate in gates if held[gate.pk][State.QUEUED] and not gate.paused)
     return {gate.pk: Backlog(gate, turnstiles[gate.pk], held[gate.pk], rivals) for gate in gates}

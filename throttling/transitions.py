@@ -20,9 +20,8 @@ from throttling.rules.turnstile import Decision, delay_minutes
 # `answered_at` is read before the commit, a little before the BLOCK answer leaves.
 GRACE = BLOCK_GRACE + timedelta(milliseconds=500)
 PROCEED = {"proceed": "true", "reason": Reason.OK.value, "delayMinutes": "0"}
-NOT_ACCEPTED = "not_accepted"  # The `detail` of a release that HubSpot refused.
 
-_COLUMNS = [field.attname for field in Arrival._meta.concrete_fields if not field.primary_key]
+_COLUMNS = [field.attname for field in Arrival._meta.concrete_fields if not field.db_returning]
 # An erasure or a merge may rewrite these while a batch is being judged.
 _IDENTITY = ("callback_id", "contact_id", "email")
 

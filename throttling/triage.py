@@ -23,10 +23,12 @@ MOST_CONTACTS = 250_000
 
 def eligible(arrivals: ArrivalQuerySet, action: str) -> ArrivalQuerySet:
     """Any hold can be discarded. Only quarantine needs a release: the rest go when they may."""
-    return arrivals.held() if action == Triage.Action.DISCARD else arrivals.filter(state=State.QUARANTINED)
+    return arrivals.held() if action == Triage.Action.DISCARD else arrivals.quarantined()
 
 
-def preview(*, action: str, arrivals: ArrivalQuerySet, scope: str, now: datetime, trial: bool = False) -> Triage:
+def preview(
+    *, action: str, arrivals: ArrivalQuerySet, scope: str, now: datetime, trial: bool = False
+) -> Triage:
     """Fix which contacts the action will cover, changing none. A trial is spread across the whole group."""
     ids = list(eligible(arrivals, action).order_by("pk").values_list("pk", flat=True)[:MOST_CONTACTS])
     if trial and len(ids) > TRIAL_SIZE:
@@ -84,10 +86,15 @@ def _step(triage: Triage) -> bool:
     ids = triage.arrival_ids[triage.position : triage.position + CHUNK]
     arrivals = eligible(Arrival.objects.filter(pk__in=ids), triage.action)
     if triage.action == Triage.Action.DISCARD:
-        changed = transitions.refuse_held(arrivals, reason=Reason.DISCARDED, now=timezone.now(), triage=triage)
+        changed = transitions.refuse_held(
+            arrivals, reason=Reason.DISCARDED, now=timezone.now(), triage=triage
+        )
     else:
         changed = arrivals.update(
-            state=State.QUEUED, reason=Reason.RATE_LIMITED, cleared_through=triage.cleared_through, triage=triage
+            state=State.QUEUED,
+            reason=Reason.RATE_LIMITED,
+            cleared_through=triage.cleared_through,
+            triage=triage,
         )
     row.update(position=triage.position + len(ids), changed=F("changed") + changed)
     return True

@@ -40,7 +40,7 @@ class Scene:
         self.configure(f'[[workflow]]\nid = "{workflow.id}"\nthreshold = "{rate}"')
 
     def contacts(self, how_many, domain="example.com"):
-        return [self.hubspot.crm.add_contact(f"p{next(self._numbers)}@{domain}").id for _ in range(how_many)]
+        return [self.hubspot.crm.add_contact(f"p{next(self._numbers)}@{domain}") for _ in range(how_many)]
 
     def enroll(self, workflow, contacts=1):
         ids = self.contacts(contacts) if isinstance(contacts, int) else contacts
@@ -54,7 +54,7 @@ class Scene:
         """Let time pass, then have the workers do what is due."""
         self.clock.shift(timedelta(**span))
         triage.work_through()
-        loop.release_due(linger=-1)
+        loop.release_due(linger=0)
         self.sandbox.settle()
 
     def triage(self, action, arrivals=None, **options):

@@ -6,7 +6,7 @@ from django.utils import timezone
 from core.models import Alert
 from sentinel.models import Incident, Meter
 from throttling import selectors, services
-from throttling.models import Arrival, Gate, SendCounter, SuppressionEntry
+from throttling.models import Arrival, Gate, SendCounter
 
 
 def test_contacts_over_the_cap_are_blocked_without_proceed(scene):
@@ -56,7 +56,11 @@ def test_contact_rules_come_before_a_full_cap(scene):
     scene.ask("1")
 
     assert scene.ask("2", email="")["reason"] == "no_email"
-    assert scene.ask("3", hs_email_optout="true") == {"proceed": "false", "reason": "suppressed", "delayMinutes": "0"}
+    assert scene.ask("3", hs_email_optout="true") == {
+        "proceed": "false",
+        "reason": "suppressed",
+        "delayMinutes": "0",
+    }
 
 
 def test_repeated_call_gets_the_same_answer_and_spends_nothing(scene):

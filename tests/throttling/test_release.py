@@ -62,14 +62,15 @@ def test_someone_who_unsubscribes_while_queued_is_not_sent_to(scene, work):
     assert enrollments[1].outputs["reason"] == "suppressed"
 
 
-def test_contact_queued_twice_is_sent_once(scene):
+def test_frequency_cap_is_checked_again_at_release(scene):
+    scene.configure('[account]\nfrequency_cap = "1/7d"')
     workflow, contact = scene.gate(settings="paused = true"), scene.contacts(1)
-    enrollments = scene.enroll(workflow, contact) + scene.enroll(workflow, contact)
+    enrollments = scene.enroll(workflow, contact) + scene.enroll(scene.workflow("nurture"), contact)
 
     services.resume(gate=Gate.objects.get())
     scene.wait(seconds=4)
 
-    assert scene.reasons(enrollments) == {"ok": 1, "repeat_enrollment": 1}
+    assert scene.reasons(enrollments) == {"ok": 1, "frequency_capped": 1}
 
 
 def test_pause_holds_even_at_a_gate_that_denies_overflow(scene):
@@ -126,7 +127,9 @@ def test_hour_of_hubspot_being_down_brings_no_burst(scene, pace, at_recovery):
     scene.wait(minutes=2)
 
     assert len(scene.sent) - before == at_recovery
-    assert [email.address for email in scene.sent] == [f"p{n + 1}@example.com" for n in range(len(scene.sent))]
+    assert [email.address for email in scene.sent] == [
+        f"p{n + 1}@example.com" for n in range(len(scene.sent))
+    ]
 
 
 def test_call_that_timed_out_keeps_its_slots(scene):

@@ -1,7 +1,7 @@
 from typing import Self
 
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, When
 from django.urls import reverse
 
 from core.models import LeasedWork
@@ -10,19 +10,23 @@ from sentinel.models import Incident
 from throttling.models.gates import Gate
 from throttling.models.triage import Triage
 from throttling.rules.contacts import Step
-from throttling.rules.outcomes import HELD, Reason, State
+from throttling.rules.outcomes import HELD, NOT_ACCEPTED, Reason, State
 
 
 class ArrivalQuerySet(models.QuerySet["Arrival"]):
     def held(self) -> Self:
         """Those waiting inside their workflow with no outcome yet."""
-        return self.filter(state__in=HELD)
+        return self.unanswered().filter(state__in=HELD)
+
+    def quarantined(self) -> Self:
+        return self.unanswered().filter(state=State.QUARANTINED)
 
     def in_line(self, gate_id: int) -> Self:
         """One gate's queue, in order."""
         # Asked as a range, only `arrival_queue` can give this order. With `=`, PostgreSQL may walk the
         # primary key through millions of finished rows.
-        return self.filter(gate=gate_id, state__range=(State.QUEUED, State.QUEUED)).order_by("state", "pk")
+        queued = self.unanswered().filter(gate=gate_id, state__range=(State.QUEUED, State.QUEUED))
+        return queued.order_by("state", "pk")
 
     def unanswered(self) -> Self:
         """Those that HubSpot is still waiting to hear about: the held, and outcomes on their way."""
@@ -46,8 +50,14 @@ class Arrival(BaseExecution, LeasedWork):
     is_first = models.BooleanField(default=True)  # The first gate that its enrollment reached.
     is_repeat = models.BooleanField("repeat enrollment", default=False)
 
-    state = models.TextField("outcome", choices=State)
+    state = models.TextField(choices=State)
     reason = models.TextField(choices=Reason)
+    # The state, or for the refused their reason: the one word that lists show and filter by.
+    outcome = models.GeneratedField(
+        expression=Case(When(state=State.REFUSED, then="reason"), default="state"),
+        output_field=models.TextField(),
+        db_persist=True,
+    )
     detail = models.TextField(blank=True)  # Why suppressed, or what HubSpot said to a completion.
     watched_reason = models.TextField("watch-only would have said", choices=Reason, blank=True)
     answered_at = models.DateTimeField()  # When HubSpot's call, or its latest repeat, was answered.
@@ -84,7 +94,7 @@ class Arrival(BaseExecution, LeasedWork):
             ),
             models.Index(fields=["sent_at"], condition=Q(sent_at__isnull=False), name="arrival_sent"),
             # The release loop.
-            models.Index(fields=["gate", "state", "id"], name="arrival_queue"),
+            models.Index(fields=["gate", "state", "id"], condition=Q(due_at__isnull=False), name="arrival_queue"),
             models.Index(fields=["state", "due_at"], condition=Q(due_at__isnull=False), name="arrival_due"),
             models.Index(
                 fields=["gate", "slot_at"],
@@ -98,8 +108,10 @@ class Arrival(BaseExecution, LeasedWork):
             ),
             # Lists and their filters.
             models.Index(fields=["received_at"], name="arrival_received"),
-            models.Index(fields=["reason", "state", "id"], name="arrival_by_outcome"),
-            models.Index(fields=["workflow_id", "id"], name="arrival_by_workflow"),
+            models.Index(fields=["outcome", "received_at"], name="arrival_by_outcome"),
+            models.Index(fields=["gate", "received_at"], name="arrival_by_gate"),
+            models.Index(fields=["gate", "outcome", "received_at"], name="arrival_by_gate_and_outcome"),
+            models.Index(fields=["workflow_id", "received_at"], name="arrival_by_workflow"),
             models.Index(
                 fields=["incident", "id"], condition=Q(incident__isnull=False), name="arrival_by_incident"
             ),
@@ -107,7 +119,8 @@ class Arrival(BaseExecution, LeasedWork):
                 fields=["triage", "id"], condition=Q(triage__isnull=False), name="arrival_by_triage"
             ),
             models.Index(fields=["ask_again_at"], condition=Q(is_awaited=True), name="arrival_awaited"),
-            models.Index(fields=["id"], condition=~Q(watched_reason=""), name="arrival_watched"),
+            models.Index(fields=["watched_reason", "received_at"], condition=Q(watched_reason__gt=""), name="arrival_watched"),
+            models.Index(fields=["id"], condition=Q(detail=NOT_ACCEPTED), name="arrival_not_accepted"),
         ]
 
     def __str__(self) -> str:

@@ -19,7 +19,7 @@ from throttling import ledger, transitions
 from throttling.histories import Sends
 from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.release import moves
-from throttling.rules.outcomes import ASK_AGAIN, Reason, State
+from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, Reason, State
 from throttling.rules.turnstile import Decision, Turnstile
 from throttling.suppression.selectors import Recipient, suppressed_reasons
 
@@ -167,11 +167,11 @@ def _report_refused(arrivals: list[Arrival], reason: str) -> None:
         logger.warning("A release was refused. %s", reason, extra={"execution_id": arrival.callback_id})
     # A second attempt is expected to be refused if the first landed.
     if first_attempts := [arrival.pk for arrival in arrivals if not arrival.sent_at]:
-        Arrival.objects.filter(pk__in=first_attempts).update(detail=transitions.NOT_ACCEPTED)
+        Arrival.objects.filter(pk__in=first_attempts).update(detail=NOT_ACCEPTED)
         raise_alert(
             cause="throttling.release_refused",
             title="HubSpot refused to release held contacts",
             detail=f"{reason} They may have left their workflow. If this happens to every contact, "
             "hold everything and check that the token belongs to the app that has the gate action.",
-            link="/admin/throttling/arrival/?outcome=not_accepted",
+            link="/admin/throttling/arrival/?show=not_accepted",
         )

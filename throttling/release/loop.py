@@ -7,7 +7,6 @@ from datetime import timedelta
 from math import inf
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from core import leases
@@ -55,7 +54,9 @@ def _has_work() -> bool:
     """One look at the head of each state in `arrival_due`, however many are held."""
     heads = [
         Arrival.objects.unanswered()
-        .filter(state=state, **({} if state in (State.QUEUED, State.PARKED) else {"due_at__lte": timezone.now()}))
+        .filter(
+            state=state, **({} if state in (State.QUEUED, State.PARKED) else {"due_at__lte": timezone.now()})
+        )
         .order_by("due_at")
         .values("pk")[:1]
         for state in State
@@ -93,7 +94,7 @@ class _Run:
                     self._collect(timeout=0)
                 elif self._in_flight:
                     self._collect(timeout=min(next_call, stop_at) - clock)
-                elif next_call - clock > self._linger + TICK_SECONDS:
+                elif next_call - clock > self._linger:
                     return False
                 else:
                     time.sleep(min(next_call, stop_at) - clock)

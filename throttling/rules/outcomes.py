@@ -30,3 +30,12 @@ class Reason(TextChoices):
 
 HELD = (State.QUEUED, State.QUARANTINED, State.RESTING, State.PARKED)
 ASK_AGAIN = (Reason.RATE_LIMITED, Reason.PAUSED, Reason.OUTSIDE_HOURS)
+NOT_ACCEPTED = "not_accepted"  # The `detail` of a release that HubSpot refused.
+
+# The words for each value of `Arrival.outcome`.
+OUTCOMES = {
+    **{state.value: state.label for state in State if state != State.REFUSED},
+    **{reason.value: f"Refused: {reason.label.lower()}" for reason in Reason if reason != Reason.OK},
+    Reason.EXPIRED.value: Reason.EXPIRED.label,
+    Reason.DISCARDED.value: Reason.DISCARDED.label,
+}

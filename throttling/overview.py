@@ -1,0 +1,90 @@
+"""What the overview shows about sending."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Sum
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.formats import date_format
+
+from core.reports import Chart, Figure, Notice
+from throttling import selectors
+from throttling.charts import traffic_chart
+from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
+from throttling.models.arrivals import ArrivalQuerySet
+from throttling.rules.outcomes import State
+from throttling.selectors import Backlog, arrivals_url
+
+DAY = timedelta(days=1)
+MOST_COUNTED = 10_000
+MOST_GATES_SHOWN = 3
+GONE_SHOWN_FOR = timedelta(days=7)
+
+
+def notices(*, now: datetime) -> list[Notice]:
+    found = []
+    if selectors.is_everything_held():
+        detail = "No gate lets anyone through. Contacts who can wait are queued, and none is lost."
+        found.append(Notice("danger", "Everything is held", detail, reverse("admin:throttling_gate_changelist")))
+    # A live incident has a notice of its own.
+    left = Arrival.objects.quarantined().filter(incident__closed_at__isnull=False)
+    if count := _count(left):
+        detail = "Their incident is closed. They wait until someone releases or discards them."
+        found.append(Notice("warning", f"{count} still in quarantine", detail, reverse("admin:throttling_triage")))
+    if count := _count(selectors.about_to_expire(now=now)):
+        detail = "At its deadline a held contact moves on without the email."
+        found.append(Notice("warning", f"{count} held and about to expire", detail, arrivals_url(show="expiring")))
+    found += [
+        Notice("warning", f"Gate {gate} is paused", "It lets nobody through.", gate.get_absolute_url())
+        for gate in Gate.objects.filter(paused=True)[:MOST_GATES_SHOWN]
+    ]
+    if count := _count(selectors.never_came_back(now=now).filter(ask_again_at__gt=now - GONE_SHOWN_FOR)):
+        detail = "They got no email. Give the workflow a delay and another try, then enroll them again."
+        title = f"{count} told to ask again never came back"
+        found.append(Notice("warning", title, detail, arrivals_url(show="never_came_back")))
+    return found
+
+
+def figures(*, now: datetime) -> list[Figure]:
+    backlogs = list(selectors.backlogs(now=now).values())
+    if not backlogs:
+        return []
+    day = SendCounter.objects.filter(minute__gt=now - DAY)
+    arrived, sent = day.aggregate(Sum("arrived", default=0), Sum("sent", default=0)).values()
+    longest = sorted(backlogs, key=lambda backlog: backlog.queued, reverse=True)[:MOST_GATES_SHOWN]
+    quarantined = sum(backlog.held[State.QUARANTINED] for backlog in backlogs)
+    return [
+        Figure("Arrived", arrived, arrivals_url(received="day"), "Last 24 hours"),
+        Figure("Let through", sent, reverse("admin:throttling_sendcounter_changelist"), "Last 24 hours"),
+        Figure("Quarantined", quarantined, reverse("admin:throttling_triage")),
+        *(queue_figure(each, label=f"Queued at {each.gate}") for each in longest if each.queued),
+    ]
+
+
+def charts(*, now: datetime) -> list[Chart]:
+    """All gates together, and the busiest."""
+    day = SendCounter.objects.filter(minute__gt=now - DAY).values_list("gate", flat=True)
+    busy = list(day.alias(total=Sum("arrived") + Sum("sent")).order_by("-total")[:2])
+    if not busy:
+        return []
+    gate, account_caps = Gate.objects.get(pk=busy[0]), SendingPolicy.load().caps
+    together = [traffic_chart(gate=None, caps=account_caps, now=now)] if account_caps or busy[1:] else []
+    return [*together, traffic_chart(gate=gate, caps=gate.caps, now=now)]
+
+
+def queue_figure(backlog: Backlog, *, label: str) -> Figure:
+    hint = ""
+    if finishes_at := backlog.finishes_at:
+        hint = f"Finishes {date_format(timezone.localtime(finishes_at), 'DATETIME_FORMAT')}"
+    elif backlog.queued:
+        hint = "Paused"
+    return Figure(label, backlog.queued, arrivals_url(gate=backlog.gate.pk, outcome=State.QUEUED), hint)
+
+
+def _count(arrivals: ArrivalQuerySet) -> str:
+    """In words, or "" for none."""
+    count = arrivals.values("pk")[: MOST_COUNTED + 1].count()
+    if count > MOST_COUNTED:
+        return f"Over {MOST_COUNTED:,} contacts"
+    return f"{count:,} contact{pluralize(count)}" if count else ""

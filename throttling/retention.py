@@ -1,0 +1,40 @@
+from datetime import datetime, timedelta
+
+from django.db.models import Exists, Max, OuterRef, Q
+from django.utils import timezone
+
+from core import bulk
+from throttling.models import Arrival, Gate, HubSpotSend, Reading, SendCounter, SendingPolicy, Triage
+from throttling.rules.matching import MATCH_WITHIN
+
+# Kept even when no rule needs it now, so that lengthening a window counts the past month.
+SENDS_KEPT = timedelta(days=31)
+PREVIEWS_KEPT = timedelta(days=1)
+
+
+def prune(*, before: datetime) -> int:
+    """Delete history older than `before`, except holds and what a cap or the guard can still count."""
+    now = timezone.now()
+    out_of_reach = now - _longest_window() - MATCH_WITHIN
+    uncounted = min(before, out_of_reach)
+    old_readings = Reading.objects.filter(gate__in=list(Gate.objects.all()), at__lt=out_of_reach)
+    # Each gate keeps its newest old reading: windows are counted from it.
+    superseded = Exists(old_readings.filter(gate=OuterRef("gate"), at__gte=OuterRef("at"), total__gt=OuterRef("total")))
+    is_spent = Q(slot_at=None) | Q(slot_at__lt=uncounted)
+    is_old = Q(finished_at__lt=before, received_at__lt=before, due_at=None)
+    stale = [
+        HubSpotSend.objects.filter(at__lt=uncounted),
+        Arrival.objects.filter(is_old, is_spent),
+        old_readings.filter(superseded),
+        SendCounter.objects.filter(minute__lt=before),
+        Triage.objects.filter(state=Triage.State.PREVIEW, created_at__lt=now - PREVIEWS_KEPT),
+        Triage.objects.filter(finished_at__lt=before).exclude(Exists(Arrival.objects.filter(triage=OuterRef("pk")))),
+    ]
+    return sum(bulk.delete(rows) for rows in stale)
+
+
+def _longest_window() -> timedelta:
+    policy, gates = SendingPolicy.load(), Gate.objects.all()
+    caps = [*policy.caps, policy.frequency_cap, *(cap for gate in gates for cap in gate.caps)]
+    guards = [gate.repeat_guard for gate in gates]
+    return max(SENDS_KEPT, *(cap.window for cap in caps if cap), *filter(None, guards), timedelta())

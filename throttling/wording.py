@@ -1,0 +1,87 @@
+"""What happened to an arrival, in words that can be pasted to sales."""
+
+from datetime import datetime, timedelta
+
+from django.contrib.humanize.templatetags.humanize import apnumber
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+from django.utils.formats import date_format
+
+from core.rates import Rate, format_span
+from throttling import selectors
+from throttling.models import Arrival, SendingPolicy
+from throttling.rules.outcomes import NOT_ACCEPTED, Reason, State
+
+_WHY: dict[str, str] = {
+    Reason.RATE_LIMITED: "the sending limit was reached",
+    Reason.REPEAT_ENROLLMENT: "this workflow had just sent them the same email",
+    Reason.PAUSED: "sending was paused",
+    Reason.OUTSIDE_HOURS: "it was outside send hours",
+    Reason.NO_EMAIL: "the contact has no email address",
+    Reason.EXPIRED: "it was held until its deadline passed",
+    Reason.DISCARDED: "it was held, and an operator discarded it",
+}
+_SUPPRESSED = {
+    "spam_complaint": "they reported an email as spam",
+    "unsubscribed": "they unsubscribed",
+    "hard_bounce": "their address bounced",
+    "erased": "their data was erased",
+}
+
+
+def moment(at: datetime, *, now: datetime) -> str:
+    """The weekday and time within a few days of now, and otherwise the date too."""
+    is_near = abs(at - now) < timedelta(days=6)
+    return date_format(timezone.localtime(at), "l H:i" if is_near else "j M Y H:i")
+
+
+def sentence(arrival: Arrival, *, confirmed_at: datetime | None, now: datetime) -> str:
+    if confirmed_at:
+        return f"Sent {moment(confirmed_at, now=now)}: HubSpot confirmed it."
+    if arrival.state == State.ALLOWED:
+        allowed = f"Allowed {moment(arrival.sent_at or now, now=now)}"
+        if arrival.detail == NOT_ACCEPTED:
+            return f"{allowed}, but HubSpot did not accept the release: it was probably not sent."
+        return f"{allowed}, but HubSpot has not confirmed sending it."
+    if arrival.state == State.REFUSED:
+        at = moment(arrival.finished_at or now, now=now)
+        why = why_refused(arrival, frequency_cap=SendingPolicy.load().frequency_cap, now=now)
+        if arrival.sent_at:
+            return f"Perhaps sent {moment(arrival.sent_at, now=now)}; stopped on a second try {at}: {why}."
+        return f"Not sent {at}: {why}."
+    return f"Not sent yet, held since {moment(arrival.received_at, now=now)}: {_why_held(arrival, now)}."
+
+
+def why_refused(arrival: Arrival, *, frequency_cap: Rate | None, now: datetime) -> str:
+    if arrival.reason == Reason.SUPPRESSED:
+        return _SUPPRESSED.get(arrival.detail, "they are on the do-not-mail list")
+    if arrival.reason == Reason.FREQUENCY_CAPPED:
+        return _too_many(arrival, frequency_cap, now)
+    return _WHY[arrival.reason] + ("; the workflow has not asked again" if arrival.is_awaited else "")
+
+
+def _why_held(arrival: Arrival, now: datetime) -> str:
+    if arrival.state == State.QUARANTINED:
+        return "the workflow enrolled unusually many contacts, and an operator has to decide"
+    if arrival.state == State.PARKED:
+        return "the workflow is turned off"
+    if arrival.state == State.RESTING:
+        return _too_many(arrival, SendingPolicy.load().frequency_cap, now)
+    if arrival.state == State.RELEASING:
+        return "it is being released now"
+    backlog = selectors.backlogs(now=now)[arrival.gate_id]
+    if backlog.turnstile.is_paused:
+        return "sending is paused"
+    turn = backlog.turn_at(Arrival.objects.in_line(arrival.gate_id).filter(pk__lte=arrival.pk).count())
+    if arrival.deadline and turn > arrival.deadline:
+        return f"the queue is too long, and the hold will expire {moment(arrival.deadline, now=now)}"
+    return f"waiting its turn, expected {moment(turn, now=now)}"
+
+
+def _too_many(arrival: Arrival, cap: Rate | None, now: datetime) -> str:
+    why = "too many recent emails"
+    if cap:
+        days, rest = divmod(cap.window, timedelta(days=1))
+        window = format_span(cap.window) if rest else f"{apnumber(days)} day{pluralize(days)}"
+        why = f"{apnumber(cap.count)} email{pluralize(cap.count)} in {window}"
+    return f"{why}; eligible again {moment(arrival.ask_again_at, now=now)}" if arrival.ask_again_at else why
