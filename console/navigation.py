@@ -22,7 +22,7 @@ SECTIONS = {
     "Sending": [
         Page("Gates", "valve", "throttling.Gate"),
         Page("Arrivals", "move_to_inbox", "throttling.Arrival"),
-        Page("Triage", "call_split", "throttling.Triage"),
+        Page("Triage", "call_split", "admin:throttling_triage"),
         Page("Send counters", "bar_chart", "throttling.SendCounter"),
         Page("Suppression list", "unsubscribe", "throttling.SuppressionEntry"),
         Page("Suppression files", "upload_file", "throttling.SuppressionImport"),

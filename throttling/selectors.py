@@ -14,7 +14,7 @@ from sentinel.models import Incident
 from throttling import ledger
 from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.rules.outcomes import Reason, State
+from throttling.rules.outcomes import OUTCOMES, State
 from throttling.rules.turnstile import Turnstile
 
 # A refused caller counts as gone once it is this late.
@@ -47,9 +47,8 @@ def backlogs(*, now: datetime) -> dict[int, Backlog]:
     gates = list(Gate.objects.all())
     turnstiles = ledger.open_turnstiles(gates=gates, policy=SendingPolicy.load(), now=now)
     held: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for gate_id, state, count in (
-        Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
-    ):
+    by_state = Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
+    for gate_id, state, count in by_state:
         held[gate_id][state] = count
     rivals = sum(1 for gate in gates if held[gate.pk][State.QUEUED] and not gate.paused)
     return {gate.pk: Backlog(gate, turnstiles[gate.pk], held[gate.pk], rivals) for gate in gates}
@@ -87,28 +86,17 @@ def lead_up(incident: Incident) -> ArrivalQuerySet:
 
 def incident_numbers(*, incident_id: int) -> list[Figure]:
     """What became of an incident's contacts. Each figure opens its rows."""
-    counts: Counter[str] = Counter()
     caught = Arrival.objects.filter(incident=incident_id)
-    for state, reason, count in caught.values_list("state", "reason").annotate(count=Count("*")):
-        is_ended = state == State.REFUSED and reason in (Reason.DISCARDED, Reason.EXPIRED)
-        counts[reason if is_ended else state] += count
-
-    def figure(label: str, count: int, outcome: str) -> Figure:
-        return Figure(label, count, arrivals_url(incident=incident_id, outcome=outcome))
-
-    waiting = counts[State.QUEUED] + counts[State.RESTING] + counts[State.PARKED] + counts[State.RELEASING]
-    later = [
-        figure("Released, waiting their turn", waiting, "waiting"),
-        figure("Released and let through", counts[State.ALLOWED], State.ALLOWED),
-        figure("Discarded", counts[Reason.DISCARDED], Reason.DISCARDED),
-        figure("Expired", counts[Reason.EXPIRED], Reason.EXPIRED),
-        figure("Refused", counts[State.REFUSED], State.REFUSED),
-    ]
+    counts = Counter(dict(caught.values_list("outcome").annotate(Count("pk"))))
     passed = lead_up(Incident.objects.get(pk=incident_id)).count()
+    labels = OUTCOMES | {State.QUARANTINED: "Held in quarantine", State.ALLOWED: "Released and let through"}
     return [
         Figure("Let through", passed, arrivals_url(before_incident=incident_id)),
-        figure("Held in quarantine", counts[State.QUARANTINED], State.QUARANTINED),
-        *(each for each in later if each.value),
+        *(
+            Figure(label, counts[outcome], arrivals_url(incident=incident_id, outcome=outcome))
+            for outcome, label in labels.items()
+            if counts[outcome] or outcome == State.QUARANTINED
+        ),
     ]
 
 

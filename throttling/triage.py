@@ -31,8 +31,7 @@ def preview(
 ) -> Triage:
     """Fix which contacts the action will cover, changing none. A trial is spread across the whole group."""
     ids = list(eligible(arrivals, action).order_by("pk").values_list("pk", flat=True)[:MOST_CONTACTS])
-    if trial and len(ids) > TRIAL_SIZE:
-        ids = [ids[place * len(ids) // TRIAL_SIZE] for place in range(TRIAL_SIZE)]
+    ids = spread(ids, TRIAL_SIZE) if trial else ids
     return Triage.objects.create(
         action=action,
         scope=scope,
@@ -41,6 +40,11 @@ def preview(
         cleared_through=Incident.objects.aggregate(latest=Max("pk", default=0))["latest"],
         created_at=now,
     )
+
+
+def spread(ids: list[int], count: int) -> list[int]:
+    """At most `count` of them, evenly spaced."""
+    return ids if len(ids) <= count else [ids[place * len(ids) // count] for place in range(count)]
 
 
 def start(*, triage: Triage, by: str, reason: str) -> bool:

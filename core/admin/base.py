@@ -26,9 +26,12 @@ class _AtLeast(int):
 class CappedPaginator(Paginator[Any]):
     """Stops counting at 10,000 rows and says "10,000+": counting millions takes seconds."""
 
+    keeps_order = False  # For a list whose ordering is what holds the query to an index.
+
     @cached_property
     def count(self) -> int:
-        rows = self.object_list.order_by().values("pk")[: MAX_COUNTED_ROWS + 1].count()  # type: ignore[attr-defined]
+        listed: Any = self.object_list
+        rows = (listed if self.keeps_order else listed.order_by()).values("pk")[: MAX_COUNTED_ROWS + 1].count()
         return _AtLeast(MAX_COUNTED_ROWS) if rows > MAX_COUNTED_ROWS else rows
 
 

@@ -1,3 +1,3 @@
-from throttling.admin import suppression, suppression_files
+from throttling.admin import arrivals, counters, gates, suppression, suppression_files, triage
 
-__all__ = ["suppression", "suppression_files"]
+__all__ = ["arrivals", "counters", "gates", "suppression", "suppression_files", "triage"]

@@ -23,10 +23,16 @@ class ArrivalQuerySet(models.QuerySet["Arrival"]):
 
     def in_line(self, gate_id: int) -> Self:
         """One gate's queue, in order."""
-        # Asked as a range, only `arrival_queue` can give this order. With `=`, PostgreSQL may walk the
-        # primary key through millions of finished rows.
-        queued = self.unanswered().filter(gate=gate_id, state__range=(State.QUEUED, State.QUEUED))
-        return queued.order_by("state", "pk")
+        return self.unanswered().filter(gate=gate_id)._led_by("state", State.QUEUED).order_by("state", "pk")
+
+    def newest_first(self, column: str, value: object) -> Self:
+        """Those with that value in an indexed column."""
+        return self._led_by(column, value).order_by(f"-{column}", "-received_at")
+
+    def _led_by(self, column: str, value: object) -> Self:
+        # As a range, and ordered by `column`, only an index on it will do. With `=`, PostgreSQL may walk
+        # through millions of other rows in time order, sure that it will soon meet enough of these.
+        return self.filter(**{f"{column}__gte": value, f"{column}__lte": value})
 
     def unanswered(self) -> Self:
         """Those that HubSpot is still waiting to hear about: the held, and outcomes on their way."""

@@ -1,0 +1,134 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase
+from django.urls import URLPattern, path, reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from unfold.decorators import action, display
+
+from core.admin import RecordAdmin
+from core.admin.base import CappedPaginator
+from core.emails import normalize_email
+from core.spreadsheets import csv_download
+from throttling import wording
+from throttling.admin import arrival_filters
+from throttling.admin.pages import require
+from throttling.admin.triage import open_preview
+from throttling.models import Arrival, Triage
+from throttling.models.arrivals import ArrivalQuerySet
+from throttling.rules.outcomes import HELD, OUTCOMES, Reason, State
+from throttling.selectors import arrivals_url
+
+OUTCOME_COLORS = {
+    **dict.fromkeys(OUTCOMES.values(), "danger"),
+    **dict.fromkeys(map(OUTCOMES.get, HELD), "warning"),
+    State.QUEUED.label: "info",
+    State.RELEASING.label: "info",
+    State.ALLOWED.label: "success",
+}
+# The first two are the names that HubSpot's import recognizes.
+EXPORTED = {
+    "Record ID": "contact_id",
+    "Email": "email",
+    "Gate": "gate__key",
+    "Workflow": "workflow_id",
+    "Outcome": "outcome",
+    "Arrived": "received_at",
+    "Let through": "sent_at",
+}
+
+
+class OrderedPaginator(CappedPaginator):
+    keeps_order = True
+
+
+@admin.register(Arrival)
+class ArrivalAdmin(RecordAdmin):
+    list_display = ["contact", "result", "gate", "workflow", "received_at"]
+    list_filter = arrival_filters.FILTERS
+    list_before_template = "throttling/arrivals.html"
+    paginator = OrderedPaginator
+    list_select_related: list[str] = []
+    sortable_by: list[str] = []
+    search_fields = ["email"]
+    search_help_text = "A whole email address, HubSpot id or execution id"
+    actions = ["release", "discard"]
+    fields = readonly_fields = [
+        "person",
+        "result",
+        "story",
+        "gate",
+        "workflow",
+        "action_id",
+        "is_repeat",
+        "received_at",
+        "deadline",
+        "incident",
+        "triage",
+        "callback_id",
+    ]
+    when_empty = "Every contact that reaches a gate appears here. Add the gate action to a workflow to start."
+
+    def get_urls(self) -> list[URLPattern]:
+        export = self.admin_site.admin_view(self.export)
+        return [path("export/", export, name="throttling_arrival_export"), *super().get_urls()]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        # Not a join, which would give the planner more ways to miss the index that a filter leads with.
+        return super().get_queryset(request).prefetch_related("gate")
+
+    def get_ordering(self, request: HttpRequest) -> list[Any]:
+        return arrival_filters.ordering(request)
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        if term := search_term.strip():
+            queryset = queryset.filter(Q(email=normalize_email(term)) | Q(contact_id=term) | Q(callback_id=term))
+        return queryset, False
+
+    def export(self, request: HttpRequest) -> HttpResponseBase:
+        """The list as it is filtered, to import into a HubSpot list and enroll again."""
+        require(self.has_view_permission(request))
+        try:
+            arrivals = self.get_changelist_instance(request).queryset.exclude(contact_id="")
+        except IncorrectLookupParameters:
+            return HttpResponseBadRequest("The list has no such filter.")
+        rows = arrivals.prefetch_related(None).values_list(*EXPORTED.values()).iterator()
+        return csv_download("arrivals.csv", list(EXPORTED), rows)
+
+    def contact(self, arrival: Arrival) -> str:
+        return arrival.email or arrival.contact_id or "Erased"
+
+    @display(description="Contact")
+    def person(self, arrival: Arrival) -> str:
+        if not arrival.contact_id:
+            return self.contact(arrival)
+        lookup = reverse("console:lookup", query={"q": arrival.contact_id})
+        return format_html('<a class="link" href="{}">{}</a>', lookup, self.contact(arrival))
+
+    @display(description="Outcome", label=OUTCOME_COLORS)
+    def result(self, arrival: Arrival) -> str:
+        if arrival.watched_reason:
+            return f"Let through, would have stopped: {Reason(arrival.watched_reason).label.lower()}"
+        return OUTCOMES[arrival.outcome]
+
+    @display(description="What happened")
+    def story(self, arrival: Arrival) -> str:
+        confirmed_at = arrival.confirmations.values_list("at", flat=True).first()
+        return wording.sentence(arrival, confirmed_at=confirmed_at, now=timezone.now())
+
+    def workflow(self, arrival: Arrival) -> str:
+        if not arrival.workflow_id:
+            return "Not named"
+        url = arrivals_url(workflow=arrival.workflow_id)
+        return format_html('<a class="link" href="{}">{}</a>', url, arrival.workflow_id)
+
+    @action(description="Release from quarantine…", permissions=["operate"])
+    def release(self, request: HttpRequest, arrivals: ArrivalQuerySet) -> HttpResponseBase:
+        return open_preview(request, Triage.Action.RELEASE, arrivals, scope="Selected from the arrivals list")
+
+    @action(description="Discard held contacts…", permissions=["operate"])
+    def discard(self, request: HttpRequest, arrivals: ArrivalQuerySet) -> HttpResponseBase:
+        return open_preview(request, Triage.Action.DISCARD, arrivals, scope="Selected from the arrivals list")

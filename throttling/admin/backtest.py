@@ -1,0 +1,90 @@
+"""The page that tries other caps on a gate's history before they are saved."""
+
+from copy import copy
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
+from unfold.widgets import UnfoldAdminSelectWidget
+
+from core import audit
+from core.admin import ConsoleAdmin
+from core.rates import Span
+from core.reports import Chart
+from throttling.admin.pages import render, require
+from throttling.backtest import MOST_ARRIVALS, Backtest, backtest, sent_per_period
+from throttling.charts import DAY, HOUR, MINUTE, Periods
+from throttling.forms import CapsForm
+from throttling.models import Gate
+from throttling.rules.replay import Replay
+
+SETTINGS = ["caps", "pace", "overflow"]
+
+
+class BacktestForm(CapsForm):
+    days = forms.TypedChoiceField(
+        label="Replay",
+        choices=[(1, "The last 24 hours"), (7, "The last 7 days"), (30, "The last 30 days")],
+        coerce=int,
+        widget=UnfoldAdminSelectWidget,
+    )
+
+    class Meta:
+        model = Gate
+        fields = SETTINGS
+        widgets = {"pace": UnfoldAdminSelectWidget, "overflow": UnfoldAdminSelectWidget}
+
+
+def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpResponse:
+    is_saving = request.method == "POST"
+    require(admin.has_change_permission(request) if is_saving else admin.has_view_permission(request))
+    gate = get_object_or_404(Gate, pk=pk)
+    stored = {"days": 7} | {name: str(getattr(gate, name)) for name in SETTINGS}
+    form = BacktestForm(stored | (request.POST or request.GET).dict(), instance=copy(gate))
+    context: dict[str, Any] = {"title": f"Back-test: {gate}", "original": gate, "form": form}
+    if form.is_valid():
+        if is_saving:
+            with audit.because(form.cleaned_data["change_reason"] or "Back-tested"):
+                form.instance.save(update_fields=SETTINGS)
+            messages.success(request, f"The caps of gate {gate} are saved.")
+            return redirect(gate)
+        now, period = timezone.now(), timedelta(days=form.cleaned_data["days"])
+        if result := backtest(present=gate, proposed=form.instance, period=period, now=now):
+            context |= {"result": result, "most": MOST_ARRIVALS, "chart": _chart(result, now), "rows": _comparison(result)}
+            context["header"] = ["", f"Present: {gate.caps or 'no cap'}", f"Proposed: {form.instance.caps or 'no cap'}"]
+        context["may_save"] = admin.has_change_permission(request) and set(form.changed_data) & set(SETTINGS)
+    return render(admin, request, "throttling/backtest.html", **context)
+
+
+def _chart(result: Backtest, now: datetime) -> Chart:
+    span = now - result.since
+    step = MINUTE if span < 2 * HOUR else HOUR if span <= 7 * DAY else DAY
+    periods = Periods.between(result.since - step, now, step=step)
+    replays = {"Present": result.present, "Proposed": result.proposed}
+    return Chart(
+        title=f"Let through per {periods.unit}",
+        labels=periods.labels,
+        series={name: sent_per_period(replay, starts=periods.starts, step=step) for name, replay in replays.items()},
+    )
+
+
+def _comparison(result: Backtest) -> list[tuple[Any, ...]]:
+    present, proposed = _summary(result.present), _summary(result.proposed)
+    return [(label, present[label], proposed[label]) for label in present]
+
+
+def _summary(replay: Replay) -> dict[str, Any]:
+    minutes = -(-replay.longest_wait // MINUTE)
+    return {
+        "Let through by now": f"{len(replay.sent):,}",
+        "Had to wait": f"{replay.held:,}",
+        "Refused": f"{replay.refused:,}",
+        "Expired": f"{replay.expired:,}",
+        "Still queued": f"{len(replay.queue):,}",
+        "Longest wait": f"{minutes // 60:,} h {minutes % 60} min",
+        "Queue finishes": replay.finishes_at or "No queue",
+    }

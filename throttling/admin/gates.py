@@ -1,0 +1,191 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path, reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from unfold.decorators import display
+
+from core.admin import ConsoleAdmin, Refused, SingletonAdmin, operation
+from core.rates import format_span
+from core.reports import Figure
+from throttling import selectors, services
+from throttling.admin.arrivals import OrderedPaginator
+from throttling.admin.backtest import backtest_view
+from throttling.charts import traffic_chart
+from throttling.forms import CapsForm, GateForm
+from throttling.models import Arrival, Gate, SendingPolicy
+from throttling.overview import queue_figure
+from throttling.rules.outcomes import HELD, OUTCOMES, State
+from throttling.selectors import Backlog, arrivals_url
+
+STATUS_COLORS = {
+    "Open": "success",
+    "Watch-only": "info",
+    "Outside hours": "info",
+    "At its cap": "warning",
+    "Paused": "danger",
+    "Everything is held": "danger",
+}
+
+
+@admin.register(Gate)
+class GateAdmin(ConsoleAdmin):
+    form = GateForm
+    list_display = ["key", "status", "use_of_caps", "queued", "finishes", "held_aside"]
+    sortable_by = ["key"]
+    search_fields = ["key"]
+    search_help_text = "Gate key"
+    actions = None
+    actions_list = ["hold_everything", "resume_everything"]
+    actions_detail = ["pause", "resume"]
+    change_form_outer_before_template = "throttling/gate.html"
+    when_empty = "Add a gate, then put the “Pass send gate” action with its key before a workflow's email."
+    fieldsets = [
+        (None, {"fields": ["key", "caps", "pace", "overflow", "max_hold", "watch_only"]}),
+        ("Send hours", {"fields": ["send_days", "send_hours", "time_zone"]}),
+        ("Each contact", {"fields": ["repeat_guard", "when_capped", "exempt"]}),
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(lambda request, pk: backtest_view(self, request, pk))
+        return [path("<int:pk>/backtest/", view, name="throttling_gate_backtest"), *super().get_urls()]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
+        return ["key"] if obj else []  # Workflows name it.
+
+    def has_delete_permission(self, request: HttpRequest, obj: Gate | None = None) -> bool:
+        is_used = obj and Arrival.objects.newest_first("gate_id", obj.pk).first()
+        return not is_used and super().has_delete_permission(request, obj)
+
+    def save_model(self, request: HttpRequest, obj: Gate, form: Any, change: bool) -> None:
+        # Only the form's own fields: someone may have paused the gate a moment ago.
+        obj.save(update_fields=form._meta.fields if change else None)
+
+    def get_actions_list(self, request: HttpRequest) -> list[Any]:
+        unwanted = "hold_everything" if selectors.is_everything_held() else "resume_everything"
+        return [each for each in super().get_actions_list(request) if not each.action_name.endswith(unwanted)]
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        changelist = super().get_changelist_instance(request)
+        backlogs = selectors.backlogs(now=timezone.now())
+        for gate in changelist.result_list:
+            gate.backlog = backlogs[gate.pk]
+        return changelist
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if gate := kwargs.get("obj"):
+            now = timezone.now()
+            context["figures"] = _figures(selectors.backlogs(now=now)[gate.pk])
+            context["chart"] = traffic_chart(gate=gate, caps=gate.caps, now=now)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    @display(label=STATUS_COLORS)
+    def status(self, gate: Any) -> str:
+        return _status(gate.backlog)
+
+    @display(description="Caps used")
+    def use_of_caps(self, gate: Any) -> str:
+        gauges = gate.backlog.turnstile.gauges
+        uses = [f"{each.used:,} of {each.cap.count:,} in {format_span(each.cap.window)}" for each in gauges]
+        return "; ".join(uses) or "No cap"
+
+    def queued(self, gate: Any) -> str:
+        return _link(gate.backlog.queued, gate=gate.pk, outcome=State.QUEUED)
+
+    def finishes(self, gate: Any) -> Any:
+        return gate.backlog.finishes_at
+
+    @display(description="All held")
+    def held_aside(self, gate: Any) -> str:
+        return _link(gate.backlog.held.total(), gate=gate.pk, show="held")
+
+    @operation(
+        "Pause",
+        explain="Nobody is let through. Contacts who can wait are queued; the others are told to ask again.",
+        when=lambda gate: not gate.paused,
+        icon="pause",
+    )
+    def pause(self, request: HttpRequest, gate: Gate, data: dict[str, Any]) -> str:
+        services.pause(gate=gate)
+        return f"Gate {gate} is paused."
+
+    @operation(
+        "Resume",
+        explain="The queue moves again, in order and within the caps.",
+        when=lambda gate: gate.paused,
+        icon="play_arrow",
+    )
+    def resume(self, request: HttpRequest, gate: Gate, data: dict[str, Any]) -> str:
+        services.resume(gate=gate)
+        return f"Gate {gate} is resumed."
+
+    @operation(
+        "Hold everything",
+        explain="No gate lets anyone through until you resume. Contacts who can wait are queued, and none "
+        "is lost. Workflows without a gate keep sending.",
+        icon="front_hand",
+        danger=True,
+    )
+    def hold_everything(self, request: HttpRequest, _: None, data: dict[str, Any]) -> str:
+        services.hold_everything()
+        return "Everything is held."
+
+    @operation(
+        "Resume everything",
+        explain="Queues move again, within their caps. Paused gates and quarantined contacts stay held.",
+        icon="play_arrow",
+    )
+    def resume_everything(self, request: HttpRequest, _: None, data: dict[str, Any]) -> str:
+        services.resume_everything()
+        return "Sending has resumed."
+
+
+@admin.register(SendingPolicy)
+class SendingPolicyAdmin(SingletonAdmin):
+    form = CapsForm
+    fields = ["caps", "frequency_cap"]
+
+    def save_model(self, request: HttpRequest, obj: SendingPolicy, form: Any, change: bool) -> None:
+        obj.save(update_fields=self.fields)  # Never "hold everything", which may have just changed.
+
+
+def _status(backlog: Backlog) -> str:
+    turnstile = backlog.turnstile
+    if turnstile.is_paused:
+        return "Paused" if backlog.gate.paused else "Everything is held"
+    if backlog.gate.watch_only:
+        return "Watch-only"
+    if turnstile.opens_at > turnstile.now:
+        return "Outside hours"
+    return "Open" if turnstile.room() else "At its cap"
+
+
+def _figures(backlog: Backlog) -> list[Figure]:
+    gate = backlog.gate
+    counters = f"{reverse('admin:throttling_sendcounter_changelist')}?gate__id__exact={gate.pk}"
+    figures = [Figure("Status", _status(backlog), arrivals_url(gate=gate.pk))]
+    figures += [
+        Figure(f"Sent in the last {format_span(gauge.cap.window)}", gauge.used, counters, f"Cap {gauge.cap.count:,}")
+        for gauge in backlog.turnstile.gauges
+    ]
+    figures.append(queue_figure(backlog, label="Queued"))
+    figures += [
+        Figure(OUTCOMES[state], backlog.held[state], arrivals_url(gate=gate.pk, outcome=state))
+        for state in HELD
+        if state != State.QUEUED and backlog.held[state]
+    ]
+    if gate.watch_only:
+        watched = Arrival.objects.filter(gate=gate, watched_reason__gt="").order_by("watched_reason")
+        rows = arrivals_url(gate=gate.pk, show="watched")
+        figures.append(Figure("Would have stopped", str(OrderedPaginator(watched, 1).count), rows))
+    return figures
+
+
+def _link(count: int, **filters: object) -> str:
+    return format_html('<a class="link" href="{}">{}</a>', arrivals_url(**filters), f"{count:,}") if count else "0"

@@ -1,0 +1,108 @@
+"""The groups that quarantined contacts fall into. Choosing one narrows all the others."""
+
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.db.models import Case, Count, F, Func, TextField, Value, When
+from django.db.models.functions import TruncMinute
+from django.utils import timezone
+from django.utils.formats import date_format
+
+from sentinel.models import WatchedWorkflow
+from throttling.models import Arrival
+from throttling.models.arrivals import ArrivalQuerySet
+
+MOST_GROUPS = 12
+# Groups are told apart by text. This stands for a blank, which a query string cannot tell from "any".
+BLANK = "-"
+TITLES = {
+    "incident": "Incident",
+    "minute": "Arrival minute",
+    "workflow": "Workflow",
+    "domain": "Email domain",
+    "enrollment": "Enrollment",
+}
+_DOMAIN = Func(F("email"), Value("@"), Value(-1), function="split_part", output_field=TextField())
+
+
+class Selection(forms.Form):
+    """One group: the quarantined contacts who match every field that is given."""
+
+    incident = forms.IntegerField(required=False)
+    minute = forms.DateTimeField(required=False)
+    workflow = forms.CharField(required=False)
+    domain = forms.CharField(required=False)
+    enrollment = forms.ChoiceField(required=False, choices=[("first", "first"), ("repeat", "repeat")])
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
+
+    def arrivals(self) -> ArrivalQuerySet:
+        rows, chosen = Arrival.objects.quarantined().alias(domain=_DOMAIN), self.chosen
+        if minute := chosen.pop("minute", None):
+            rows = rows.filter(received_at__gte=minute, received_at__lt=minute + timedelta(minutes=1))
+        if enrollment := chosen.pop("enrollment", None):
+            rows = rows.filter(is_repeat=enrollment == "repeat")
+        columns = {"incident": "incident", "workflow": "workflow_id", "domain": "domain"}
+        return rows.filter(**{columns[name]: "" if value == BLANK else value for name, value in chosen.items()})
+
+    def labels(self) -> dict[str, str]:
+        return {name: _labels(name, [value])[value] for name, value in self.chosen.items()}
+
+    def in_words(self) -> str:
+        parts = [label if name == "incident" else f"{TITLES[name]}: {label}" for name, label in self.labels().items()]
+        return "; ".join(parts) or "Everyone in quarantine"
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    count: int
+    query: str  # Selects it.
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    title: str
+    groups: list[Group]
+    others: int  # Contacts in groups too small to list.
+
+
+def breakdowns(selection: Selection, *, total: int) -> list[Breakdown]:
+    """The largest groups within the selection, by each thing that it leaves open."""
+    expressions = {
+        "minute": TruncMinute("received_at", tzinfo=UTC),
+        "workflow": F("workflow_id"),
+        "domain": _DOMAIN,
+        "enrollment": Case(When(is_repeat=True, then=Value("repeat")), default=Value("first")),
+        "incident": F("incident"),
+    }
+    found = []
+    for name, expression in expressions.items():
+        if name in selection.chosen:
+            continue
+        rows = selection.arrivals().values_list(expression).annotate(count=Count("*")).order_by("-count")
+        counts = {BLANK if value == "" else value: count for value, count in rows[:MOST_GROUPS]}
+        labels = _labels(name, list(counts))
+        groups = [
+            Group(labels[value], counts[value], urlencode(selection.chosen | {name: value}))
+            for value in (sorted(counts) if name == "minute" else counts)
+        ]
+        if name != "incident" or len(groups) > 1:
+            found.append(Breakdown(TITLES[name], groups, max(total - sum(counts.values()), 0)))
+    return found
+
+
+def _labels(name: str, values: list[Any]) -> dict[Any, str]:
+    if name == "minute":
+        return {value: date_format(timezone.localtime(value), "DATETIME_FORMAT") for value in values}
+    if name == "incident":
+        return {value: f"Incident {value}" for value in values}
+    if name == "enrollment":
+        return {"first": "First enrollment", "repeat": "Repeat enrollment"}
+    known = WatchedWorkflow.objects.in_bulk(values) if name == "workflow" else {}
+    return {value: "None given" if value == BLANK else str(known.get(value, value)) for value in values}

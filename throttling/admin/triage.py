@@ -1,0 +1,177 @@
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, QueryDict
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.urls import URLPattern, path
+from django.utils import timezone
+from unfold.decorators import display
+
+from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, operation
+from core.reports import Entry, Figure
+from throttling import triage
+from throttling.admin import quarantine
+from throttling.admin.pages import render, require
+from throttling.models import Arrival, Triage
+from throttling.models.arrivals import ArrivalQuerySet
+from throttling.selectors import arrivals_url
+
+SAMPLE_SIZE = 10
+RECENT_ACTIONS = 5
+LIVE = (Triage.State.RUNNING, Triage.State.STOPPING)
+STATE_COLORS = {"Running": "info", "Stopping": "warning", "Stopped": "warning", "Done": "success"}
+
+
+def open_preview(
+    request: HttpRequest, action: str, arrivals: ArrivalQuerySet, *, scope: str, trial: bool = False
+) -> HttpResponse:
+    """Fix the contacts, and go to the page that shows them and asks for a reason."""
+    job = triage.preview(action=action, arrivals=arrivals, scope=scope, trial=trial, now=timezone.now())
+    if job.total:
+        return redirect(f"admin:throttling_triage_{action}", job.pk)
+    if action == Triage.Action.RELEASE:
+        messages.warning(request, "None of these is in quarantine. Queued contacts go as the caps allow.")
+    else:
+        messages.warning(request, "None of these is held.")
+    return redirect(request.get_full_path())
+
+
+def _preview(job: Triage) -> Preview:
+    sample = Arrival.objects.filter(pk__in=triage.spread(job.arrival_ids, SAMPLE_SIZE)).order_by("pk")
+    summary = f"{job.total:,} contact{pluralize(job.total)}. {job.scope}."
+    if job.total == triage.MOST_CONTACTS:
+        summary += " That is the most for one action; repeat it for the rest."
+    return Preview(
+        summary + (" A sample:" if job.total > SAMPLE_SIZE else ""),
+        header=["Contact", "Gate", "Workflow", "Arrived"],
+        rows=sample.values_list("email", "gate__key", "workflow_id", "received_at")[:],
+    )
+
+
+@admin.register(Triage)
+class TriageAdmin(RecordAdmin):
+    list_display = ["__str__", "status", "scope", "started_by", "created_at"]
+    ordering = ["-pk"]
+    sortable_by: list[str] = []
+    fields = readonly_fields = ["scope", "started_by", "reason", "created_at"]
+    actions_detail = ["release", "discard", "stop"]
+    change_form_outer_before_template = "throttling/triage_progress.html"
+    when_empty = "Nobody has released or discarded held contacts yet. After an incident, start from Triage."
+
+    def get_urls(self) -> list[URLPattern]:
+        groups = self.admin_site.admin_view(self.groups)
+        return [path("groups/", groups, name="throttling_triage"), *super().get_urls()]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).defer("arrival_ids")
+
+    def groups(self, request: HttpRequest) -> HttpResponse:
+        is_acting = request.method == "POST"
+        require(self.has_operate_permission(request) if is_acting else self.has_view_permission(request))
+        if is_acting:
+            return self._act_on_group(request)
+        selection = quarantine.Selection(request.GET)
+        if not selection.is_valid():
+            return HttpResponseBadRequest(selection.errors.as_text(), content_type="text/plain")
+        total = selection.arrivals().count()
+        recent = self.get_queryset(request).exclude(state=Triage.State.PREVIEW)[:RECENT_ACTIONS]
+        return render(
+            self,
+            request,
+            "throttling/triage.html",
+            title="Triage",
+            opts=None,
+            total=total,
+            trial_size=triage.TRIAL_SIZE,
+            query=urlencode(selection.chosen),
+            chosen=[
+                (label, urlencode({key: value for key, value in selection.chosen.items() if key != name}))
+                for name, label in selection.labels().items()
+            ],
+            breakdowns=quarantine.breakdowns(selection, total=total) if total else [],
+            may_operate=self.has_operate_permission(request),
+            recent=[
+                Entry(job.created_at, f"{job}: {self.status(job).lower()}", job.scope, job.get_absolute_url())
+                for job in recent
+            ],
+        )
+
+    def _act_on_group(self, request: HttpRequest) -> HttpResponse:
+        """The button's name is the action, and its value the group."""
+        action = next((name for name in ("release", "trial", "discard") if name in request.POST), "")
+        selection = quarantine.Selection(QueryDict(request.POST.get(action)))
+        if not (action and selection.is_valid()):
+            return HttpResponseBadRequest("Choose a group and an action on the Triage page.")
+        is_trial = action == "trial"
+        return open_preview(
+            request,
+            Triage.Action.RELEASE if is_trial else action,
+            selection.arrivals(),
+            scope=selection.in_words() + (" (a trial)" if is_trial else ""),
+            trial=is_trial,
+        )
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        job = kwargs["obj"]
+        waiting, rows = triage.under_way(job).count(), arrivals_url(triage=job.pk)
+        done = job.changed - waiting
+        figures = [
+            Figure("Status", self.status(job), ""),
+            Figure("Finished with", done, rows, f"Of {job.total:,} previewed"),
+        ]
+        if job.state in LIVE:
+            hint = "Within the caps" if job.action == Triage.Action.RELEASE else "Telling HubSpot"
+            figures.append(Figure("To go", waiting + job.total - job.position, rows, hint))
+        elif job.state != Triage.State.PREVIEW and job.total > job.changed:
+            hint = "Still held, or no longer held by then"
+            figures.append(Figure("Left as they were", job.total - job.changed, "", hint))
+        context |= {"figures": figures, "is_live": job.state in LIVE, "done": done}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    @display(label=STATE_COLORS)
+    def status(self, job: Triage) -> str:
+        return job.get_state_display()
+
+    @operation(
+        "Release",
+        explain="They join their gate's queue and go as its caps allow. Suppression and the frequency cap "
+        "are checked again first. Contacts who arrived after this preview are not affected.",
+        form=ReasonRequiredForm,
+        preview=_preview,
+        when=lambda job: (job.state, job.action) == (Triage.State.PREVIEW, Triage.Action.RELEASE),
+    )
+    def release(self, request: HttpRequest, job: Triage, data: dict[str, Any]) -> str:
+        return self._start(request, job, data["reason"])
+
+    @operation(
+        "Discard",
+        explain="They move on in their workflow without the email. You can export them afterwards, to "
+        "enroll them again. Contacts who arrived after this preview are not affected.",
+        form=ReasonRequiredForm,
+        preview=_preview,
+        when=lambda job: (job.state, job.action) == (Triage.State.PREVIEW, Triage.Action.DISCARD),
+        danger=True,
+    )
+    def discard(self, request: HttpRequest, job: Triage, data: dict[str, Any]) -> str:
+        return self._start(request, job, data["reason"])
+
+    @operation(
+        "Stop",
+        explain="Contacts that HubSpot has not been told about yet are held again, as they were.",
+        when=lambda job: job.state == Triage.State.RUNNING,
+        icon="stop",
+        danger=True,
+    )
+    def stop(self, request: HttpRequest, job: Triage, data: dict[str, Any]) -> str:
+        if not triage.stop(triage=job):
+            raise Refused("It has already ended.")
+        return "Stopping."
+
+    def _start(self, request: HttpRequest, job: Triage, reason: str) -> str:
+        if not triage.start(triage=job, by=request.user.get_username(), reason=reason):
+            raise Refused("Someone has already started this.")
+        return "Started. You can leave this page."
