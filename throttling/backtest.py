@@ -50,7 +50,9 @@ def backtest(*, present: Gate, proposed: Gate, period: timedelta, now: datetime)
         arrivals = cursor.fetchall()
     if not arrivals:
         return None
-    replays = [Replay(replace(gate.rules, is_paused=False)).run(arrivals, until=now) for gate in (present, proposed)]
+    replays = [
+        Replay(replace(gate.rules, is_paused=False)).run(arrivals, until=now) for gate in (present, proposed)
+    ]
     return Backtest(sum(count for *_, count in arrivals), arrivals[0][0], *replays)
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Sum
+from django.db.models import Sum
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
@@ -26,15 +26,21 @@ def notices(*, now: datetime) -> list[Notice]:
     found = []
     if selectors.is_everything_held():
         detail = "No gate lets anyone through. Contacts who can wait are queued, and none is lost."
-        found.append(Notice("danger", "Everything is held", detail, reverse("admin:throttling_gate_changelist")))
+        found.append(
+            Notice("danger", "Everything is held", detail, reverse("admin:throttling_gate_changelist"))
+        )
     # A live incident has a notice of its own.
     left = Arrival.objects.quarantined().filter(incident__closed_at__isnull=False)
     if count := _count(left):
         detail = "Their incident is closed. They wait until someone releases or discards them."
-        found.append(Notice("warning", f"{count} still in quarantine", detail, reverse("admin:throttling_triage")))
+        found.append(
+            Notice("warning", f"{count} still in quarantine", detail, reverse("admin:throttling_triage"))
+        )
     if count := _count(selectors.about_to_expire(now=now)):
         detail = "At its deadline a held contact moves on without the email."
-        found.append(Notice("warning", f"{count} held and about to expire", detail, arrivals_url(show="expiring")))
+        found.append(
+            Notice("warning", f"{count} held and about to expire", detail, arrivals_url(show="expiring"))
+        )
     found += [
         Notice("warning", f"Gate {gate} is paused", "It lets nobody through.", gate.get_absolute_url())
         for gate in Gate.objects.filter(paused=True)[:MOST_GATES_SHOWN]

@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from core.reports import Entry, Level
+from core.reports import Entry
 from core.wake import wake
 from portal.contacts import Person
 from throttling import ledger, transitions, wording
@@ -28,14 +28,20 @@ def identify(*, person: Person) -> Person:
 def verdict(*, person: Person, now: datetime) -> str:
     """The sentence for sales, about the latest email that a workflow meant for this person."""
     outside = _outside_sends(person).first()
-    sent_outside = f"HubSpot confirmed an email outside any gate {wording.moment(outside.at, now=now)}." if outside else ""
+    sent_outside = (
+        f"HubSpot confirmed an email outside any gate {wording.moment(outside.at, now=now)}."
+        if outside
+        else ""
+    )
     arrivals = _latest(person)
     if not arrivals:
         return f"Never reached a gate: no workflow asked Spillway about this person. {sent_outside}".strip()
     latest = arrivals[0]
     sentence = wording.sentence(latest, confirmed_at=_confirmations([latest]).get(latest.pk), now=now)
     if waiting := [arrival for arrival in arrivals[1:] if arrival.due_at and arrival.state != State.REFUSED]:
-        sentence += f" An earlier email is still held, since {wording.moment(waiting[-1].received_at, now=now)}."
+        sentence += (
+            f" An earlier email is still held, since {wording.moment(waiting[-1].received_at, now=now)}."
+        )
     return f"{sentence} {sent_outside}" if outside and outside.at > latest.received_at else sentence
 
 
@@ -75,7 +81,9 @@ def erase(*, person: Person, now: datetime) -> None:
     ledger.lock_sending()
     theirs = Arrival.objects.filter(person.rows)
     unanswered = theirs.unanswered().exclude(state=State.REFUSED)
-    if transitions.refuse_held(unanswered, reason=Reason.SUPPRESSED, now=now, detail=ERASED, lease_token=None):
+    if transitions.refuse_held(
+        unanswered, reason=Reason.SUPPRESSED, now=now, detail=ERASED, lease_token=None
+    ):
         wake(RELEASE_TASK)
     # An id that custom code chose may be built from the contact's. HubSpot's own are opaque.
     theirs.filter(can_wait=False).update(callback_id=Concat(Value("erased-"), "pk", output_field=TextField()))

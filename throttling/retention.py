@@ -1,6 +1,6 @@
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, Max, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from core import bulk
@@ -19,7 +19,9 @@ def prune(*, before: datetime) -> int:
     uncounted = min(before, out_of_reach)
     old_readings = Reading.objects.filter(gate__in=list(Gate.objects.all()), at__lt=out_of_reach)
     # Each gate keeps its newest old reading: windows are counted from it.
-    superseded = Exists(old_readings.filter(gate=OuterRef("gate"), at__gte=OuterRef("at"), total__gt=OuterRef("total")))
+    superseded = Exists(
+        old_readings.filter(gate=OuterRef("gate"), at__gte=OuterRef("at"), total__gt=OuterRef("total"))
+    )
     is_spent = Q(slot_at=None) | Q(slot_at__lt=uncounted)
     is_old = Q(finished_at__lt=before, received_at__lt=before, due_at=None)
     stale = [
@@ -28,7 +30,9 @@ def prune(*, before: datetime) -> int:
         old_readings.filter(superseded),
         SendCounter.objects.filter(minute__lt=before),
         Triage.objects.filter(state=Triage.State.PREVIEW, created_at__lt=now - PREVIEWS_KEPT),
-        Triage.objects.filter(finished_at__lt=before).exclude(Exists(Arrival.objects.filter(triage=OuterRef("pk")))),
+        Triage.objects.filter(finished_at__lt=before).exclude(
+            Exists(Arrival.objects.filter(triage=OuterRef("pk")))
+        ),
     ]
     return sum(bulk.delete(rows) for rows in stale)
 

@@ -31,7 +31,9 @@ class CappedPaginator(Paginator[Any]):
     @cached_property
     def count(self) -> int:
         listed: Any = self.object_list
-        rows = (listed if self.keeps_order else listed.order_by()).values("pk")[: MAX_COUNTED_ROWS + 1].count()
+        rows = (
+            (listed if self.keeps_order else listed.order_by()).values("pk")[: MAX_COUNTED_ROWS + 1].count()
+        )
         return _AtLeast(MAX_COUNTED_ROWS) if rows > MAX_COUNTED_ROWS else rows
 
 

@@ -39,7 +39,7 @@ def test_groups_are_counted_and_narrow_each_other(scene, workflow, client_as):
     everything, narrowed = groups(viewer.get(PAGE)), groups(viewer.get(PAGE, {"domain": "b.example"}))
 
     assert everything["Email domain"] == {"b.example": 3, "a.example": 2}
-    assert everything["Arrival minute"] == {"Mon 4 Jan 2027, 09:00": 2, "Mon 4 Jan 2027, 09:01": 3}
+    assert everything["Arrival minute"] == {"4 Jan 2027, 09:00": 2, "4 Jan 2027, 09:01": 3}
     assert narrowed["Enrollment"] == {"First enrollment": 3}
     assert viewer.post(PAGE, {"discard": ""}).status_code == 403
 

@@ -14,7 +14,7 @@ from sentinel.models import Incident
 from throttling import selectors
 from throttling.models import Gate
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.rules.outcomes import NOT_ACCEPTED, OUTCOMES, Reason, State
+from throttling.rules.outcomes import NOT_ACCEPTED, OUTCOMES, Reason
 
 _NEWEST = ["-received_at", "-pk"]
 # These select few enough rows to sort. An expression keeps PostgreSQL from walking an index in order instead.

@@ -85,7 +85,9 @@ class ArrivalAdmin(RecordAdmin):
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         if term := search_term.strip():
-            queryset = queryset.filter(Q(email=normalize_email(term)) | Q(contact_id=term) | Q(callback_id=term))
+            queryset = queryset.filter(
+                Q(email=normalize_email(term)) | Q(contact_id=term) | Q(callback_id=term)
+            )
         return queryset, False
 
     def export(self, request: HttpRequest) -> HttpResponseBase:

@@ -13,7 +13,6 @@ from unfold.widgets import UnfoldAdminSelectWidget
 
 from core import audit
 from core.admin import ConsoleAdmin
-from core.rates import Span
 from core.reports import Chart
 from throttling.admin.pages import render, require
 from throttling.backtest import MOST_ARRIVALS, Backtest, backtest, sent_per_period
@@ -54,8 +53,17 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
             return redirect(gate)
         now, period = timezone.now(), timedelta(days=form.cleaned_data["days"])
         if result := backtest(present=gate, proposed=form.instance, period=period, now=now):
-            context |= {"result": result, "most": MOST_ARRIVALS, "chart": _chart(result, now), "rows": _comparison(result)}
-            context["header"] = ["", f"Present: {gate.caps or 'no cap'}", f"Proposed: {form.instance.caps or 'no cap'}"]
+            context |= {
+                "result": result,
+                "most": MOST_ARRIVALS,
+                "chart": _chart(result, now),
+                "rows": _comparison(result),
+            }
+            context["header"] = [
+                "",
+                f"Present: {gate.caps or 'no cap'}",
+                f"Proposed: {form.instance.caps or 'no cap'}",
+            ]
         context["may_save"] = admin.has_change_permission(request) and set(form.changed_data) & set(SETTINGS)
     return render(admin, request, "throttling/backtest.html", **context)
 
@@ -68,7 +76,10 @@ def _chart(result: Backtest, now: datetime) -> Chart:
     return Chart(
         title=f"Let through per {periods.unit}",
         labels=periods.labels,
-        series={name: sent_per_period(replay, starts=periods.starts, step=step) for name, replay in replays.items()},
+        series={
+            name: sent_per_period(replay, starts=periods.starts, step=step)
+            for name, replay in replays.items()
+        },
     )
 
 

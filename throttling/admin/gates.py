@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from unfold.decorators import display
 
-from core.admin import ConsoleAdmin, Refused, SingletonAdmin, operation
+from core.admin import ConsoleAdmin, SingletonAdmin, operation
 from core.rates import format_span
 from core.reports import Figure
 from throttling import selectors, services
@@ -171,7 +171,12 @@ def _figures(backlog: Backlog) -> list[Figure]:
     counters = f"{reverse('admin:throttling_sendcounter_changelist')}?gate__id__exact={gate.pk}"
     figures = [Figure("Status", _status(backlog), arrivals_url(gate=gate.pk))]
     figures += [
-        Figure(f"Sent in the last {format_span(gauge.cap.window)}", gauge.used, counters, f"Cap {gauge.cap.count:,}")
+        Figure(
+            f"Sent in the last {format_span(gauge.cap.window)}",
+            gauge.used,
+            counters,
+            f"Cap {gauge.cap.count:,}",
+        )
         for gauge in backlog.turnstile.gauges
     ]
     figures.append(queue_figure(backlog, label="Queued"))
@@ -188,4 +193,8 @@ def _figures(backlog: Backlog) -> list[Figure]:
 
 
 def _link(count: int, **filters: object) -> str:
-    return format_html('<a class="link" href="{}">{}</a>', arrivals_url(**filters), f"{count:,}") if count else "0"
+    return (
+        format_html('<a class="link" href="{}">{}</a>', arrivals_url(**filters), f"{count:,}")
+        if count
+        else "0"
+    )

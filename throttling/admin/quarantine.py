@@ -48,13 +48,18 @@ class Selection(forms.Form):
         if enrollment := chosen.pop("enrollment", None):
             rows = rows.filter(is_repeat=enrollment == "repeat")
         columns = {"incident": "incident", "workflow": "workflow_id", "domain": "domain"}
-        return rows.filter(**{columns[name]: "" if value == BLANK else value for name, value in chosen.items()})
+        return rows.filter(
+            **{columns[name]: "" if value == BLANK else value for name, value in chosen.items()}
+        )
 
     def labels(self) -> dict[str, str]:
         return {name: _labels(name, [value])[value] for name, value in self.chosen.items()}
 
     def in_words(self) -> str:
-        parts = [label if name == "incident" else f"{TITLES[name]}: {label}" for name, label in self.labels().items()]
+        parts = [
+            label if name == "incident" else f"{TITLES[name]}: {label}"
+            for name, label in self.labels().items()
+        ]
         return "; ".join(parts) or "Everyone in quarantine"
 
 

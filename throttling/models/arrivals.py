@@ -100,7 +100,9 @@ class Arrival(BaseExecution, LeasedWork):
             ),
             models.Index(fields=["sent_at"], condition=Q(sent_at__isnull=False), name="arrival_sent"),
             # The release loop.
-            models.Index(fields=["gate", "state", "id"], condition=Q(due_at__isnull=False), name="arrival_queue"),
+            models.Index(
+                fields=["gate", "state", "id"], condition=Q(due_at__isnull=False), name="arrival_queue"
+            ),
             models.Index(fields=["state", "due_at"], condition=Q(due_at__isnull=False), name="arrival_due"),
             models.Index(
                 fields=["gate", "slot_at"],
@@ -125,7 +127,11 @@ class Arrival(BaseExecution, LeasedWork):
                 fields=["triage", "id"], condition=Q(triage__isnull=False), name="arrival_by_triage"
             ),
             models.Index(fields=["ask_again_at"], condition=Q(is_awaited=True), name="arrival_awaited"),
-            models.Index(fields=["watched_reason", "received_at"], condition=Q(watched_reason__gt=""), name="arrival_watched"),
+            models.Index(
+                fields=["watched_reason", "received_at"],
+                condition=Q(watched_reason__gt=""),
+                name="arrival_watched",
+            ),
             models.Index(fields=["id"], condition=Q(detail=NOT_ACCEPTED), name="arrival_not_accepted"),
         ]
 
