@@ -1,5 +1,8 @@
 from django.apps import AppConfig
+from django.db.models import Field
 from django.db.models.signals import pre_save
+
+from core.lookups import AnyOf
 
 
 class CoreConfig(AppConfig):
@@ -9,4 +12,5 @@ class CoreConfig(AppConfig):
     def ready(self) -> None:
         from core import audit
 
+        Field.register_lookup(AnyOf)
         pre_save.connect(audit.add_reason, sender="auditlog.LogEntry")

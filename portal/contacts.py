@@ -71,7 +71,7 @@ def erased(identifiers: Iterable[str]) -> set[str]:
     }
     return {
         by_digest[digest]
-        for digest in ErasedPerson.objects.filter(pk__in=by_digest).values_list("pk", flat=True)
+        for digest in ErasedPerson.objects.filter(pk__any=list(by_digest)).values_list("pk", flat=True)
     }
 
 

@@ -15,7 +15,7 @@ class Outbox:
     """Hands out batches in order, and never one key in two at once, so that the later row wins."""
 
     def __init__(self, run: Run) -> None:
-        self._pending = Row.objects.filter(run=run, state=Row.State.PENDING).order_by("pk")
+        self._pending = run.rows.filter(state=Row.State.PENDING).order_by("pk").values_list(*Waiting._fields)
         self._last_seen = 0
         self._in_flight: dict[int, str] = {}
         self._held_back: dict[int, str] = {}
@@ -28,12 +28,12 @@ class Outbox:
         busy = set(self._in_flight.values())
         freed = sorted(pk for pk, key in self._held_back.items() if key not in busy)[:BATCH_SIZE]
         # Read again, not kept in memory: the person may have been erased meanwhile.
-        batch = list(map(Waiting._make, self._pending.filter(pk__in=freed).values_list(*Waiting._fields)))
+        batch = list(map(Waiting._make, self._pending.filter(pk__any=freed))) if freed else []
         for pk in freed:
             del self._held_back[pk]
         busy.update(self._held_back.values())
         while (room := BATCH_SIZE - len(batch)) and len(self._held_back) < MAX_HELD_BACK:
-            found = self._pending.filter(pk__gt=self._last_seen).values_list(*Waiting._fields)[:room]
+            found = self._pending.filter(pk__gt=self._last_seen)[:room]
             for row in map(Waiting._make, found):
                 self._last_seen = row.id
                 if row.key in busy:
@@ -55,7 +55,7 @@ class Outbox:
 
 def settle(*, run: Run, batch: Sequence[Waiting], fates: Mapping[int, Fate]) -> None:
     """Record the fates on a locked run, and remember the versions that HubSpot accepted."""
-    states = Row.objects.filter(pk__in=list(fates)).values_list("pk", "state")
+    states = Row.objects.filter(pk__any=list(fates)).values_list("pk", "state")
     # A row that is no longer pending was erased while it was in flight.
     fates = {pk: fates[pk] for pk, state in states if state == Row.State.PENDING}
     accepted = {pk: fate for pk, fate in fates.items() if fate.hubspot_id}
@@ -81,7 +81,7 @@ def settle(*, run: Run, batch: Sequence[Waiting], fates: Mapping[int, Fate]) -> 
 def give_up_some(*, run: Run) -> None:
     """Account for a stopping run's unwritten rows. Those of a failed run can be replayed."""
     some = list(run.rows.filter(state=Row.State.PENDING).values_list("pk", flat=True)[:ROWS_PER_STEP])
-    rows = Row.objects.filter(pk__in=some)
+    rows = Row.objects.filter(pk__any=some)
     if run.error:
         run.rejected += rows.update(state=Row.State.REJECTED, reason=run.error)
     else:

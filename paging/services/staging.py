@@ -40,10 +40,9 @@ def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
     drafts = draft_rows(run.feed, records)
     known = {} if run.trigger == Run.Trigger.RESYNC else imported_versions(drafts)
     # Records with no id share an identity when they share a key. The last must win, even if unchanged.
-    staged = _staged(run, [draft for draft in drafts if not draft.record_id and draft.identity in known])
-    waiting = {identity for identity, _ in staged.values_list("identity", "version")}
-    earlier = _staged(run, drafts if run.reread_up_to else []).filter(pk__lte=run.reread_up_to)
-    counted_before = set(earlier.values_list("identity", "version"))
+    nameless = [draft for draft in drafts if not draft.record_id and draft.identity in known]
+    waiting = {identity for identity, _ in _stored(run, nameless)}
+    counted_before = _stored(run, drafts, pk__lte=run.reread_up_to) if run.reread_up_to else set()
     rows = []
     for draft, record in zip(drafts, records, strict=True):
         if (draft.identity, draft.version) in counted_before:
@@ -57,7 +56,7 @@ def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
         source_json = msgspec.json.encode(record).decode() if draft.key else ""
         rows.append({"run_id": run.pk, "read_at": now, "record": source_json, **msgspec.to_builtins(draft)})
     # An older rejected version must not be replayed over this one.
-    outdated = Row.objects.filter(state=Row.State.REJECTED, identity__in=_identities(drafts))
+    outdated = Row.objects.filter(state=Row.State.REJECTED, identity__any=_identities(drafts))
     _mark_retried(outdated.exclude(run=run))
     bulk.insert(Row, rows)
 
@@ -78,7 +77,7 @@ def draft_rows(feed: Feed, records: Sequence[Any]) -> list[Draft]:
 
 
 def imported_versions(drafts: Sequence[Draft]) -> dict[UUID | None, UUID]:
-    return dict(Imported.objects.filter(identity__in=_identities(drafts)).values_list("identity", "version"))
+    return dict(Imported.objects.filter(identity__any=_identities(drafts)).values_list("identity", "version"))
 
 
 def is_unchanged(draft: Draft, known: dict[UUID | None, UUID]) -> bool:
@@ -119,7 +118,7 @@ def replay(*, rows: QuerySet[Row], now: datetime) -> list[Run]:
             source=feed.source, variables=feed.variables, trigger=Run.Trigger.REPLAY, now=now
         ).run
         # Read again under the run's lock: an erasure may have come between.
-        theirs = rejected.filter(pk__in=[pk for pk, feed_id in chosen if feed_id == feed.pk]).order_by("pk")
+        theirs = rejected.filter(pk__any=[pk for pk, feed_id in chosen if feed_id == feed.pk]).order_by("pk")
         records = [msgspec.json.decode(text) for text in theirs.values_list("record", flat=True)]
         _mark_retried(theirs)
         stage(run=run, records=records, now=now)
@@ -132,8 +131,12 @@ def _identities(drafts: Sequence[Draft]) -> list[UUID]:
     return [draft.identity for draft in drafts if draft.identity]
 
 
-def _staged(run: Run, drafts: Sequence[Draft]) -> QuerySet[Row]:
-    return run.rows.filter(key__in=[draft.key for draft in drafts if draft.key])
+def _stored(run: Run, drafts: Sequence[Draft], **filters: int) -> set[tuple[UUID | None, UUID | None]]:
+    """The identity and version of each row that the run has for these drafts' keys."""
+    keys = [draft.key for draft in drafts if draft.key]
+    return (
+        set(run.rows.filter(key__any=keys, **filters).values_list("identity", "version")) if keys else set()
+    )
 
 
 def _mark_retried(rows: QuerySet[Row]) -> None:
