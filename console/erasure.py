@@ -14,15 +14,22 @@ from console.models import WebhookEvent
 from core import audit
 from core.locks import lock
 from core.models import Alert
+from paging.models import Run
 from portal import contacts
 from portal.contacts import Person
 from portal.models import ErasedPerson
+from sentinel.models import Campaign, IncidentEvent
+from throttling.models import Triage
 
 ERASED = "[erased]"
 # Text that can mention anyone, because people type it or it quotes another system.
 FREE_TEXT: dict[type[Model], list[str]] = {
     LogEntry: ["object_repr", "changes", "additional_data"],
     Alert: ["title", "detail", "link"],
+    Campaign: ["name"],
+    IncidentEvent: ["detail"],
+    Run: ["error", "read_problem", "write_problem"],
+    Triage: ["reason", "scope"],
 }
 # A shorter id could as well be a cap or a count, so it is a mention only after a word such as "contact".
 _UNMISTAKABLE_ID_LENGTH = 7
@@ -38,13 +45,13 @@ def erase(*, person: Person, reason: str = "", now: datetime) -> None:
     if merged := [id_ for ids in merges.values_list("contact_ids", flat=True) for id_ in ids]:
         person = people.identify(person=person.also(contact_ids=merged))
 
-    for feature in people.FEATURES:
+    audit.record(ErasedPerson, "Erased a person", reason=reason)
+    _blank_mentions(person)
+    for feature in reversed(people.FEATURES):  # The gates last: their lock holds up every arrival.
         feature.erase(person=person, now=now)
     contacts.erase(person=person, now=now)
     theirs = pending.filter(contact_ids__overlap=list(person.contact_ids))
     theirs.update(contact_ids=[], due_at=None, lease_token=None)
-    audit.record(ErasedPerson, "Erased a person", reason=reason)
-    _blank_mentions(person)
 
 
 def mentions_of(person: Person) -> re.Pattern[str]:

@@ -7,12 +7,22 @@ from typing import get_args
 
 from django.urls import reverse
 
+import enrichment.overview
+import paging.overview
+import sentinel.overview
+import throttling.overview
+import throttling.suppression.overview
 from console import health
 from core.models import Alert
 from core.reports import Chart, Figure, Level, Notice
 from portal.client import is_connected
 
-SECTIONS: dict[str, tuple[ModuleType, ...]] = {}
+SECTIONS: dict[str, tuple[ModuleType, ...]] = {
+    "Sending": (throttling.overview, throttling.suppression.overview),
+    "Workflows": (sentinel.overview,),
+    "Enrichment": (enrichment.overview,),
+    "Imports": (paging.overview,),
+}
 MOST_ALERTS = 5
 
 
@@ -47,15 +57,12 @@ def sections(*, now: datetime) -> list[Section]:
 def _about_the_installation(now: datetime) -> list[Notice]:
     setup, found = reverse("console:setup"), []
     if problems := health.problems(now=now):
-        found.append(Notice("danger", "Background work has stopped", health_in_words(problems), setup))
+        detail = "\n".join(problem.detail for problem in problems)
+        found.append(Notice("danger", "Background work has stopped", detail, setup))
     if not is_connected():
         detail = "The Setup checklist takes you from here to a first protected workflow."
         found.append(Notice("warning", "HubSpot is not connected yet", detail, setup))
     return found
-
-
-def health_in_words(problems: list[health.Problem]) -> str:
-    return "\n".join(problem.detail for problem in problems)
 
 
 def _open_alerts(*, already_linked: set[str]) -> list[Notice]:

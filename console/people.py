@@ -6,12 +6,16 @@ from operator import attrgetter
 
 from django.db import transaction
 
+import enrichment.people
+import paging.people
+import throttling.people
+import throttling.suppression.people
 from core.locks import lock
 from core.reports import Entry
 from portal import contacts
 from portal.contacts import Person
 
-FEATURES: tuple = ()
+FEATURES = (throttling.people, throttling.suppression.people, enrichment.people, paging.people)
 # Merges and erasures each rewrite several features' rows, so they take turns.
 LOCK = "people"
 

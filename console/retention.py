@@ -6,13 +6,21 @@ from auditlog.models import LogEntry
 from axes.models import AccessLog
 from django.contrib.sessions.models import Session
 
+import enrichment.retention
+import paging.retention
 import portal.retention
 import sentinel.retention
+import throttling.retention
+import throttling.suppression.retention
 from console.models import WebhookEvent
 from core import bulk, leases
 from portal.models import Account
 
 FEATURES = (
+    throttling.retention,
+    throttling.suppression.retention,
+    enrichment.retention,
+    paging.retention,
     sentinel.retention,
     portal.retention,
 )

@@ -15,6 +15,7 @@ from core.alerts import clear_alert, raise_alert
 from core.backoff import backoff
 from core.group_commit import DATABASE_OUTAGE
 from core.wake import wake
+from enrichment.intake import contacts_created
 from portal import contacts
 from portal.contacts import Person
 from sentinel.early_warning import PropertyChange, note_changes
@@ -44,6 +45,12 @@ def _erase(events: Events, now: datetime) -> None:
         erasure.erase(person=person, reason="Permanently deleted in HubSpot", now=now)
 
 
+def _enrich(events: Events, now: datetime) -> None:
+    ids = [contact_id for event in events for contact_id in event.contact_ids]
+    gone = contacts.erased(ids)
+    contacts_created(contact_ids=[contact_id for contact_id in ids if contact_id not in gone], now=now)
+
+
 def _warn(events: Events, now: datetime) -> None:
     changes = [PropertyChange(event.property_name, event.source, event.occurred_at) for event in events]
     note_changes(changes=changes, now=now)
@@ -54,6 +61,7 @@ _HANDLERS: dict[str, tuple[Callable[[Events, datetime], None], int]] = {
     Kind.PROPERTY_CHANGE: (_warn, 1000),
     Kind.MERGE: (_merge, 1),
     Kind.PRIVACY_DELETION: (_erase, 1),
+    Kind.CREATION: (_enrich, 500),
 }
 
 

@@ -8,10 +8,11 @@ from django.conf import settings
 from console.setup.checks import Button, Check
 from console.setup.scopes import SCOPES
 from core import paths
+from enrichment.models import VendorMapping
+from enrichment.plans import PROPERTIES as OWN_PROPERTIES
 from portal import properties
 from portal.client import Api, HubSpot, HubSpotError, Lane, Rejected, is_connected, missing_scopes
 
-OWN_PROPERTIES: list = []
 TOKEN_INFO = "/oauth/v2/private-apps/get/access-token-info"
 TOKEN, ACCOUNT, PERMISSIONS, PROPERTIES = "HubSpot token", "HubSpot account", "Scopes", "Contact properties"
 WHERE_IS_THE_TOKEN = (
@@ -90,6 +91,10 @@ def _is_refused(hubspot: HubSpot, path: str) -> bool:
 
 def _properties(hubspot: HubSpot) -> Check:
     existing = properties.definitions(hubspot, "contacts", fresh=True)
+    mapped = VendorMapping.objects.exclude(property__in=existing).values_list("property", "vendor__key")
+    if unknown := [f"{name} (vendor {vendor})" for name, vendor in mapped]:
+        advice = "Create them in HubSpot, or correct their names on the vendor's page."
+        return Check("danger", PROPERTIES, f"HubSpot has no property called {', '.join(unknown)}. {advice}")
     if missing := [wanted.name for wanted in OWN_PROPERTIES if wanted.name not in existing]:
         return Check(
             "warning",

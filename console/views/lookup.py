@@ -15,6 +15,9 @@ from portal import contacts
 from portal.client import HubSpotError, is_connected
 from portal.contacts import Person
 from portal.models import Account
+from throttling.people import verdict
+from throttling.suppression.rules import Reason
+from throttling.suppression.selectors import Recipient, suppressed_reasons
 
 TITLE = "Contact lookup"
 
@@ -76,10 +79,16 @@ def erase(request: HttpRequest) -> HttpResponse:
 def _describe(person: Person) -> dict[str, Any]:
     account, merged = Account.load(), contacts.current_ids(person.contact_ids)
     records = f"https://{account.ui_domain}/contacts/{account.portal_id}/record/{lookup.CONTACTS}"
+    now = timezone.now()
+    current_ids = sorted(person.contact_ids - set(merged))
+    recipients = [Recipient(next(iter(current_ids), ""), email, {}) for email in person.emails]
+    reasons = set(suppressed_reasons(recipients=recipients, now=now)) & set(Reason.values)
     return {
+        "verdict": verdict(person=person, now=now),
+        "suppressed": sorted(Reason(reason).label for reason in reasons),
         "timeline": people.timeline(person=person),
         "emails": sorted(person.emails),
-        "contact_ids": sorted(person.contact_ids - set(merged)),
+        "contact_ids": current_ids,
         "merged_ids": sorted(merged),
         "records_url": records if account.portal_id else "",
     }

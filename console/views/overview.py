@@ -7,6 +7,7 @@ from django.utils import timezone
 from console import overview
 from console.roles import SEE_THE_CONSOLE
 from portal.client import BULK_DAILY_SHARE, daily_usage
+from throttling.selectors import is_everything_held
 
 
 def context(request: HttpRequest, frame: dict[str, Any]) -> dict[str, Any]:
@@ -21,4 +22,5 @@ def context(request: HttpRequest, frame: dict[str, Any]) -> dict[str, Any]:
         "sections": overview.sections(now=now),
         "usage": daily_usage(),
         "bulk_share": f"{BULK_DAILY_SHARE:.0%}",
+        "is_everything_held": is_everything_held(),
     }

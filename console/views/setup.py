@@ -13,6 +13,7 @@ from console.views.pages import page
 from core import audit
 from core.alert_delivery import DeliveryFailed, post_to_slack
 from core.models import Heartbeat
+from enrichment.plans import PROPERTIES
 from portal import properties
 from portal.client import HubSpotError
 from portal.models import Account
@@ -60,7 +61,7 @@ def send_slack_test(request: HttpRequest) -> HttpResponse:
 @require_POST
 def create_properties(request: HttpRequest) -> HttpResponse:
     try:
-        properties.ensure(hubspot_checks.client(), "contacts", hubspot_checks.OWN_PROPERTIES)
+        properties.ensure(hubspot_checks.client(), "contacts", PROPERTIES)
     except HubSpotError as error:
         messages.error(request, f"The properties were not created. {error}")
     else:

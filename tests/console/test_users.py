@@ -36,7 +36,9 @@ def test_an_added_user_can_log_in_with_the_chosen_role(administrator):
     assert log_in("colleague", PASSWORD).status_code == 302
 
 
-def test_a_change_of_role_is_logged_with_its_reason_for_administrators_only(administrator, colleague, client_as):
+def test_a_change_of_role_is_logged_with_its_reason_for_administrators_only(
+    administrator, colleague, client_as
+):
     form = {"username": "colleague", "role": "Operator", "is_active": "on", "change_reason": "On call"}
 
     administrator.post(f"/admin/auth/user/{colleague.pk}/change/", form)

@@ -1,0 +1,112 @@
+import io
+import json
+import zipfile
+
+import pytest
+from django.urls import resolve
+
+from console.setup import checklist
+from portal import callers
+from sandbox.hubspot import send_email
+
+
+@pytest.fixture
+def administrator(client_as):
+    return client_as("Administrator")
+
+
+@pytest.fixture
+def checks(administrator, monkeypatch):
+    monkeypatch.setattr(callers, "witness", callers._Witness())
+    return lambda: {
+        line.title: line for line in administrator.get("/admin/setup/checklist/").context["checks"]
+    }
+
+
+def test_a_bare_installation_names_each_variable_to_set(checks):
+    advice = " ".join(line.detail for line in checks().values() if line.level != "success")
+
+    for name in ("PUBLIC_URL", "HUBSPOT_TOKEN", "HUBSPOT_CLIENT_SECRET", "SLACK_WEBHOOK_URL"):
+        assert name in advice
+
+
+@pytest.mark.parametrize(
+    ("url", "level"),
+    [
+        ("https://ops.example.com", "success"),
+        ("http://ops.example.com", "danger"),
+        ("https://localhost:8000", "danger"),
+        ("https://192.168.1.20", "danger"),
+    ],
+)
+def test_the_public_address_must_be_https_and_public(url, level):
+    assert checklist.check_public_url(url, hubspot_url="https://api.hubapi.com").level == level
+
+
+def test_a_refused_token_is_explained_and_never_shown(sandbox, settings, checks):
+    settings.HUBSPOT_TOKEN = "an-old-token"
+
+    line = checks()["HubSpot token"]
+
+    assert (line.level, "401" in line.detail, "an-old-token" in line.detail) == ("danger", True, False)
+
+
+def test_a_token_of_another_account_names_both(sandbox, settings, checks):
+    settings.HUBSPOT_PORTAL_ID = "77"
+
+    assert "account 4410022, but HUBSPOT_PORTAL_ID is 77" in checks()["HubSpot account"].detail
+
+
+@pytest.mark.parametrize("lists_scopes", [True, False])
+def test_missing_scopes_are_named_whether_or_not_hubspot_lists_them(sandbox, checks, lists_scopes):
+    sandbox.hubspot.offers_token_info = lists_scopes
+    assert checks()["Scopes"].level == "success"
+
+    sandbox.hubspot.scopes -= {"automation", "crm.lists.read"}
+
+    detail = checks()["Scopes"].detail
+    assert ("automation" in detail, "crm.lists.read" in detail, "content" in detail) == (True, True, False)
+
+
+def test_repeated_bad_signatures_show_the_url_that_was_checked(sandbox, settings, checks, work):
+    settings.PUBLIC_URL = "https://ops.example.com"
+    hooks = sandbox.hubspot.webhooks
+
+    for _ in range(5):
+        hooks.send([hooks.event("object.creation", "1")])
+    work("core.deliver_alerts")
+
+    assert "https://ops.example.com/hubspot/events" in checks()["Signed requests from HubSpot"].detail
+    assert "https://ops.example.com/hubspot/events" in sandbox.slack.texts[0]
+
+
+def test_a_failed_slack_test_takes_back_an_earlier_tick(sandbox, administrator, checks):
+    administrator.post("/admin/setup/slack/")
+    assert (checks()["Slack alerts"].level, len(sandbox.slack.texts)) == ("success", 1)
+
+    sandbox.slack.is_archived = True
+    page = administrator.post("/admin/setup/slack/", follow=True)
+
+    assert ("channel_is_archived" in page.text, checks()["Slack alerts"].level) == (True, "warning")
+
+
+def test_the_project_points_at_this_installation_and_holds_no_secret(sandbox, settings, administrator, work):
+    sandbox.hubspot.workflows.add(send_email(), trigger="industry")
+    work("sentinel.sync_workflows")
+    settings.PUBLIC_URL = "https://ops.example.com"
+
+    archive = zipfile.ZipFile(io.BytesIO(administrator.get("/admin/setup/project.zip").content))
+
+    files = {name.rpartition("/")[2]: json.loads(archive.read(name)) for name in archive.namelist()}
+    actions = [file["config"] for file in files.values() if file.get("type") == "workflow-action"]
+    webhooks = files["webhooks-hsmeta.json"]["config"]
+    urls = [action["actionUrl"] for action in actions] + [webhooks["settings"]["targetUrl"]]
+    assert urls == [
+        f"https://ops.example.com/hubspot/{end}" for end in ("gate", "enrich", "import", "events")
+    ]
+    assert all(resolve(url.removeprefix(settings.PUBLIC_URL)) for url in urls)
+    assert "industry" in {each.get("propertyName") for each in webhooks["subscriptions"]["crmObjects"]}
+    assert "hs_email_optout" in actions[0]["objectRequestOptions"]["properties"]
+    assert not any(
+        secret in str(files) for secret in (settings.HUBSPOT_TOKEN, *settings.HUBSPOT_CLIENT_SECRETS)
+    )
