@@ -1,10 +1,14 @@
 import os
+import time
 from collections.abc import Iterable
 from typing import Any
 
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.wsgi import get_wsgi_application
+from django.http import HttpRequest, HttpResponseBase
+
+from console.metrics.traffic import Tally
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 
@@ -13,6 +17,16 @@ MACHINE_PATHS = ("/hubspot/", "/api/", "/vendors/", "/healthz", "/metrics")
 
 
 class HandlerWithoutMiddleware(WSGIHandler):
+    tally = Tally()
+
+    def get_response(self, request: HttpRequest) -> HttpResponseBase:
+        started = time.perf_counter()
+        response = super().get_response(request)
+        # The pattern, not the path: a callback's path holds its secret.
+        route = f"/{request.resolver_match.route}" if request.resolver_match else "unknown"
+        self.tally.add(route=route, status=response.status_code, seconds=time.perf_counter() - started)
+        return response
+
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware: list[Any] = []
         self._template_response_middleware: list[Any] = []

@@ -18,6 +18,7 @@ from core.models import Heartbeat
 # Beat sends a heartbeat down each queue every 20 s. A restart may cost two or three of them.
 STALE_AFTER = timedelta(seconds=90)
 
+PARTS = ["database", "redis", "beat", *(f"worker:{queue}" for queue in QUEUES)]
 WHAT_WAITS = {
     "urgent": "Held contacts are not being released, and no alerts go out.",
     "bulk": "Enrichment, imports and the suppression sync are waiting.",

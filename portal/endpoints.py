@@ -63,7 +63,7 @@ def workflow_action(*, key: str) -> Callable[[Decide], View]:
             callers.check_signature(request, accept_v2=True)
             call = read_action(request.body, key=key)
             callers.check_portal(call.portal_id)
-            answer = decide(call)
+            answer = _logged(decide, call, path=request.path)
             callers.note_success()
             if isinstance(answer, Block):
                 return json_response({"outputFields": answer.outputs(now=timezone.now())})
@@ -82,7 +82,8 @@ def api_call(*, key: str = "", needs_contact: bool = True) -> Callable[[Decide],
         @wraps(decide)
         def view(request: HttpRequest) -> HttpResponse:
             callers.check_api_key(request)
-            answer = decide(read_flat(request.body, key=key, needs_contact=needs_contact))
+            call = read_flat(request.body, key=key, needs_contact=needs_contact)
+            answer = _logged(decide, call, path=request.path)
             if isinstance(answer, Block):
                 raise BadRequest("execution_id belongs to a workflow action that is still waiting.")
             return json_response(answer)
@@ -90,3 +91,14 @@ def api_call(*, key: str = "", needs_contact: bool = True) -> Callable[[Decide],
         return view
 
     return decorate
+
+
+def _logged(decide: Decide, call: Call, *, path: str) -> Answer:
+    ids = {"execution_id": call.callback_id}
+    try:
+        answer = decide(call)
+    except Exception as error:
+        logger.warning("Could not answer %s: %s", path, type(error).__name__, extra=ids)
+        raise
+    logger.debug("Answered %s: %s", path, "BLOCK" if isinstance(answer, Block) else answer, extra=ids)
+    return answer
