@@ -3,7 +3,7 @@ from datetime import datetime
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from core.reports import Figure, Notice
+from core.reports import Chart, Figure, Notice
 from sentinel.models import Incident, WatchedWorkflow
 from sentinel.selectors import workflows
 
@@ -35,6 +35,10 @@ def figures(*, now: datetime) -> list[Figure]:
         ),
         Figure("Watched workflows", watched, workflows.list_url()),
     ]
+
+
+def charts(*, now: datetime) -> list[Chart]:
+    return []  # Each workflow's page has its own.
 
 
 def incident_notice(incident: Incident) -> Notice:

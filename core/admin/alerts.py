@@ -17,6 +17,7 @@ class AlertAdmin(RecordAdmin):
     list_display = ["title", "state", "raised_at", "delivery"]
     list_filter = [("cleared_at", admin.EmptyFieldListFilter)]
     search_fields = ["title"]
+    search_help_text = "Search by title."
     ordering = ["-pk"]
     fields = readonly_fields = ["title", "detail", "page", "state", "raised_at", "cleared_at", "delivery"]
     actions = ["dismiss"]
