@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from uuid import UUID, uuid4
+from uuid import uuid4
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -42,20 +42,23 @@ class Claim:
     wait: float = math.inf  # Seconds until another claim may get more.
 
 
-@transaction.atomic
 def claim(*, vendor: Vendor, most: int) -> Claim:
     """Lease up to `most` calls, each with its permit. A new purchase is charged to the budget here."""
-    health.lock(vendor)
-    now = timezone.now()  # Not before the lock: a charge must be dated in the day that it was checked for.
-    if vendor.pause in (Pause.BY_HAND, Pause.BAD_KEY):
-        return Claim()
-    if vendor.is_down and vendor.probe_at and vendor.probe_at > now:
-        return Claim(wait=(vendor.probe_at - now).total_seconds())
-    claimer = _Claimer(vendor, most, now)
-    for is_background in (False, True):
-        if not claimer.take(is_background=is_background):
-            break
-    return claimer.finish()
+    # Permits come first, so that a worker which has to wait for one never asks the database.
+    permits, wait = _reserve(vendor, most)
+    if not permits:
+        return Claim(wait=wait)
+    try:
+        with transaction.atomic():
+            health.lock(vendor)
+            now = timezone.now()  # After the lock: a charge is dated in the day that it was checked for.
+            if vendor.pause in (Pause.BY_HAND, Pause.BAD_KEY):
+                return Claim()
+            if vendor.is_down and vendor.probe_at and vendor.probe_at > now:
+                return Claim(wait=(vendor.probe_at - now).total_seconds())
+            return _Claimer(vendor, permits, wait, now).claim()
+    finally:
+        _limiter(vendor).refund(permits)
 
 
 def falls_due(vendor: Vendor, *, since: datetime, within: timedelta) -> bool:
@@ -66,92 +69,104 @@ def _callable(vendor: Vendor) -> QuerySet[Job]:
     return Job.objects.filter(vendor=vendor, state__in=CALLABLE, lease_token=None)
 
 
+def _limiter(vendor: Vendor, share: float = 1) -> Limiter:
+    return Limiter(f"vendor:{vendor.key}", vendor.limits, share=share)
+
+
+def _reserve(vendor: Vendor, wanted: int, share: float = 1) -> tuple[list[Permit], float]:
+    """The permits that are free, and the seconds until the next one if they are too few."""
+    permits: list[Permit] = []
+    while len(permits) < wanted:
+        reservation = _limiter(vendor, share).reserve(wanted - len(permits))
+        if not reservation.permits:
+            return permits, reservation.wait
+        permits += reservation.permits
+    return permits, 0
+
+
 class _Claimer:
-    def __init__(self, vendor: Vendor, most: int, now: datetime) -> None:
+    """Takes out of `permits` those that it uses or gives back."""
+
+    def __init__(self, vendor: Vendor, permits: list[Permit], permit_wait: float, now: datetime) -> None:
         jobs = Job.objects.filter(vendor=vendor)
-        self.vendor, self.most, self.now = vendor, most, now
+        self.vendor, self.permits, self.permit_wait, self.now = vendor, permits, permit_wait, now
         self.in_flight = jobs.filter(lease_token__isnull=False, due_at__gt=now).count()
         self.open_jobs = jobs.filter(state__in=OPEN).count() if vendor.max_open_jobs else 0
         self.spent = usage.spend(vendor, now=now) if usage.has_budget(vendor) else usage.Spend(0, 0)
-        self.bought = 0
-        self.claim = Claim()
+        self.calls: list[Call] = []
+        self.wait = math.inf
 
-    def take(self, *, is_background: bool) -> bool:
-        """Claim from new leads or from background work. Returns whether any room is left over."""
-        vendor, calls = self.vendor, self.claim.calls
-        share = BACKGROUND_SHARE if is_background else 1
-        at_once = 1 if vendor.is_down else _part(vendor.max_concurrency, share)
-        room = min(self.most, at_once - self.in_flight) - len(calls)
-        if room <= 0:
-            self._wait(FULL_WAIT if is_background or vendor.is_down else CROWDED_WAIT)
-            return False
-        jobs = self._due(is_background, room, self._purchases_allowed(share))
-        permits = self._reserve(len(jobs), share)
-        calls += [
-            Call(job, job.state, permit, vendor.is_down) for job, permit in zip(jobs, permits, strict=False)
+    def claim(self) -> Claim:
+        self._add(self._due(is_background=False), self.permits)
+        if self.permits:
+            self._add_background()
+        else:
+            self.wait = self.permit_wait
+        self._lease()
+        return Claim(self.calls, self.wait)
+
+    def _add_background(self) -> None:
+        if not (jobs := self._due(is_background=True)):
+            return
+        is_full = len(jobs) == len(self.permits)
+        _limiter(self.vendor).refund(self.permits)
+        self.permits.clear()
+        permits, wait = _reserve(self.vendor, len(jobs), BACKGROUND_SHARE)
+        if wait or is_full:
+            self.wait = min(self.wait, wait)
+        self._add(jobs, permits)
+
+    def _add(self, jobs: list[Job], permits: list[Permit]) -> None:
+        self.calls += [
+            Call(job, job.state, permits.pop(), self.vendor.is_down) for job in jobs[: len(permits)]
         ]
-        self.bought = sum(call.state == State.QUEUED for call in calls)
-        if len(permits) == room:
-            self._wait(0)
-        return len(permits) == len(jobs) < room
 
-    def finish(self) -> Claim:
-        token, tally = uuid4(), usage.Tally()
-        for call in self.claim.calls:
-            self._lease(call, token)
-        store.save(
-            [call.job for call in self.claim.calls],
-            only=["state", "lease_token", "due_at", "submitted_at", "credits"],
-        )
-        if self.bought:
-            tally.add(self.vendor.pk, "credits", self.bought * self.vendor.credits_per_job, at=self.now)
-            tally.save()
-        return self.claim
-
-    def _purchases_allowed(self, share: float) -> float:
-        vendor = self.vendor
-        allowed = usage.affordable_jobs(vendor, self.spent, share=share) - self.bought
-        if vendor.max_open_jobs and allowed > 0:
-            allowed = min(allowed, _part(vendor.max_open_jobs, share) - self.open_jobs - self.bought)
-            if allowed < self.most:
-                self._wait(FULL_WAIT)
-        return allowed
-
-    def _due(self, is_background: bool, room: int, purchases: float) -> list[Job]:
-        if self.vendor.pause == Pause.NO_CREDITS:
+    def _due(self, *, is_background: bool) -> list[Job]:
+        """The jobs that every limit but the rate lets through, locked."""
+        vendor, share = self.vendor, BACKGROUND_SHARE if is_background else 1
+        at_once = 1 if vendor.is_down else _part(vendor.max_concurrency, share)
+        room = min(len(self.permits), at_once - self.in_flight - len(self.calls))
+        purchases = self._purchases_allowed(share)
+        if vendor.pause == Pause.NO_CREDITS:
             last = State.WAITING
         else:
-            last = State.QUEUED if purchases > 0 else State.RESENDING
-        due = _callable(self.vendor).filter(
-            is_background=is_background, state__gte=last, due_at__lte=self.now
-        )
+            last = State.QUEUED if purchases else State.RESENDING
+        due = _callable(vendor).filter(is_background=is_background, state__gte=last, due_at__lte=self.now)
         # Probes take turns, so that a few jobs that always fail cannot keep the breaker open.
-        due = due.order_by("due_at") if self.vendor.is_down else due.order_by("-state", "due_at")
-        jobs = list(due.select_for_update(skip_locked=True)[:room])
-        paid_for = sum(job.state != State.QUEUED for job in jobs)
-        return jobs[: int(min(paid_for + max(purchases, 0), room))]
+        due = due.order_by("due_at") if vendor.is_down else due.order_by("-state", "due_at")
+        jobs = list(due.select_for_update(skip_locked=True)[:room]) if room > 0 else []
+        if room <= len(jobs) < len(self.permits):
+            self.wait = min(self.wait, FULL_WAIT if vendor.is_down else CROWDED_WAIT)
+        paid_for = [job for job in jobs if job.state != State.QUEUED]
+        return paid_for + [job for job in jobs if job.state == State.QUEUED][: int(min(purchases, room))]
 
-    def _reserve(self, wanted: int, share: float) -> list[Permit]:
-        limiter = Limiter(f"vendor:{self.vendor.key}", self.vendor.limits, share=share)
-        permits: list[Permit] = []
-        while len(permits) < wanted:
-            reservation = limiter.reserve(wanted - len(permits))
-            if not reservation.permits:
-                self._wait(reservation.wait)
-                break
-            permits += reservation.permits
-        return permits
+    def _purchases_allowed(self, share: float) -> float:
+        vendor, bought = self.vendor, self._bought()
+        allowed = usage.affordable_jobs(vendor, self.spent, share=share) - bought
+        if vendor.max_open_jobs and allowed > 0:
+            allowed = min(allowed, _part(vendor.max_open_jobs, share) - self.open_jobs - bought)
+            if allowed < len(self.permits):
+                self.wait = min(self.wait, FULL_WAIT)
+        return max(allowed, 0)
 
-    def _lease(self, call: Call, token: UUID) -> None:
-        job = call.job
-        job.lease_token, job.due_at = token, self.now + LEASE
-        if call.state == State.QUEUED:
-            job.submitted_at, job.credits = self.now, self.vendor.credits_per_job
-        if call.phase == "submit":
-            job.state = State.SUBMITTING
+    def _bought(self) -> int:
+        return sum(call.state == State.QUEUED for call in self.calls)
 
-    def _wait(self, seconds: float) -> None:
-        self.claim.wait = min(self.claim.wait, seconds)
+    def _lease(self) -> None:
+        token, price, tally = uuid4(), self.vendor.credits_per_job, usage.Tally()
+        for call in self.calls:
+            job = call.job
+            job.lease_token, job.due_at = token, self.now + LEASE
+            if call.state == State.QUEUED:
+                job.submitted_at, job.credits = self.now, price
+                tally.add(job.vendor_id, "credits", price, at=self.now)
+            if call.phase == "submit":
+                job.state = State.SUBMITTING
+        store.save(
+            [call.job for call in self.calls],
+            only=["state", "lease_token", "due_at", "submitted_at", "credits"],
+        )
+        tally.save()
 
 
 def _part(limit: int, share: float) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import connection
@@ -38,7 +38,10 @@ TICK_SECONDS = 1
 SLICE_SECONDS = 10  # A worker that is told to stop waits for no more than this, and its calls in flight.
 PATIENCE = timedelta(seconds=6)  # Longer than the gap between sweeps, so one of them is always in time.
 LOOK_AGAIN_SECONDS = 0.1
-OUTAGE_SECONDS = 60  # How long answers that were paid for are kept in memory while the database is away.
+RENEW_AFTER = timedelta(seconds=2)
+MOST_OUTAGE_TICKS = 60  # How long answers that were paid for are kept in memory while the database is away.
+# After a stall this long, the permit's place in the rate window may have been given to another call.
+STALE_PERMIT_SECONDS = 0.25
 
 _in_this_process: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
@@ -74,91 +77,86 @@ def _seat(vendor_id: int) -> Iterator[leases.Held | None]:
 class _Driver:
     def __init__(self, vendor: Vendor, seat: leases.Held) -> None:
         self._seat = seat
-        self._vendor, self._client = vendor, Client(vendor)
-        self._share = self._fair_share()
+        self._adopt(vendor)
         self._pool = CallPool(MAX_CONCURRENCY)
         self._calls: dict[Future[Answer], Call] = {}
-        self._tick_at = time.monotonic() + TICK_SECONDS
-        self._claimed_at = timezone.now()
 
     def run(self, patience: timedelta) -> bool:
         """Returns whether work was left."""
-        pause, claim_at, stop_at = 0.0, 0.0, time.monotonic() + SLICE_SECONDS
+        stop_at = time.monotonic() + SLICE_SECONDS
         try:
             while time.monotonic() < stop_at:
-                if len(self._calls) < self._share and time.monotonic() >= claim_at:
-                    pause = self._start_calls()
-                    if not self._calls and self._is_idle(pause, patience):
-                        return False
-                    claim_at = time.monotonic() + min(pause, LOOK_AGAIN_SECONDS)
-                is_full = len(self._calls) >= self._share
-                was_busy = self._settle_within(TICK_SECONDS if is_full else claim_at - time.monotonic())
-                if was_busy and not self._calls and math.isinf(pause):
-                    claim_at = 0  # Only to learn whether this was the end.
-                if self._renew_leases():
-                    self._refresh()
+                claimed_at, pause = timezone.now(), self._start_calls()
+                if not self._calls and self._is_idle(pause, claimed_at, patience):
+                    return False
+                self._wait(min(pause, LOOK_AGAIN_SECONDS))
+                self._settle()
+                if time.monotonic() >= self._tick_at:
+                    self._renew_leases()
+                    self._seat.renew()
+                    self._adopt(Vendor.objects.get(pk=self._vendor.pk))
         except (leases.LeaseLost, *DATABASE_OUTAGE) as error:
             logger.warning("Calls to %s were interrupted: %r", self._vendor, error)
         return True
 
     def wind_down(self) -> None:
+        """See the calls in flight to their end."""
         failures = 0
         with self._pool:
             while self._calls:
                 try:
-                    self._settle_within(TICK_SECONDS)
+                    wait(self._calls, TICK_SECONDS, FIRST_COMPLETED)
+                    self._settle()
                     self._renew_leases()
                 except DATABASE_OUTAGE:
-                    failures += 1
-                    if failures * TICK_SECONDS > OUTAGE_SECONDS:
+                    if (failures := failures + 1) > MOST_OUTAGE_TICKS:
                         raise
                     connection.close()
                     time.sleep(TICK_SECONDS)
 
+    def _adopt(self, vendor: Vendor) -> None:
+        drivers = Lease.objects.filter(name=self._seat.name, expires_at__gt=timezone.now()).count()
+        self._vendor, self._client = vendor, Client(vendor)
+        self._share = math.ceil(vendor.max_concurrency / max(drivers, 1))
+        self._tick_at = time.monotonic() + TICK_SECONDS
+
     def _start_calls(self) -> float:
-        self._claimed_at = timezone.now()
-        claim = claims.claim(vendor=self._vendor, most=self._share - len(self._calls))
-        self._calls |= {
-            self._pool.submit(make_call, self._client, self._vendor, call): call for call in claim.calls
-        }
+        """Returns the seconds until more may start."""
+        if (room := self._share - len(self._calls)) <= 0:
+            return 0
+        claim = claims.claim(vendor=self._vendor, most=room)
+        for call in claim.calls:
+            self._calls[self._pool.submit(make_call, self._client, self._vendor, call)] = call
         return claim.wait
 
-    def _is_idle(self, pause: float, patience: timedelta) -> bool:
+    def _is_idle(self, pause: float, claimed_at: datetime, patience: timedelta) -> bool:
         if math.isfinite(pause):
             return pause > patience.total_seconds()
-        return not claims.falls_due(self._vendor, since=self._claimed_at, within=patience)
+        return not claims.falls_due(self._vendor, since=claimed_at, within=patience)
 
-    def _settle_within(self, seconds: float) -> bool:
-        """Returns as soon as a call has ended and is recorded."""
-        if not self._calls:
-            time.sleep(max(seconds, 0))
-        done, _ = wait(self._calls, max(seconds, 0), FIRST_COMPLETED)
-        if done:
+    def _wait(self, pause: float) -> None:
+        """Answers that come during a pause are settled together after it."""
+        if len(self._calls) >= self._share:
+            wait(self._calls, TICK_SECONDS, FIRST_COMPLETED)
+        elif self._calls:
+            wait(self._calls, pause)
+        else:
+            time.sleep(pause)
+
+    def _settle(self) -> None:
+        if done := [future for future in self._calls if future.done()]:
             answers = [(self._calls[future], future.result()) for future in done]
             settling.settle(vendor=self._vendor, answers=answers, now=timezone.now())
-            self._calls = {future: call for future, call in self._calls.items() if future not in done}
-        return bool(done)
+            for future in done:
+                del self._calls[future]
 
-    def _renew_leases(self) -> bool:
-        """Once a tick. Returns whether it was time to."""
-        if time.monotonic() < self._tick_at:
-            return False
-        self._tick_at = time.monotonic() + TICK_SECONDS
-        for call in self._calls.values():
-            # One at a time: this takes no two locks at once, so it cannot deadlock with a batch.
-            if call.job.due_at and call.job.due_at < timezone.now() + claims.LEASE * 0.8:
-                call.job.due_at = timezone.now() + claims.LEASE
-                leases.still_held(Job, [call.job]).update(due_at=call.job.due_at)
-        return True
-
-    def _refresh(self) -> None:
-        self._seat.renew()
-        self._vendor = Vendor.objects.get(pk=self._vendor.pk)
-        self._client, self._share = Client(self._vendor), self._fair_share()
-
-    def _fair_share(self) -> int:
-        drivers = Lease.objects.filter(name=self._seat.name, expires_at__gt=timezone.now()).count()
-        return math.ceil(self._vendor.max_concurrency / max(drivers, 1))
+    def _renew_leases(self) -> None:
+        renewed_until = timezone.now() + claims.LEASE
+        # One at a time: with no two locks held at once, this cannot deadlock with a batch.
+        for job in (call.job for call in self._calls.values()):
+            if job.due_at and renewed_until - job.due_at > RENEW_AFTER:
+                leases.still_held(Job, [job]).update(due_at=renewed_until)
+                job.due_at = renewed_until
 
 
 def make_call(client: Client, vendor: Vendor, call: Call) -> Answer:
@@ -174,7 +172,11 @@ def make_call(client: Client, vendor: Vendor, call: Call) -> Answer:
         request = client.build(template, values, may_be_blank={*vendor.inputs, "callback_url", "job_id"})
     except TemplateError as error:
         return Answer(Outcome.FAIL, reason=str(error))
-    answer = client.send(request, call.permit, phase=call.phase)
+    if time.monotonic() - call.permit.granted_at < STALE_PERMIT_SECONDS:
+        answer = client.send(request, call.permit, phase=call.phase)
+    else:
+        client.limiter.refund([call.permit])
+        answer = client.call(request, phase=call.phase, patience=TICK_SECONDS)
     if answer.reply and (text := client.redact(answer.reply.text)) != answer.reply.text:
         return replace(answer, reply=replace(answer.reply, text=text))
     return answer

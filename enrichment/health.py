@@ -59,6 +59,7 @@ def try_new_settings(*, vendor: Vendor) -> None:
 
 def note_answers(*, vendor: Vendor, answers: Sequence[Answer], were_probes: bool, now: datetime) -> None:
     """Open or close the breaker. Call it in a transaction, before locking any job."""
+    answers = [answer for answer in answers if answer.reply or answer.outcome is Outcome.RETRY]
     faults = [answer for answer in answers if answer.outcome is Outcome.RETRY]
     refusals = [answer for answer in answers if answer.outcome in PAUSES]
     if not answers or not (faults or refusals or vendor.failures):

@@ -28,7 +28,7 @@ REFUSED_POLL_WAIT = timedelta(minutes=1)
 GATEWAY_TIMEOUTS = (504, 524)
 GIVEN_UP = (Problem.OUTCOME_UNKNOWN, Problem.DEADLINE, Problem.VENDOR_ERROR)
 WAITS = {
-    Outcome.RATE_LIMITED: "The vendor asked us to slow down",
+    Outcome.RATE_LIMITED: "Held back by the rate limit",
     Outcome.AUTH: "The vendor refused the key",
     Outcome.QUOTA: "The vendor is out of credits",
 }
@@ -204,8 +204,9 @@ class Rules:
         )
 
     def _count(self, answer: Answer) -> None:
-        self.tally.add(self.vendor.pk, "calls", at=self.now)
-        if answer.outcome is Outcome.RATE_LIMITED:
+        if answer.reply or answer.may_have_landed:
+            self.tally.add(self.vendor.pk, "calls", at=self.now)
+        if answer.reply and answer.outcome is Outcome.RATE_LIMITED:
             self.tally.add(self.vendor.pk, "rate_limited", at=self.now)
         elif is_unanswered(answer):
             self.tally.add(self.vendor.pk, "timeouts", at=self.now)
