@@ -1,9 +1,9 @@
 from django.contrib import admin
 from django_celery_beat import admin as beat
 
-from console.admin import audit_log, users
+from console.admin import audit_log, incidents, users
 
-__all__ = ["audit_log", "users"]
+__all__ = ["audit_log", "incidents", "users"]
 
 # Schedules are edited on each source's page.
 admin.site.unregister(
