@@ -1,0 +1,118 @@
+"""The checker can fail: each test keeps a promise, then makes Spillway break it."""
+
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from console.rehearsal import chaos
+from console.rehearsal.promises import Result
+from console.rehearsal.scenarios import BlowOut, EventImport, LeadBurst, PacedCampaign
+from console.rehearsal.stage import configure
+from core.rates import Rate
+from paging.models import Source
+from sandbox import faults
+from tests.enrichment.helpers import drain
+from throttling.models import Arrival, Gate, SuppressionEntry
+
+
+@pytest.fixture
+def ready(sandbox):
+    def make(kind):
+        scenario = kind(sandbox)
+        configure([scenario])
+        return scenario
+
+    return make
+
+
+def broken(scenario):
+    return [result.text for result in scenario.promises() if not result.is_right]
+
+
+def test_a_held_contact_that_spillway_forgot_is_lost(ready):
+    blow_out = ready(BlowOut)
+    Gate.objects.update(caps=[Rate(2, timedelta(hours=1))])
+    blow_out.feed(5)
+    assert broken(blow_out) == []
+
+    Arrival.objects.held().latest("pk").delete()
+
+    assert broken(blow_out) == ["Executions: 2 answered, 2 held, 1 lost"]
+
+
+def test_a_call_that_spillway_turned_away_is_lost(ready, settings):
+    blow_out = ready(BlowOut)
+    blow_out.feed(1)
+
+    settings.HUBSPOT_CLIENT_SECRETS = ["another"]
+    blow_out.feed(1)
+
+    assert broken(blow_out) == ["Executions: 1 answered, 0 held, 1 lost"]
+
+
+def test_one_email_over_the_cap_is_seen(ready):
+    campaign = ready(PacedCampaign)
+    with time_machine.travel(timezone.now(), tick=False):
+        campaign.feed(45)  # Five of them are suppressed.
+        assert broken(campaign) == []
+
+        Gate.objects.update(caps=[])
+        campaign.feed(2)
+
+    assert broken(campaign) == ["At most 41 emails in any 2 s (cap 40)"]
+
+
+def test_a_suppressed_address_that_is_mailed_is_seen(ready):
+    campaign = ready(PacedCampaign)
+    campaign.feed(2)
+    assert broken(campaign) == []
+
+    SuppressionEntry.objects.all().delete()
+    campaign.workflow.seen.clear()
+    campaign.hubspot.engine.enroll(campaign.workflow, [campaign.enrollments[0].object_id])
+
+    assert broken(campaign) == ["1 of 1 suppressed addresses mailed"]
+
+
+@pytest.mark.parametrize(
+    ("honours_keys", "expected"), [(True, []), (False, ["4 paid jobs, 1 contacts paid for twice"])]
+)
+def test_a_resubmission_that_is_charged_again_is_seen(ready, sandbox, honours_keys, expected):
+    leads = ready(LeadBurst)
+    sandbox.vendor.processing_time = 0
+    sandbox.vendor.honours_idempotency_keys = honours_keys
+    sandbox.vendor.callbacks = "never"
+    sandbox.vendor.fail(faults.time_out(after_effect=True))
+
+    leads.feed(3)
+    for minutes in (0, 5, 10):
+        with time_machine.travel(timezone.now() + timedelta(minutes=minutes)):
+            drain(sandbox)
+
+    assert broken(leads) == expected
+
+
+def test_rows_that_an_import_left_behind_are_seen(ready, work):
+    event = ready(EventImport)
+    event.feed(150)
+    work("paging.sweep")
+    assert Result(True, "150 of 150 registrants are contacts") in event.promises()
+
+    event.feed(5)
+    Source.objects.update(records="items[:4]")
+    work("paging.sweep")
+
+    assert "154 of 155 registrants are contacts" in broken(event)
+
+
+def test_work_that_does_not_flow_again_is_seen(sandbox, monkeypatch):
+    monkeypatch.setattr(chaos, "RECOVERY", timedelta(0))
+    without_workers = chaos.Chaos(sandbox)
+    configure(without_workers.scenarios)
+
+    recovery = without_workers.recover()
+
+    assert not recovery.is_right
+    assert "Enrichment has 30 left" in recovery.text
