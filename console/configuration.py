@@ -1,6 +1,8 @@
 """The whole configuration as one TOML file."""
 
+import re
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -31,13 +33,17 @@ def read(content: bytes) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise ConfigurationError(f"The file is larger than {MAX_BYTES // 2**20} MB.")
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        document = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise ConfigurationError("The file is not UTF-8 text. Save it as UTF-8.") from error
     except ValueError as error:
-        raise ConfigurationError(f"The file is not valid TOML: {error}") from error
+        raise ConfigurationError(f"The file is not valid TOML: {error}{_lookalike(text, error)}") from error
     except RecursionError as error:
         raise ConfigurationError("The file is nested too deeply.") from error
+    if not document:
+        raise ConfigurationError("The file holds no settings.")
+    return document
 
 
 @transaction.atomic
@@ -88,8 +94,17 @@ def _tables(section: Section, document: dict[str, Any]) -> Iterator[tuple[str, d
         return
     if not isinstance(found, list) or not all(isinstance(table, dict) for table in found):
         raise ConfigurationError(f"Write [[{name}]], with double brackets, above each {name}.")
-    for identity, count in Counter(section.identity(table).lower() for table in found).items():
+    for identity, count in Counter(section.identity(table) for table in found).items():
         if identity and count > 1:
             raise ConfigurationError(f"{name} “{identity}” is in the file {count} times.")
     for number, table in enumerate(found, 1):
         yield f"{name} “{section.identity(table)}”" if section.identity(table) else f"{name} {number}", table
+
+
+def _lookalike(text: str, error: ValueError) -> str:
+    """Text pasted from a document brings curly quotes and no-break spaces, which look right on screen."""
+    if place := re.search(r"at line (\d+), column (\d+)", str(error)):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not character.isascii():
+            return f". Retype the {unicodedata.name(character, 'character').lower()} there."
+    return ""

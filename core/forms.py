@@ -5,7 +5,9 @@ from django.core.exceptions import ValidationError
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from core.addresses import origin
+from core.request_templates import literal_credential
 from core.secrets import SHORTEST_SECRET, own_secrets
+from core.values import normalize_key
 
 MAX_REASON = 500
 
@@ -23,6 +25,9 @@ class ChangeForm(forms.ModelForm[Any]):
 
 
 class ConnectionForm(ChangeForm):
+    def clean_key(self) -> str:
+        return normalize_key(self.cleaned_data["key"])
+
     def clean_secret(self) -> str:
         secret = self.cleaned_data["secret"]
         if any(own in secret for own in own_secrets() if len(own) >= SHORTEST_SECRET):
@@ -33,18 +38,28 @@ class ConnectionForm(ChangeForm):
 
     def clean(self) -> dict[str, Any]:
         super().clean()
+        self._refuse_keys_in_the_open()
+        self._ask_for_the_key_again()
+        return self.cleaned_data
+
+    def _refuse_keys_in_the_open(self) -> None:
+        """Every field but the key is shown on pages, exported and copied to the audit log."""
+        for name, value in list(self.cleaned_data.items()):
+            if isinstance(value, dict) and (place := literal_credential(value)):
+                self.add_error(
+                    name,
+                    f"{place} would hold a key in the open. Give it as the API key, "
+                    "and say in the sign-in method (auth) where it goes.",
+                )
+
+    def _ask_for_the_key_again(self) -> None:
+        """Otherwise whoever may edit this page could have the stored key sent to a server of their own."""
         data, stored = self.cleaned_data, self.instance
         if stored.secret and data.get("secret") == "":
-            # Otherwise whoever may edit this page could have the stored key sent to a server of their own.
-            auth = data.get("auth") or stored.auth
-            before = {origin(stored.base_url), origin(stored.auth.token_url)}
-            if (
-                {origin(data.get("base_url", stored.base_url)), origin(auth.token_url)}
-                - before
-                - {origin("")}
-            ):
+            token_url = (data.get("auth") or {}).get("token_url", "")
+            before = {origin(url) for url in (stored.base_url, stored.auth.token_url, "")}
+            if {origin(data.get("base_url", "")), origin(token_url)} - before:
                 self.add_error("secret", "The address changed, so enter the key again.")
-        return data
 
 
 class PairsField(forms.CharField):

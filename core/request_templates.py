@@ -9,6 +9,7 @@ import msgspec
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ID_CHARACTERS = re.compile(r"[\w.:@+-]+")
+_CREDENTIAL_NAME = re.compile("authorization|cookie|api.?key|access.?token|secret|password", re.IGNORECASE)
 
 
 class TemplateError(ValueError):
@@ -30,6 +31,16 @@ class RequestTemplate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, o
 def placeholders(*templates: Any) -> set[str]:
     """Every name used anywhere in the templates."""
     return set(_PLACEHOLDER.findall(msgspec.json.encode(templates).decode()))
+
+
+def literal_credential(template: Mapping[str, Any]) -> str:
+    """The first name, at any depth, that says "credential" and whose value is typed out. Or ""."""
+    for name, value in template.items():
+        if isinstance(value, dict) and (inner := literal_credential(value)):
+            return inner
+        if isinstance(value, str) and value and _CREDENTIAL_NAME.search(name) and not placeholders(value):
+            return name
+    return ""
 
 
 def fill_path(path: str, values: Mapping[str, str]) -> str:

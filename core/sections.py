@@ -18,10 +18,12 @@ from core.models import Connection, FieldMapping, Singleton
 from core.presets import presets_for
 from core.rates import Rates, format_span
 from core.secrets import OWN_VARIABLES
+from core.values import normalize_key
 
 Table = Mapping[str, Any]
 
 MAX_MAPPINGS = 200
+MAX_CHOICES_LISTED = 10
 MAPPING_FIELDS = ("path", "property", "overwrite", "transform", "prefix", "value_map")
 CONNECTION_FIELDS = (
     "key",
@@ -74,7 +76,8 @@ class Section:
         return list(self.model._default_manager.order_by(self.key))
 
     def identity(self, table: Table) -> str:
-        return str(table.get(self.renamed.get(self.key, self.key), "")).strip().replace("\0", "")
+        typed = str(table.get(self.renamed.get(self.key, self.key), ""))
+        return normalize_key(typed.replace("\0", ""))
 
     def apply(self, table: Table) -> bool:
         """Create or update the row, in the caller's transaction. Returns whether anything changed."""
@@ -259,7 +262,18 @@ def _to_form(form_field: forms.Field, value: Any) -> Any:
         return form_field.delimiter.join(map(str, _checked(value, list[str | int], "a list")))
     if isinstance(value, bool | list | dict):
         raise TypeError("expected text or a number.")
+    if isinstance(form_field, forms.TypedChoiceField):
+        return _choice(str(value), [str(choice) for choice, _ in form_field.choices])  # type: ignore[misc, union-attr]
     return str(value)
+
+
+def _choice(text: str, choices: Sequence[str]) -> str:
+    for choice in choices:
+        if choice.casefold() == text.strip().casefold():
+            return choice
+    if len(choices) > MAX_CHOICES_LISTED:
+        return text
+    raise TypeError(f"“{text[:60]}” is not one of {', '.join(filter(None, choices))}.")
 
 
 def _checked(value: Any, schema: Any, expected: str) -> Any:

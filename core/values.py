@@ -1,4 +1,4 @@
-"""Numbers and moments in other services' text. An ambiguous spelling is refused, never guessed."""
+"""Keys, numbers and moments as others spell them. An ambiguous spelling is refused, never guessed."""
 
 import re
 from contextlib import suppress
@@ -10,6 +10,10 @@ _NUMBER = re.compile(
 )
 _EPOCH = re.compile(r"[0-9]{9,13}")
 _EPOCH_MILLISECONDS = 10**11
+
+
+def normalize_key(text: str) -> str:
+    return " ".join(text.lower().split())
 
 
 def parse_number(text: str) -> Decimal:

@@ -9,6 +9,7 @@ from uuid import uuid4
 import msgspec
 
 from core.emails import MAX_EMAIL_LENGTH, normalize_email
+from core.values import normalize_key
 
 MAX_KEY_LENGTH = 100
 MAX_ID_LENGTH = 200
@@ -148,10 +149,6 @@ def read_flat(body: bytes, *, key: str, needs_contact: bool) -> Call:
         properties=fields,
         inputs=fields,
     )
-
-
-def normalize_key(text: str) -> str:
-    return " ".join(text.lower().split())
 
 
 def _texts(values: dict[str, Any], where: str) -> dict[str, str]:

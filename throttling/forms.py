@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from core.forms import ChangeForm
-from portal.calls import normalize_key
+from core.values import normalize_key
 from throttling.models import Gate
 from throttling.rules.hours import WEEKDAYS, parse_opening
 

@@ -1,18 +1,11 @@
-from core.sections import Section, Table
-from portal.calls import normalize_key
+from core.sections import Section
 from throttling.forms import CapsForm, GateForm
 from throttling.models import Gate, SendingPolicy
 from throttling.services import settle_unknown_gate
 
-
-class GateSection(Section):
-    def identity(self, table: Table) -> str:
-        return normalize_key(super().identity(table))
-
-
 SECTIONS = [
     Section(name="account", model=SendingPolicy, fields=["caps", "frequency_cap"], form=CapsForm),
-    GateSection(
+    Section(
         name="gate",
         model=Gate,
         form=GateForm,

@@ -27,7 +27,7 @@ class MappingInline(TabularInline):
     verbose_name_plural = "What goes into HubSpot"
 
 
-class PresetForm(forms.ModelForm[Any]):
+class PresetForm(ConnectionForm):
     """Validated, and later saved, as the table that `spillway apply` would be given."""
 
     section: ConnectionSection
@@ -63,7 +63,9 @@ class PresetForm(forms.ModelForm[Any]):
         return self.cleaned_data
 
     def create(self) -> Connection:
-        table = {name: value for name, value in self.cleaned_data.items() if value and name != "secret"}
+        table = {
+            name: value for name, value in self.cleaned_data.items() if value and name in self.section.keys
+        }
         return self.section.create(table, secret=self.cleaned_data["secret"])
 
 

@@ -20,6 +20,7 @@ def calls_until_refused(lane):
             call(lane)
         except Unavailable:
             return count
+    pytest.fail("The allowance never ran out.")
 
 
 def test_without_a_token_nothing_calls_hubspot(sandbox, settings):
