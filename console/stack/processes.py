@@ -69,3 +69,14 @@ class Stack(Supervisor):
         except httpx.TransportError:
             return False
         return True
+
+
+def wait_until_healthy(url: str) -> None:
+    def is_healthy() -> bool:
+        try:
+            return client.get("/healthz").is_success
+        except httpx.TransportError:
+            return False
+
+    with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:
+        wait_until(is_healthy, timeout=120, every=0.1, what=f"{url} to be healthy")

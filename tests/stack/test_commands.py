@@ -9,8 +9,8 @@ import pytest
 
 from console.stack.ports import LOOPBACK, free_port, require_free_port
 from console.stack.postgres import Postgres
+from console.stack.processes import wait_until_healthy
 from console.stack.redis import Redis
-from tests.harness import wait_until
 from tests.harness.commands import spillway, spillway_running
 
 STORE_SECRET = """
@@ -23,21 +23,17 @@ print(decrypt(Group.objects.latest("pk").name))
 """
 
 
-def is_healthy(port):
-    try:
-        return httpx.get(f"http://{LOOPBACK}:{port}/healthz", timeout=30).is_success
-    except httpx.TransportError:
-        return False
-
-
 def test_up_then_backup_then_restore_elsewhere(tmp_path):
     home, new_home, backup, port = tmp_path / "old", tmp_path / "new", tmp_path / "backup.tar", free_port()
 
     with spillway_running("up", "--port", port, home=home) as up:
-        wait_until(lambda: is_healthy(port), timeout=120)
+        url = f"http://{LOOPBACK}:{port}"
+        wait_until_healthy(url)
         assert spillway("shell", "-c", STORE_SECRET, home=home).returncode == 0
         assert spillway("backup", backup, home=home).returncode == 0
-        assert is_healthy(port), "A one-off command stopped a server that `up` was using."
+        assert httpx.get(f"{url}/healthz", timeout=30).is_success, (
+            "A one-off command stopped a server that `up` was using."
+        )
         up.send_signal(signal.SIGINT)
         assert up.wait(60) == 0
     require_free_port(port)

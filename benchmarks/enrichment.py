@@ -1,0 +1,135 @@
+"""Enrichment beside one Celery task for each contact. Both use the vendor that answers in the same call."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+from celery import current_app
+
+from benchmarks import rig
+from benchmarks.results import TIMES, Row, expect
+from console.stack.roles import WORKER_THREADS
+from console.stack.waiting import wait_until
+from sandbox import Sandbox
+from sandbox.hubspot import enrich
+
+LIMIT = 50  # Calls a second.
+CONTACTS_AT_THE_LIMIT = 1000
+CONTACTS = 10_000
+PEER_CONTACTS = 2000
+CALLS_AT_ONCE = WORKER_THREADS["bulk"]
+VENDOR_LATENCY, HUBSPOT_LATENCY = 0.02, 0.15
+PEER = "benchmarks.peers.task_per_contact"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rate: float  # Contacts a second, from being handed the first until the last is in HubSpot.
+    allowance_used: float
+    throttled: float  # The share of vendor calls that got 429.
+    hubspot_calls: float  # For each contact.
+
+    @property
+    def of_the_limit(self) -> str:
+        return f"{self.allowance_used:.1%} of the limit, {self.throttled:.1%} got 429"
+
+    @property
+    def speed(self) -> str:
+        return f"{self.rate:,.0f} contacts/s, {self.hubspot_calls:.3f} HubSpot calls each"
+
+
+Start = Callable[[list[str]], object]
+Contender = Callable[[Sandbox, int, int | None], AbstractContextManager[Start]]
+
+
+def at_a_limit(scale: rig.Scale) -> Iterator[Row]:
+    count = max(scale(CONTACTS_AT_THE_LIMIT), 3 * LIMIT)
+    for workers in (1, 4):
+        ours, theirs = (_measure(each, count, workers=workers, limit=LIMIT) for each in (_product, _peer))
+        yield Row(
+            f"{count:,} contacts at {LIMIT} calls a second, {workers} worker{'s' * (workers > 1)}",
+            ours.of_the_limit,
+            theirs.of_the_limit,
+            ours.allowance_used / theirs.allowance_used,
+            "95%, no 429",
+            is_met=ours.allowance_used >= 0.95 and not ours.throttled,
+        )
+
+
+def without_a_limit(scale: rig.Scale) -> Iterator[Row]:
+    for work, is_slow in (("Vendor 20 ms, HubSpot 150 ms a call", True), ("Both answer at once", False)):
+        ours = _measure(_product, scale(CONTACTS), is_slow=is_slow)
+        theirs = _measure(_peer, scale(PEER_CONTACTS), is_slow=is_slow)
+        ratio = ours.rate / theirs.rate
+        is_met = ratio >= 3 and ours.hubspot_calls <= theirs.hubspot_calls / 10
+        yield Row(work, ours.speed, theirs.speed, ratio, f"3{TIMES}, a tenth of the calls", is_met)
+
+
+def _measure(
+    contender: Contender, count: int, *, workers: int = 1, limit: int | None = None, is_slow: bool = False
+) -> Outcome:
+    with rig.fresh_sandbox() as sandbox:
+        hubspot, vendor = sandbox.hubspot, sandbox.pdl
+        # HubSpot's real allowance would hold the peer to 19 contacts a second.
+        hubspot.limits, vendor.limits = [], [(limit, 1)] if limit else []
+        if is_slow:
+            vendor.latency, hubspot.latency = VENDOR_LATENCY, HUBSPOT_LATENCY
+        contacts = hubspot.crm.add_contacts(count)
+        records = hubspot.crm.contacts.records.values()
+        with contender(sandbox, workers, limit) as start, rig.timed() as watch:
+            hubspot.requests.clear()
+            start(contacts)
+            wait_until(
+                lambda: all("jobtitle" in record.properties for record in reversed(records)),
+                timeout=rig.PATIENCE,
+                what="every contact's values",
+            )
+        expect("Purchases", (len(vendor.purchases), vendor.paid_twice), (count, []))
+        expect("Job titles", {record.properties["jobtitle"] for record in records}, {"Head of Ops"})
+        return Outcome(
+            rate=count / watch.seconds,
+            allowance_used=rig.allowance_used([paid.at for paid in vendor.purchases], count=LIMIT, seconds=1),
+            throttled=vendor.throttled / len(vendor.requests),
+            hubspot_calls=len(hubspot.requests) / count,
+        )
+
+
+@contextmanager
+def _product(sandbox: Sandbox, workers: int, limit: int | None) -> Iterator[Start]:
+    vendor = {
+        "key": "acme",
+        "preset": "pdl",
+        "base_url": sandbox.pdl.url,
+        "secret_env": rig.in_environment("PDL_API_KEY", sandbox.pdl.api_key),
+        "limits": [f"{limit}/1s"] if limit else [],
+        "max_concurrency": CALLS_AT_ONCE,
+        "mappings": [
+            {"path": "job_title", "property": "jobtitle", "overwrite": True},
+            {"path": "job_company_name", "property": "company", "overwrite": True},
+        ],
+    }
+    workflow = sandbox.hubspot.workflows.add(enrich("acme"))
+    rig.configure(
+        account={"api_limit": "10000/10s"},
+        workflow=[{"id": workflow.id, "threshold": rig.NO_LIMIT}],
+        vendor=[vendor],
+    )
+    with rig.product(sandbox, workers=workers):
+        yield lambda contacts: sandbox.hubspot.engine.enroll(workflow, contacts)
+
+
+@contextmanager
+def _peer(sandbox: Sandbox, workers: int, limit: int | None) -> Iterator[Start]:
+    def start(contacts: list[str]) -> None:
+        for contact in contacts:
+            email = sandbox.hubspot.crm.contact(contact)["email"]
+            current_app.send_task("enrich", [contact, email], queue="peer")
+
+    # Its best settings for each job. With more prefetched, rate_limit falls to one task a second.
+    pool = ["--concurrency=1", "--prefetch-multiplier=1"] if limit else [f"--concurrency={CALLS_AT_ONCE}"]
+    worker = ["celery", "--quiet", f"--app={PEER}", "worker", "--queues=peer", "--without-mingle", *pool]
+    commands = {f"peer-{n}": [*worker, f"--hostname=peer-{n}"] for n in range(workers)}
+    vendor = {"VENDOR_URL": sandbox.pdl.url, "VENDOR_KEY": sandbox.pdl.api_key}
+    with rig.peer(commands, **vendor, VENDOR_LIMIT=f"{limit}/s" if limit else "", DJANGO_SETTINGS_MODULE=""):
+        wait_until(lambda: rig.log_file().read_text().count("Ready.") == workers, what="the peer's workers")
+        yield start

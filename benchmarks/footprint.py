@@ -1,0 +1,85 @@
+"""How long `spillway up` takes to start and stop, and what it uses with nothing to do."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from benchmarks import history, rig
+from benchmarks.results import Row, duration, expect
+from console.stack.ports import LOOPBACK, free_port
+from console.stack.processes import wait_until_healthy
+from sandbox.hubspot import gate, send_email
+
+IDLE_SECONDS = 60  # Every sweep but the hourly pruning comes round in this time.
+SETTLING_SECONDS = 65  # The first round of sweeps loads code and reads HubSpot's history.
+SUPPLIED = ("DATABASE_URL", "REDIS_URL", "SECRET_KEY")
+
+
+def start_and_idle(scale: rig.Scale) -> Iterator[Row]:
+    with rig.fresh_sandbox() as sandbox, tempfile.TemporaryDirectory(prefix="spillway-") as home:
+        # An installation of its own, so that its servers are started, and counted, too.
+        env = {name: value for name, value in os.environ.items() if name not in SUPPLIED}
+        env["SPILLWAY_HOME"] = home
+        with _up(env) as (_, seconds):
+            yield Row("First start, until healthy", duration(seconds))
+
+        for entry in history.GATES:
+            sandbox.hubspot.workflows.add(gate(entry["key"]), send_email())
+        file = rig.configuration_file(gate=history.GATES, vendor=[history.VENDOR])
+        subprocess.run([*rig.SPILLWAY, "apply", str(file)], env=env, stdout=subprocess.DEVNULL, check=True)
+        with _up(env) as (process, seconds):
+            yield Row("A later start", duration(seconds))
+            time.sleep(scale(SETTLING_SECONDS))
+            before, window = _cpu_seconds(process), scale(IDLE_SECONDS)
+            time.sleep(window)
+            share, megabytes = (_cpu_seconds(process) - before) / window, _memory(process) / 10**6
+            yield Row("Idle: processor", f"{share:.1%} of a core", target="under 5%", is_met=share < 0.05)
+            yield Row("Idle: memory", f"{megabytes:.0f} MB", target="under 700 MB", is_met=megabytes < 700)
+            with rig.timed() as watch:
+                process.terminate()
+                expect("The exit status", process.wait(), 0)
+            yield Row("Stop", duration(watch.seconds))
+
+
+@contextmanager
+def _up(env: dict[str, str]) -> Iterator[tuple[psutil.Process, float]]:
+    port = free_port()
+    command = [*rig.SPILLWAY, "up", f"--port={port}"]
+    with (
+        rig.log_file().open("a") as log,
+        subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process,
+    ):
+        try:
+            with rig.timed() as watch:
+                wait_until_healthy(f"http://{LOOPBACK}:{port}")
+            yield psutil.Process(process.pid), watch.seconds
+        finally:
+            process.terminate()
+
+
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children(recursive=True)]
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    """A process that has ended is in its parent's figures."""
+    total = 0.0
+    for member in _family(process):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(member.cpu_times()[:4])
+    return total
+
+
+def _memory(process: psutil.Process) -> int:
+    """Proportional set sizes, in which a shared page counts once. Only Linux has them."""
+    total = 0
+    for member in _family(process):
+        with suppress(psutil.NoSuchProcess):
+            memory = member.memory_full_info()
+            total += getattr(memory, "pss", memory.rss)
+    return total

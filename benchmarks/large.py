@@ -1,0 +1,80 @@
+"""The gate and the console on a database that holds five million executions and a million jobs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from benchmarks import gate, history, rig, waits
+from benchmarks.results import Row, duration, expect
+from benchmarks.visitor import Page, Visitor, logged_in
+
+EXECUTIONS = 5_000_000
+JOBS = 1_000_000
+DAYS = 89  # Within the default retention, so that nothing is being pruned meanwhile.
+PERSON = history.address(4321)
+PAGE_TARGET = 0.3
+# These change something, download a file, or are measured by `waits.console`.
+NOT_PAGES = re.compile(r"/(logout|export|delete|backtest)\b|\.zip|_facets")
+
+
+def gate_and_console(scale: rig.Scale) -> Iterator[Row]:
+    empty = gate.measure_product(scale, gate.enroll)
+    with rig.fresh_sandbox() as sandbox:
+        rig.configure(gate=history.GATES, vendor=[history.VENDOR])
+        history.add_arrivals(scale(EXECUTIONS), days=DAYS)
+        history.add_jobs(scale(JOBS), days=DAYS)
+        gate.prepare(scale, cap=gate.UNCAPPED)
+        full = gate.load_product(sandbox, gate.enroll, scale(gate.REQUESTS))
+        expect("Emails", full.mailed, full.mailable)
+        ratio = full.rate / empty.rate
+        work = f"The gate, with {scale(EXECUTIONS):,} executions stored"
+        yield Row(work, str(full), f"empty database: {empty}", ratio, "within 20%", is_met=ratio >= 0.8)
+
+        with rig.product(sandbox) as stack, logged_in(stack.url) as visitor:
+            gate.blow_out(sandbox, scale(gate.REQUESTS))
+            yield from _page_rows(_tour(visitor))
+            yield Row("Erasing a person", duration(waits.erase(visitor, PERSON)))
+
+
+def _tour(visitor: Visitor) -> list[Page]:
+    """Each page that the overview links to, with each of its filters, a search, and each kind of row."""
+    pages = [visitor.open("/admin/"), visitor.open(f"/admin/lookup/?q={PERSON}")]
+    seen = set()
+
+    def follow(links: list[str]) -> list[Page]:
+        kinds = {_kind(link): link for link in reversed(links) if not NOT_PAGES.search(link)}
+        new = [link for kind, link in kinds.items() if kind not in seen]
+        seen.update(kinds)
+        return [visitor.open(link) for link in reversed(new)]
+
+    for page in follow(pages[0].links):
+        search = [f"{page.url.path}?q={PERSON}"] if 'id="searchbar"' in page.text else []
+        pages += [page, *follow([*search, *(link for link in page.links if link.startswith(page.url.path))])]
+    return pages
+
+
+def _kind(link: str) -> str:
+    """Links that differ only in an id, a date or a domain lead to the same kind of page."""
+    return re.sub(r"\d+", "0", link)
+
+
+def _page_rows(pages: list[Page]) -> Iterator[Row]:
+    """A row for each list, with its slowest view. Those far within the target share one row."""
+    by_list = defaultdict(list)
+    for page in pages:
+        by_list["/".join(page.url.path.split("/")[:4])].append(page)
+    quick = []
+    for views in by_list.values():
+        slowest = max(views, key=lambda page: page.seconds)
+        if slowest.seconds < PAGE_TARGET / 3:
+            quick += views
+        else:
+            yield _page_row(
+                f"`{slowest.url.raw_path.decode():.70}`, slowest of {len(views)}", slowest.seconds
+            )
+    if quick:
+        yield _page_row(f"Slowest of {len(quick)} other pages", max(page.seconds for page in quick))
+
+
+def _page_row(work: str, seconds: float) -> Row:
+    return Row(work, duration(seconds), target=f"under {duration(PAGE_TARGET)}", is_met=seconds < PAGE_TARGET)

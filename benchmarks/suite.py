@@ -1,0 +1,65 @@
+"""Every benchmark by name, and the loop that runs them."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+
+from django.core.management import CommandError, call_command
+from django.core.management.base import OutputWrapper
+
+from benchmarks import enrichment, events, footprint, gate, imports, large, release, results, rig, waits
+from console.stack.supervisor import PROJECT_ROOT
+
+PAGE = PROJECT_ROOT / "docs/performance.md"
+SMALLEST_SCALE = 0.01
+
+BENCHMARKS: dict[str, Callable[[rig.Scale], Iterator[results.Row]]] = {
+    "gate": gate.throughput,
+    "cap": gate.cap_accuracy,
+    "release": release.holds,
+    "vendor-limit": enrichment.at_a_limit,
+    "enrichment": enrichment.without_a_limit,
+    "import": imports.beside_dlt,
+    "events": events.latency,
+    "large": large.gate_and_console,
+    "suppression": waits.suppression,
+    "console": waits.console,
+    "idle": footprint.start_and_idle,
+}
+
+
+def run(*, names: Sequence[str], scale: float, publish: bool, out: OutputWrapper) -> None:
+    """A missed target is reported. Only a wrong result, or none, is an error."""
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        raise CommandError(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(BENCHMARKS)}.")
+    if not SMALLEST_SCALE <= scale <= 1:
+        raise CommandError(f"--scale is a number from {SMALLEST_SCALE} to 1.")
+    if publish and scale != 1:
+        raise CommandError("--write is for results at full size. Leave out --scale.")
+    call_command("migrate", verbosity=0)
+
+    def report(name: str, text: str) -> None:
+        out.write(text)
+        if publish:
+            results.publish(PAGE, name=name, text=text)
+
+    report("machine", results.machine())
+    failed = []
+    for name in names or BENCHMARKS:
+        out.write(f"\n## {name}\n\n")
+        out.flush()
+        started = time.monotonic()
+        try:
+            rows = list(BENCHMARKS[name](rig.Scale(scale)))
+        except (results.WrongResult, TimeoutError):
+            out.write(
+                f"{traceback.format_exc()}\nThe processes logged:\n{rig.log_file().read_text()[-3000:]}"
+            )
+            failed.append(name)
+        else:
+            report(
+                name,
+                f"{results.table(rows)}\n\n`./run bench {name}` took {time.monotonic() - started:.0f} s.",
+            )
+    if failed:
+        raise CommandError(f"No valid result from: {', '.join(failed)}.")
