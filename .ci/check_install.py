@@ -17,8 +17,8 @@ import httpx
 
 from console.stack.environment import forget_outside_world
 from console.stack.ports import LOOPBACK, free_port
+from console.stack.processes import wait_until_healthy
 from console.stack.signals import interrupt_on_termination
-from console.stack.waiting import wait_until
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 
@@ -36,25 +36,20 @@ def install(requirement: str | None, folder: Path) -> Path:
 
 
 @contextmanager
-def running(spillway: Path, *arguments: str, folder: Path) -> Iterator[httpx.Client]:
+def running(spillway: Path, *, folder: Path) -> Iterator[httpx.Client]:
     port = free_port()
-    command = [str(spillway), *arguments, f"--port={port}"]
-    with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL) as process:
+    url = f"http://{LOOPBACK}:{port}"
+    with subprocess.Popen(
+        [spillway, "up", f"--port={port}"], cwd=folder, stdin=subprocess.DEVNULL
+    ) as process:
         try:
-            with httpx.Client(base_url=f"http://{LOOPBACK}:{port}", timeout=30) as client:
-                wait_until(lambda: process.poll() is not None or is_healthy(client), timeout=180, every=0.5)
+            wait_until_healthy(url)
+            with httpx.Client(base_url=url, timeout=30) as client:
                 yield client
         finally:
             process.terminate()
     if process.returncode:
-        sys.exit(f"`spillway {arguments[0]}` ended with status {process.returncode}.")
-
-
-def is_healthy(client: httpx.Client) -> bool:
-    try:
-        return client.get("/healthz").is_success
-    except httpx.TransportError:
-        return False
+        sys.exit(f"`spillway up` ended with status {process.returncode}.")
 
 
 def check_pages(client: httpx.Client) -> None:
@@ -74,8 +69,10 @@ def main(requirement: str | None = None) -> None:
         forget_outside_world()
         os.environ["SPILLWAY_HOME"] = str(folder / "home")
         os.environ.pop("PYTHONPATH", None)
-        with running(spillway, "up", folder=folder) as client:
+        with running(spillway, folder=folder) as client:
             check_pages(client)
+        demo = [str(spillway), "demo", "--quick", "--exit", f"--port={free_port()}"]
+        subprocess.run(demo, cwd=folder, stdin=subprocess.DEVNULL, check=True)
     print("The installed package works.")
 
 
