@@ -7,7 +7,8 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, TextField, Value
+from django.db.models.functions import Concat
 
 from core import bulk
 from portal.models import ContactMerge, ErasedPerson, Execution
@@ -79,5 +80,8 @@ def erase(*, person: Person, now: datetime) -> None:
     """Remember only the hashes. Executions stay, nameless, so that blocked actions still get answers."""
     hashes = [{"digest": digests(identifier)[0]} for identifier in person.contact_ids | person.emails]
     bulk.insert(ErasedPerson, hashes, ignore_conflicts=True)
-    Execution.objects.filter(person.rows).update(contact_id="", email="")
+    theirs = Execution.objects.filter(person.rows)
+    # An id that custom code chose may be built from the contact's, and only a blocked action needs its own.
+    theirs.filter(due_at=None).update(callback_id=Concat(Value("erased-"), "pk", output_field=TextField()))
+    theirs.update(contact_id="", email="")
     ContactMerge.objects.filter(Q(old_id__in=person.contact_ids) | Q(new_id__in=person.contact_ids)).delete()

@@ -74,6 +74,7 @@ class Execution(BaseExecution, LeasedWork):
             models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="execution_due"),
             models.Index(fields=["subject"], condition=models.Q(state="waiting"), name="execution_waiting"),
             models.Index(fields=["contact_id"], name="execution_contact"),
+            models.Index(fields=["email"], name="execution_email"),
         ]
 
 

@@ -117,6 +117,7 @@ class Migration(migrations.Migration):
                         condition=models.Q(("state", "waiting")), fields=["subject"], name="execution_waiting"
                     ),
                     models.Index(fields=["contact_id"], name="execution_contact"),
+                    models.Index(fields=["email"], name="execution_email"),
                 ],
                 "constraints": [
                     models.UniqueConstraint(fields=("callback_id",), name="portal_execution_once")

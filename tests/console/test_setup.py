@@ -11,11 +11,6 @@ from sandbox.hubspot import send_email
 
 
 @pytest.fixture
-def administrator(client_as):
-    return client_as("Administrator")
-
-
-@pytest.fixture
 def checks(administrator, monkeypatch):
     monkeypatch.setattr(callers, "witness", callers._Witness())
     return lambda: {

@@ -18,11 +18,6 @@ def log_in(username, password):
 
 
 @pytest.fixture
-def administrator(client_as):
-    return client_as("Administrator")
-
-
-@pytest.fixture
 def colleague(db):
     return accounts.create_account(username="colleague", password=PASSWORD, role=Role.VIEWER)
 

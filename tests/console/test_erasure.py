@@ -1,0 +1,118 @@
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.db import connection
+from django.utils import timezone
+
+from console import erasure
+from core.alerts import raise_alert
+from portal.contacts import Person
+from tests.console import data
+from tests.enrichment.helpers import call_vendors, drain
+
+EMAIL, OLD_EMAIL = "erase.me@larkfield-freight.com", "formerly@larkfield-freight.com"
+SURNAME = "Quenneville"
+
+
+def tables_that_mention(*texts):
+    with connection.cursor() as cursor:
+
+        def mentions(table):
+            search = f'SELECT 1 FROM "{table}" AS row WHERE row::text ILIKE ANY(%s)'
+            cursor.execute(search, [[f"%{text}%" for text in texts]])
+            return cursor.fetchone()
+
+        return set(filter(mentions, connection.introspection.table_names()))
+
+
+@pytest.fixture
+def person(sandbox, configure, work, administrator):
+    """The ids of someone who was mailed, enriched, imported, suppressed, merged and written about."""
+    hubspot = sandbox.hubspot
+    data.configure_everything(configure, sandbox, caps="2/1h")
+    ids = [hubspot.crm.add_contact(email) for email in (EMAIL, OLD_EMAIL)]
+    bystander = hubspot.crm.add_contact(f"x{EMAIL}")
+    data.blow_out(sandbox, [ids[1], bystander, ids[0]])  # The cap holds the last.
+    data.enrich_contacts(sandbox, ids[:1])
+    sandbox.post("/api/enrich", contact_id=ids[1], email=OLD_EMAIL, vendor="acme", execution_id=f"e-{ids[1]}")
+    sandbox.post(
+        "/api/gate", contact_id=ids[1], email=OLD_EMAIL, gate="newsletter", execution_id=f"g-{ids[1]}"
+    )
+    sandbox.vendor.callbacks = "late"
+    call_vendors()
+    sandbox.events.fill(2, key="1042")
+    sandbox.events.rows.edit(0, email=EMAIL, first_name=SURNAME)
+    data.import_registrants(work)
+    hubspot.mail.bounce(OLD_EMAIL)
+    work("throttling.sync_suppression")
+    data.upload_list(administrator, work, [EMAIL, f"{EMAIL} oops@"])
+    suppress = "/admin/throttling/suppressionentry/suppress/"
+    data.post_operation(administrator, suppress, addresses=OLD_EMAIL, reason=f"{EMAIL.upper()} asked")
+    raise_alert(cause="test", title=f"Contact {ids[0]} is stuck", link=f"/admin/lookup/?q={EMAIL}")
+    hubspot.webhooks.subscribe("object.merge")
+    ids.append(hubspot.crm.merge(*ids, new_id=True))
+    sandbox.settle()
+    return ids
+
+
+def delete_in_hubspot(sandbox, work, administrator, ids):
+    hooks = sandbox.hubspot.webhooks
+    hooks.send([hooks.event("contact.privacyDeletion", ids[-1])])
+    work("console.dispatch_events")
+
+
+def erase_in_the_console(sandbox, work, administrator, ids):
+    data.post_operation(administrator, f"/admin/lookup/erase/?q={EMAIL}", reason=f"Request from {EMAIL}")
+
+
+@pytest.mark.parametrize("erase", [delete_in_hubspot, erase_in_the_console])
+def test_an_erased_person_is_in_no_table_and_nothing_brings_them_back(
+    erase, person, sandbox, work, administrator
+):
+    hubspot = sandbox.hubspot
+    traces = [*person, OLD_EMAIL, SURNAME, *(f"{before}{EMAIL}" for before in ',"( ={')]
+    assert len(tables_that_mention(*traces)) >= 10
+    emails_before = len(hubspot.mail.sent)
+
+    erase(sandbox, work, administrator, person)
+
+    assert tables_that_mention(*traces) == set()
+    assert "throttling_arrival" in tables_that_mention(f"x{EMAIL}")
+
+    with time_machine.travel(timezone.now() + timedelta(hours=2)):
+        sandbox.vendor.finish_jobs()
+        sandbox.events.rows.edit(0, first_name=f"{SURNAME} again")
+        hubspot.mail.unsubscribe(EMAIL)
+        merged = {"primaryObjectId": int(person[0]), "mergedObjectIds": [int(person[1])]}
+        hooks = hubspot.webhooks
+        hooks.send(
+            [hooks.event("object.creation", person[0]), hooks.event("object.merge", person[2], **merged)]
+        )
+        answer = sandbox.post("/api/gate", contact_id="77", email=EMAIL.upper(), gate="newsletter").json
+        sandbox.post("/api/enrich", contact_id=person[0], email=EMAIL, vendor="acme")
+        data.import_registrants(work)
+        work("console.dispatch_events", "throttling.sync_suppression", "throttling.release_holds")
+        drain(sandbox)
+
+    assert tables_that_mention(*traces) == set()
+    assert (answer["proceed"], answer["reason"]) == ("false", "suppressed")
+    assert (hubspot.engine.states["blocked"], len(hubspot.mail.sent)) == (0, emails_before)
+    assert "This person was erased" in administrator.get(f"/admin/lookup/?q={OLD_EMAIL}").text
+    assert "Erased a person" in administrator.get("/admin/auditlog/logentry/").text
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("Ask Al@x.co.", "Ask [erased]."),
+        ("val@x.co, al@x.com, al@x.co.uk", "val@x.co, al@x.com, al@x.co.uk"),
+        ("?q=al%40x.co", "?q=[erased]"),
+        ("500/1h for contact 500", "500/1h for contact [erased]"),
+        ("120000000001 and 1200000000012", "[erased] and 1200000000012"),
+    ],
+)
+def test_only_mentions_of_this_person_are_blanked(text, left):
+    person = Person(frozenset({"500", "120000000001"}), frozenset({"al@x.co"}))
+
+    assert erasure.mentions_of(person).sub(erasure.ERASED, text) == left

@@ -1,0 +1,67 @@
+from datetime import timedelta
+
+import time_machine
+from django.utils import timezone
+
+from core.alerts import raise_alert
+from core.models import Heartbeat
+from tests.console import data
+
+
+def notices(client):
+    return client.get("/admin/").context["notices"]
+
+
+def test_a_new_installation_points_to_setup(administrator):
+    assert {notice.url for notice in notices(administrator)} == {"/admin/setup/"}
+
+
+def test_the_gravest_comes_first_and_every_number_opens_a_page(contact_ids, client_as):
+    viewer = client_as("Viewer")
+
+    page = viewer.get("/admin/").context
+
+    levels = [notice.level for notice in page["notices"]]
+    assert levels == sorted(levels, key=["danger", "warning", "info"].index)
+    assert sum("Lead nurture" in notice.title for notice in page["notices"]) == 1  # Not again as an alert.
+    parts = [*page["notices"], *(part for each in page["sections"] for part in (*each.figures, *each.charts))]
+    assert len(page["sections"]) == 4
+    for url in {part.url for part in parts}:
+        answer = viewer.get(url)
+        assert answer.status_code == 200, url  # A list redirects when it does not know a filter.
+
+
+def test_a_worker_that_falls_silent_is_named(sandbox, administrator):
+    for queue in ("urgent", "bulk"):
+        Heartbeat.touch(queue)
+    assert not any(notice.level == "danger" for notice in notices(administrator))
+
+    with time_machine.travel(timezone.now() + timedelta(minutes=2)):
+        Heartbeat.touch("urgent")
+        assert "The bulk worker" in notices(administrator)[0].detail
+
+
+def test_contacts_who_never_asked_again_are_listed(sandbox, configure, administrator):
+    data.configure_everything(configure, sandbox, caps="1/1h")
+    for number in (1, 2):
+        sandbox.post("/api/gate", contact_id=number, email=f"c{number}@example.com", gate="nurture")
+
+    with time_machine.travel(timezone.now() + timedelta(days=1)):
+        [notice] = [each for each in notices(administrator) if "never came back" in each.title]
+        rows = administrator.get(notice.url).context["cl"].result_list
+
+    assert [row.email for row in rows] == ["c2@example.com"]
+
+
+def test_an_alert_that_no_feature_reports_is_shown_as_text(administrator):
+    raise_alert(cause="test", title="<b>Token</b> refused", link="/admin/setup/")
+
+    assert "&lt;b&gt;Token&lt;/b&gt; refused" in administrator.get("/admin/").text
+
+
+def test_the_overview_opens_without_redis(sandbox, configure, administrator, settings, tmp_path):
+    data.configure_everything(configure, sandbox)
+    settings.REDIS_URL = f"unix://{tmp_path}/none"
+    settings.CACHES = {"default": settings.CACHES["default"] | {"LOCATION": settings.REDIS_URL}}
+
+    assert "Redis does not answer" in notices(administrator)[0].detail
