@@ -63,7 +63,7 @@ class GateAdmin(ConsoleAdmin):
 
     def save_model(self, request: HttpRequest, obj: Gate, form: Any, change: bool) -> None:
         # Only the form's own fields: someone may have paused the gate a moment ago.
-        obj.save(update_fields=form._meta.fields if change else None)
+        obj.save(update_fields=set(form._meta.fields) - {"change_reason"} if change else None)
 
     def get_actions_list(self, request: HttpRequest) -> list[Any]:
         unwanted = "hold_everything" if selectors.is_everything_held() else "resume_everything"
