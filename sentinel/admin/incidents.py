@@ -49,7 +49,7 @@ class IncidentAdmin(RecordAdmin):
     sortable_by = ()
     fields = readonly_fields = ["status", "threshold", "source", "opened_at", "closed_at"]
     actions_detail = ["acknowledge", "resolve", "false_alarm"]
-    change_form_outer_before_template = "sentinel/incident.html"
+    change_form_template = "sentinel/incident.html"
     when_empty = "No workflow has crossed its threshold. To change a threshold, open Watched workflows."
 
     def render_change_form(
@@ -59,7 +59,6 @@ class IncidentAdmin(RecordAdmin):
         end = min(now, incident.opened_at + CHART_AFTERMATH)
         history = load_history(workflow_id=incident.workflow_id, until=end)
         rates = rate_figures(incident.workflow, history=history, window=incident.threshold.window, now=now)
-        context["show_close"] = False  # Django's button for leaving the page would read as "resolve".
         context["page"] = {
             "notices": self.notices(incident),
             "figures": self.figures(incident) + rates,
@@ -69,7 +68,7 @@ class IncidentAdmin(RecordAdmin):
                 start=incident.opened_at - CHART_LEAD_IN,
                 end=end,
             ),
-            "timeline": sorted(self.timeline(incident), key=lambda entry: entry.at),
+            "timeline": [Entry(event.at, event.title, event.detail) for event in incident.events.all()],
         }
         return super().render_change_form(request, context, **kwargs)
 
@@ -90,9 +89,6 @@ class IncidentAdmin(RecordAdmin):
     def figures(self, incident: Incident) -> list[Figure]:
         """Shown before the rates."""
         return []
-
-    def timeline(self, incident: Incident) -> list[Entry]:
-        return [Entry(event.at, event.title, event.detail) for event in incident.events.all()]
 
     @display(description="Workflow")
     def subject(self, incident: Incident) -> str:

@@ -1,7 +1,9 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from console.setup.actions import ACTIONS
+from console.setup.snippets import snippets_for
 from sentinel.rules.audit import Risk, audit_flow
 from sentinel.rules.flows import parse_flow, settings_changed, turned_off
 from tests.sentinel.flows import PROTECTED, branch, code, delay, edge, email, flow, gate, step
@@ -72,6 +74,15 @@ def test_re_enrollment_makes_email_and_outside_calls_risky():
     assert risks(*actions, re_enroll=True) == {Risk.RE_ENROLLMENT: ["3"], Risk.REPEATED_CALLS: ["4"]}
 
 
+def test_snippets_that_setup_offers_are_recognized():
+    for action in ACTIONS:
+        for snippet in snippets_for(action=action, public_url="https://ops.example.com"):
+            found = risks(code(1, 2, snippet.code), *PROTECTED[1:], re_enroll=True)
+
+            assert (Risk.UNGATED_EMAIL not in found) == (action.key == "gate")
+            assert Risk.REPEATED_CALLS not in found
+
+
 @st.composite
 def tangles(draw):
     ids = st.integers(1, 8)
@@ -80,7 +91,6 @@ def tangles(draw):
     return [draw(st.sampled_from(kinds))(id, draw(ids)) for id in range(1, 8)]
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
 @given(tangles())
 def test_loops_and_dangling_edges_end_and_only_emails_are_blamed(actions):
     emails = {action["actionId"] for action in actions if action.get("actionTypeId") == "0-4"}

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sentinel.rules import history
@@ -30,7 +30,6 @@ def test_rises_are_judged_over_the_time_they_took():
     assert enrolled_within([Rise(at(0), at(30), 600)], window=FIVE_MINUTES, now=at(30)) == 100
 
 
-@settings(derandomize=True, max_examples=50)
 @given(st.integers(0, 10**6), st.integers(1, 9000))
 def test_spreading_a_rise_keeps_its_sum(enrolled, seconds):
     rise = Rise(NINE, NINE + timedelta(seconds=seconds), enrolled)
@@ -44,7 +43,6 @@ def test_one_long_burst_is_one_breach():
     assert history.breaches(minutes, limit=200, window=FIVE_MINUTES) == [at(1), at(121)]
 
 
-@settings(derandomize=True, max_examples=50)
 @given(st.dictionaries(st.integers(0, 60), st.integers(1, 10**5)))
 def test_suggested_threshold_would_never_have_fired(counts):
     minutes = [(at(minute), count) for minute, count in sorted(counts.items())]
