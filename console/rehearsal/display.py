@@ -1,5 +1,6 @@
 """What the demo and chaos show in the terminal."""
 
+import itertools
 import time
 from collections.abc import Iterable
 
@@ -9,6 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 from console.rehearsal.promises import Result
 from console.rehearsal.scenarios import Scenario
 from console.rehearsal.stage import follow
+
+LOOKS_PER_LINE = 20
 
 
 class Display(Console):
@@ -25,13 +28,20 @@ class Display(Console):
             self.print(result.text)
 
     def wait(self, scenario: Scenario, label: str) -> None:
-        """Show a progress bar for as long as the scenario has something left."""
+        """Show progress for as long as the scenario has something left."""
         started_at = time.monotonic()
+        show = self._as_bar if self.is_terminal else self._as_lines
+        show(label, follow(scenario), total=scenario.left())
+        ending = f"stalled with {left:,} left after" if (left := scenario.left()) else "done in"
+        self.print(f"  {label}: {ending} {time.monotonic() - started_at:.1f} s", style="dim")
+
+    def _as_bar(self, label: str, amounts_left: Iterable[int], *, total: int) -> None:
         columns = (SpinnerColumn(), label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        total = left = scenario.left()
         with Progress(*columns, console=self, transient=True, auto_refresh=False) as progress:
             bar = progress.add_task(label, total=total)
-            for left in follow(scenario):
+            for left in amounts_left:
                 progress.update(bar, completed=total - left, refresh=True)
-        ending = f"stalled with {left:,} left after" if left else "done in"
-        self.print(f"  {label}: {ending} {time.monotonic() - started_at:.1f} s", style="dim")
+
+    def _as_lines(self, label: str, amounts_left: Iterable[int], *, total: int) -> None:
+        for left in itertools.islice(amounts_left, LOOKS_PER_LINE, None, LOOKS_PER_LINE):
+            self.print(f"  {label}: {1 - left / total:.0%}")

@@ -1,4 +1,5 @@
 import itertools
+import logging
 import secrets
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from console.rehearsal.chaos import STACK, Chaos
 from console.rehearsal.display import Display
 from console.rehearsal.disruptions import Disruptions
 from console.rehearsal.stage import log_file, staged
+from console.stack import supervisor
 from sandbox import Sandbox
 
 
@@ -28,6 +30,7 @@ class Command(BaseCommand):
         if not (1 <= faults <= 1000 and 0 <= pause <= 600):
             raise CommandError("--faults is from 1 to 1000, and --pause from 0 to 600.")
         seed = secrets.randbelow(10_000) if seed is None else seed
+        supervisor.logger.setLevel(logging.ERROR)  # It would report each death that chaos causes.
         display = Display()
         display.print(
             f"Seed {seed}. Starting two web processes, three workers and beat on throw-away servers."
