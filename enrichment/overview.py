@@ -103,12 +103,15 @@ def vendor_figures(activity: Activity, *, now: datetime) -> list[Figure]:
             url,
             f"{today['matches']:,} of {today['matches'] + today['misses']:,}",
         ),
-        Figure("Credits today", spent.today, url, _of(vendor.daily_budget)),
-        Figure("Credits this month", spent.this_month, url, _of(vendor.monthly_budget)),
-        Figure("Calls today", today["calls"], url, f"Limits: {vendor.limits or 'none'}"),
-        Figure("Rate limited (429) today", today["rate_limited"], url),
+        Figure(
+            "Credits today",
+            of_budget(spent.today, vendor.daily_budget),
+            url,
+            f"{of_budget(spent.this_month, vendor.monthly_budget)} this month",
+        ),
+        Figure("429s today", today["rate_limited"], url, f"in {today['calls']:,} calls"),
         Figure("Time-outs today", today["timeouts"], url),
-        Figure("Duplicates avoided today", today["duplicates"], url),
+        Figure("Duplicates avoided", today["duplicates"], url, "today"),
     ]
 
 
@@ -141,5 +144,5 @@ def credits(count: int) -> str:
     return f"{count:,} credit{pluralize(count)}"
 
 
-def _of(budget: int | None) -> str:
-    return "No budget" if budget is None else f"Budget: {budget:,}"
+def of_budget(spent: int, budget: int | None) -> str:
+    return f"{spent:,}" if budget is None else f"{spent:,} of {budget:,}"

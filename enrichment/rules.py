@@ -103,7 +103,7 @@ class Rules:
 
     def deadline_passed(self, job: Job) -> None:
         problem = Problem.DEADLINE if job.vendor_job_id else Problem.OUTCOME_UNKNOWN
-        fail(job, problem, f"Nothing came within {self.vendor.deadline}.", now=self.now)
+        fail(job, problem, "We stopped waiting for the vendor.", now=self.now)
 
     def _no_result(self, job: Job, call: Call, answer: Answer) -> None:
         if answer.outcome in WAITS:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -18,6 +18,8 @@ from enrichment.usage import Tally
 logger = logging.getLogger(__name__)
 
 RESCUE_BATCH = 1000
+# Vendors forget idempotency keys, commonly after a day. Resending then would pay again.
+KEY_LIFETIME = timedelta(hours=23)
 
 
 @transaction.atomic
@@ -40,8 +42,12 @@ def settle(*, vendor: Vendor, answers: Sequence[tuple[Call, Answer]], now: datet
 
 
 def overdue(now: datetime) -> QuerySet[Job]:
-    """Jobs whose lease ran out, or whose callback never came."""
-    return Job.objects.filter(Q(lease_token__isnull=False) | Q(state=State.LISTENING), due_at__lte=now)
+    """Jobs whose lease ran out, whose callback never came, or that are too old to be sent again."""
+    return Job.objects.filter(
+        Q(lease_token__isnull=False, due_at__lte=now)
+        | Q(state=State.LISTENING, due_at__lte=now)
+        | Q(state=State.RESENDING, submitted_at__lte=now - KEY_LIFETIME)
+    )
 
 
 @transaction.atomic

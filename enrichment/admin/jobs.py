@@ -104,12 +104,11 @@ class JobAdmin(RecordAdmin):
     list_display = ["contact", "vendor", "progress", "error", "origin", "created_at"]
     list_filter = ["state", "problem", CreatedFilter, "vendor"]
     search_fields = ["email"]
-    search_help_text = "An email address, a HubSpot id or a request id, in full."
+    search_help_text = "Whole email, HubSpot id or request id"
     ordering = ["-created_at", "-pk"]
     sortable_by = ["created_at"]
     fields = readonly_fields = [
         "person",
-        "progress",
         "vendor",
         "origin",
         "request_id",
@@ -224,7 +223,8 @@ def _notices(job: Job) -> list[Notice]:
             else "This was a test, so nothing was written to HubSpot."
         )
         return [Notice(LEVELS[job.state], title, detail)]
-    notices = [Notice(LEVELS[job.state], title, ADVICE.get(job.problem, "") if job.is_latest else "")]
+    level = "warning" if job.problem and job.state != State.FAILED else LEVELS[job.state]
+    notices = [Notice(level, title, ADVICE.get(job.problem, "") if job.is_latest else "")]
     if job.is_live and (trouble := overview.vendor_notice(job.vendor)):
         notices.append(trouble)
     others = Job.objects.filter(vendor=job.vendor, contact_id=job.contact_id, is_latest=True).exclude(

@@ -45,8 +45,8 @@ class VendorAdmin(ConnectionAdmin):
     fieldsets = [
         (None, {"fields": ["key", "secret"]}),
         ("Who is enriched", {"fields": ["business_emails_only", "enrich_new_contacts", "refresh_after"]}),
-        ("Limits", {"fields": ["limits", ("max_concurrency", "max_open_jobs")]}),
-        ("Spend", {"fields": [("daily_budget", "monthly_budget"), ("credits_per_job", "no_match_is_free")]}),
+        ("Limits", {"fields": ["limits", "max_concurrency", "max_open_jobs"]}),
+        ("Spend", {"fields": ["daily_budget", "monthly_budget", "credits_per_job", "no_match_is_free"]}),
         (
             "Requests and results",
             {
@@ -122,8 +122,7 @@ class VendorAdmin(ConnectionAdmin):
         return overview.match_rate(vendor.activity)
 
     def credits_today(self, vendor: Any) -> str:
-        budget = "" if vendor.daily_budget is None else f" of {vendor.daily_budget:,}"
-        return f"{vendor.activity.spent.today:,}{budget}"
+        return overview.of_budget(vendor.activity.spent.today, vendor.daily_budget)
 
     @operation(
         "Test",

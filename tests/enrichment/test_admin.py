@@ -148,7 +148,7 @@ def test_monitoring_counts_what_the_vendor_saw(sandbox, add_vendor, operator, cr
     drain(sandbox)
 
     figures = operator.get(vendor.get_absolute_url()).context["page"]["figures"]
-    assert [figure.value for figure in figures] == [8, "50%", 2, 2, 4, 1, 1, 11]
+    assert [figure.value for figure in figures] == [8, "50%", "2 of 1,000", 1, 1, 11]
     assert figures[0].hint == "Sent in about 2\xa0hours"
     now = timezone.now()
     [failed], [backlog, _], [chart] = (

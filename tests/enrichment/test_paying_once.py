@@ -43,6 +43,16 @@ def test_lost_answer_is_resent_under_the_same_key(sandbox, add_vendor, crm, lead
     assert crm.contact(lead)["enrichment_status"] == "complete"
 
 
+def test_key_that_the_vendor_may_have_forgotten_is_not_resent(sandbox, add_vendor, lead, ask, later):
+    add_vendor(mode="poll")
+    sandbox.vendor.fail(faults.time_out(after_effect=True))
+    ask(lead)
+    call_vendors()
+    later(days=1)
+    call_vendors()
+    assert len(sandbox.vendor.requests) == 1 and Job.objects.get().problem == Problem.OUTCOME_UNKNOWN
+
+
 @pytest.mark.parametrize("fault", LANDED)
 def test_lost_answer_waits_for_a_person_where_no_key_is_honoured(
     sandbox, add_vendor, crm, lead, ask, later, fault
