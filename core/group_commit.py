@@ -10,6 +10,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 DATABASE_OUTAGE = (OperationalError, InterfaceError)
+# Under load, the callers just answered are about to call again. One full batch costs half of two small ones.
+GATHER_SECONDS = 0.01
 
 
 class _Request(Generic[Item, Result]):
@@ -33,7 +35,8 @@ class GroupCommit(Generic[Item, Result]):
     def __init__(self, decide: Callable[[Sequence[Item]], Sequence[Result]], *, most: int = 256) -> None:
         self._decide = decide
         self._most = most
-        self._mutex = threading.Lock()
+        self._mutex = threading.Condition(threading.Lock())
+        self._expected = 1  # How many were in line when the last batch ended.
         self._line: list[_Request[Item, Result]] = []
 
     def submit(self, item: Item) -> Result:
@@ -42,6 +45,8 @@ class GroupCommit(Generic[Item, Result]):
         with self._mutex:
             self._line.append(request)
             is_first = len(self._line) == 1
+            if len(self._line) == self._expected:
+                self._mutex.notify()
         if not is_first:
             request.turn.acquire()
         if not request.decided:
@@ -52,9 +57,11 @@ class GroupCommit(Generic[Item, Result]):
 
     def _lead(self) -> None:
         with self._mutex:
+            self._mutex.wait_for(lambda: len(self._line) >= self._expected, GATHER_SECONDS)
             batch = self._line[: self._most]
         self._settle(batch)
         with self._mutex:
+            self._expected = min(len(self._line), self._most)
             del self._line[: len(batch)]
             successor = self._line[:1]
         for request in batch[1:] + successor:

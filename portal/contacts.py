@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, TextField, Value
 from django.db.models.functions import Concat
 
@@ -32,7 +32,11 @@ class Person:
 
 def current_ids(contact_ids: Collection[str]) -> dict[str, str]:
     """For those ids that were merged away, the id that the person has now."""
-    return dict(ContactMerge.objects.filter(old_id__in=contact_ids).values_list("old_id", "new_id"))
+    with connection.cursor() as cursor:  # Plain SQL, because every batch at a gate runs it.
+        cursor.execute(
+            "SELECT old_id, new_id FROM portal_contactmerge WHERE old_id = ANY(%s)", [list(contact_ids)]
+        )
+        return dict(cursor.fetchall())
 
 
 @transaction.atomic

@@ -20,7 +20,8 @@ _CAPPED = """
 WITH outside AS (
     SELECT event_id, email FROM throttling_hubspotsend WHERE arrival_id IS NULL AND at > %(since)s
 ), sends AS (
-    SELECT id::text, contact_id, email FROM throttling_arrival WHERE sent_at > %(since)s
+    SELECT id::text, contact_id, email FROM throttling_arrival
+    WHERE first_sent_at IS NOT NULL AND sent_at > %(since)s
     UNION ALL
     SELECT event_id, coalesce(
         (SELECT contact_id FROM throttling_mergedaddress WHERE address = outside.email LIMIT 1),

@@ -76,22 +76,19 @@ class Visits:
     """Ties new arrivals to the enrollments that they continue."""
 
     def __init__(self, arrivals: Sequence[Arrival]) -> None:
-        self.came_back: dict[str, Visit] = {}  # By the new arrival's callback id.
         self._visits: defaultdict[tuple[str, str], list[Visit]] = defaultdict(list)
-        asked = {(arrival.contact_id, arrival.workflow_id) for arrival in arrivals if arrival.contact_id}
-        if not asked:
-            return
+        asked = {(arrival.contact_id, arrival.workflow_id) for arrival in arrivals}
         with connection.cursor() as cursor:
             cursor.execute(_VISITS, [list(column) for column in zip(*asked, strict=True)])
             for contact_id, workflow_id, callback_id, action_id, gate_id, *rest in cursor.fetchall():
                 step = Step(workflow_id, action_id, gate_id)
                 self._visits[contact_id, workflow_id].append(Visit(callback_id, step, *rest))
 
-    def place(self, arrival: Arrival) -> None:
-        """Fill in what follows from the contact's earlier visits."""
+    def place(self, arrival: Arrival) -> Visit | None:
+        """Fill in what follows from earlier visits. Returns the refusal that it comes back from, if any."""
         visits = self._visits.get((arrival.contact_id, arrival.workflow_id))
         if not visits:
-            return
+            return None
         at_this_gate = [visit for visit in visits if visit.step.gate_id == arrival.gate_id]
         # With no workflow named, visits to other gates may be any other workflow's.
         visits = visits if arrival.workflow_id else at_this_gate
@@ -99,8 +96,7 @@ class Visits:
         arrival.is_first = earlier is None
         arrival.is_repeat = earlier.is_repeat if earlier else bool(visits)
         arrival.cleared_through = earlier.cleared_through if earlier else 0
-        if awaited := next((visit for visit in at_this_gate if visit.is_awaited), None):
-            self.came_back[arrival.callback_id] = awaited
+        return next((visit for visit in at_this_gate if visit.is_awaited), None)
 
 
 def _memory(turnstile: Turnstile) -> timedelta:

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from django.db import connection
 
 from core.locks import lock
-from throttling.models import Gate, SendingPolicy
+from throttling.configuration import Configuration
 from throttling.rules.caps import Gauge
 from throttling.rules.turnstile import AccountLimits, Turnstile
 
@@ -28,13 +28,12 @@ SELECT gate_id, since,
         AND (counted_at IS NULL OR slot_at > counted_at) AND coalesce(counted_at, since) <= since
     ),
     (SELECT at FROM throttling_reading WHERE gate_id = span.gate_id AND at > since ORDER BY at LIMIT 1),
-    (
-        SELECT state FROM throttling_arrival WHERE gate_id = span.gate_id AND due_at IS NOT NULL
-        AND state >= 'queued' AND state <= 'queued' ORDER BY state, id LIMIT 1
-    ) IS NOT NULL OR (
-        SELECT state FROM throttling_arrival WHERE gate_id = span.gate_id AND due_at IS NOT NULL
-        AND state >= 'releasing' AND state <= 'releasing' ORDER BY state, id LIMIT 1
-    ) IS NOT NULL,
+    EXISTS (
+        SELECT FROM (VALUES ('queued'), ('releasing')) AS ahead (state), LATERAL (
+            SELECT FROM throttling_arrival WHERE gate_id = span.gate_id AND due_at IS NOT NULL
+            AND state BETWEEN ahead.state AND ahead.state ORDER BY state, id LIMIT 1
+        ) AS head
+    ),
     paced_at, promised_until
 FROM unnest(%s::bigint[], %s::timestamptz[]) AS span (gate_id, since)
 LEFT JOIN throttling_odometer USING (gate_id)
@@ -77,12 +76,20 @@ def lock_sending() -> None:
     lock("sending")
 
 
-def open_turnstiles(*, gates: Collection[Gate], policy: SendingPolicy, now: datetime) -> dict[int, Turnstile]:
-    """Each gate as it stands now, by id. `queued` is 1 for a queue of any length."""
-    is_paused = dict(Gate.objects.values_list("pk", "paused")) if policy.caps else {}
+def lock_identities(*, shared: bool = False) -> None:
+    """Keeps merges and erasures apart from arrivals, which share it. Take it before `lock_sending`."""
+    lock("identities at gates", shared=shared)
+
+
+def open_turnstiles(
+    settings: Configuration, *, now: datetime, gate_ids: Collection[int] | None = None
+) -> dict[int, Turnstile]:
+    """Those gates, or all, as they stand now, by id. `queued` is 1 for a queue of any length."""
+    policy, all_gates = settings.policy, settings.gates.values()
+    gates = [gate for gate in all_gates if gate_ids is None or gate.pk in gate_ids]
     spans = {(gate.pk, cap.window) for gate in gates for cap in gate.caps}
     spans |= {(gate.pk, timedelta()) for gate in gates if not gate.caps}
-    spans |= {(gate_id, cap.window) for gate_id in is_paused for cap in policy.caps}
+    spans |= {(gate.pk, cap.window) for cap in policy.caps for gate in all_gates}
     used: Counter[tuple[int, timedelta]] = Counter()
     oldest, standing = {}, {}
     with connection.cursor() as cursor:
@@ -93,14 +100,14 @@ def open_turnstiles(*, gates: Collection[Gate], policy: SendingPolicy, now: date
         gauges=[
             Gauge(
                 cap,
-                sum(used[gate_id, cap.window] for gate_id in is_paused),
-                min(filter(None, (oldest[gate_id, cap.window] for gate_id in is_paused)), default=None),
+                sum(used[gate.pk, cap.window] for gate in all_gates),
+                min(filter(None, (oldest[gate.pk, cap.window] for gate in all_gates)), default=None),
             )
             for cap in policy.caps
         ],
         frequency_cap=policy.frequency_cap,
         holds_everything=policy.holds_everything,
-        active_gates=list(is_paused.values()).count(False),
+        active_gates=sum(not gate.paused for gate in all_gates),
     )
     return {
         gate.pk: Turnstile(

@@ -71,6 +71,7 @@ def timeline(*, person: Person) -> list[Entry]:
 @transaction.atomic
 def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
     """The merged contact keeps the sends and holds of every record that went into it."""
+    ledger.lock_identities()
     ledger.lock_sending()
     Arrival.objects.filter(contact_id__in=old_ids).update(contact_id=new_id)
 
@@ -78,6 +79,7 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
 @transaction.atomic
 def erase(*, person: Person, now: datetime) -> None:
     """Rows stay, nameless: caps still count them, and HubSpot is still owed an answer to a hold."""
+    ledger.lock_identities()
     ledger.lock_sending()
     theirs = Arrival.objects.filter(person.rows)
     unanswered = theirs.unanswered().exclude(state=State.REFUSED)

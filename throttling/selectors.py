@@ -11,7 +11,7 @@ from django.urls import reverse
 
 from core.reports import Figure
 from sentinel.models import Incident
-from throttling import ledger
+from throttling import configuration, ledger
 from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import OUTCOMES, State
@@ -44,8 +44,9 @@ class Backlog:
 
 def backlogs(*, now: datetime) -> dict[int, Backlog]:
     """Every gate, by id."""
-    gates = list(Gate.objects.all())
-    turnstiles = ledger.open_turnstiles(gates=gates, policy=SendingPolicy.load(), now=now)
+    settings = configuration.current()
+    gates = settings.gates.values()
+    turnstiles = ledger.open_turnstiles(settings, now=now)
     held: defaultdict[int, Counter[str]] = defaultdict(Counter)
     by_state = Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
     for gate_id, state, count in by_state:

@@ -12,22 +12,19 @@ from throttling.models import Gate, SendingPolicy
 RELEASE_TASK = "throttling.release_holds"
 
 
-def gates_named(*, keys: Collection[str]) -> dict[str, Gate]:
-    """An unknown key creates its gate, paused, so that a typo sends nothing and loses no held contact."""
-    gates = Gate.objects.in_bulk(keys, field_name="key")
-    for key in sorted(set(keys) - gates.keys()):
-        is_new = bulk.insert(Gate, [{"key": key, "paused": True}], ignore_conflicts=True, returning=["id"])
-        gate = gates[key] = Gate.objects.get(key=key)
-        if is_new:
-            audit.record(gate, "Created, paused", reason="A workflow named a gate that did not exist.")
-            raise_alert(
-                cause=_unknown_gate_cause(gate),
-                title=f"A workflow named an unknown gate: {key}",
-                detail="The gate was created paused, and contacts who can wait are held. "
-                "Check its caps, then resume it. If the name is a typo, also correct the workflow.",
-                link=gate.get_absolute_url(),
-            )
-    return gates
+def create_unknown_gates(*, keys: Collection[str]) -> None:
+    """They start paused, so that a typo sends nothing and loses no held contact."""
+    rows = [{"key": key, "paused": True} for key in sorted(keys)]
+    created = [pk for (pk,) in bulk.insert(Gate, rows, ignore_conflicts=True, returning=["id"])]
+    for gate in Gate.objects.filter(pk__in=created):
+        audit.record(gate, "Created, paused", reason="A workflow named a gate that did not exist.")
+        raise_alert(
+            cause=_unknown_gate_cause(gate),
+            title=f"A workflow named an unknown gate: {gate}",
+            detail="The gate was created paused, and contacts who can wait are held. "
+            "Check its caps, then resume it. If the name is a typo, also correct the workflow.",
+            link=gate.get_absolute_url(),
+        )
 
 
 def settle_unknown_gate(gate: Gate) -> None:

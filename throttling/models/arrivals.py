@@ -98,7 +98,8 @@ class Arrival(BaseExecution, LeasedWork):
             models.Index(
                 fields=["contact_id", "sent_at"], condition=Q(sent_at__isnull=False), name="arrival_sends"
             ),
-            models.Index(fields=["sent_at"], condition=Q(sent_at__isnull=False), name="arrival_sent"),
+            # The same rows, described so that a query for one person's sends cannot stray onto it.
+            models.Index(fields=["sent_at"], condition=Q(first_sent_at__isnull=False), name="arrival_sent"),
             # The release loop.
             models.Index(
                 fields=["gate", "state", "id"], condition=Q(due_at__isnull=False), name="arrival_queue"

@@ -10,7 +10,7 @@ from core.fields import RateField, RatesField, SpanField
 from core.models import Singleton
 from portal.calls import MAX_KEY_LENGTH
 from portal.models import Account
-from throttling.rules.hours import AnyHour, read_hours
+from throttling.rules.hours import AnyHour, Hours, read_hours
 from throttling.rules.turnstile import GateRules
 
 LONGEST_HOLD = timedelta(days=27)
@@ -101,19 +101,17 @@ class Gate(models.Model):
         return reverse("admin:throttling_gate_change", args=[self.pk])
 
     @cached_property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.time_zone) if self.time_zone else Account.load().zone
-
-    @property
     def rules(self) -> GateRules:
+        hours: Hours = AnyHour()
+        if self.send_days or self.send_hours:
+            zone = ZoneInfo(self.time_zone) if self.time_zone else Account.load().zone
+            hours = read_hours(self.send_days, self.send_hours, zone)
         return GateRules(
             caps=self.caps,
             is_even=self.pace == self.Pace.EVEN,
             holds_overflow=self.overflow == self.Response.HOLD,
             max_hold=self.max_hold,
-            hours=read_hours(self.send_days, self.send_hours, self.zone)
-            if self.send_days or self.send_hours
-            else AnyHour(),
+            hours=hours,
             is_paused=self.paused,
             repeat_guard=self.repeat_guard,
             holds_capped=self.when_capped == self.Response.HOLD,

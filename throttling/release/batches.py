@@ -15,9 +15,9 @@ from django.utils import timezone
 from core import leases
 from core.alerts import raise_alert
 from portal.completions import BATCH_SIZE, LONGEST_SEND, Sent
-from throttling import ledger, transitions
+from throttling import configuration, ledger, transitions
 from throttling.histories import Sends
-from throttling.models import Arrival, Gate, SendingPolicy
+from throttling.models import Arrival
 from throttling.release import moves
 from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, Reason, State
 from throttling.rules.turnstile import Decision, Turnstile
@@ -84,7 +84,7 @@ def settle(batch: Batch, sent: Sent) -> None:
 
 
 def _grant_turns(batch: Batch) -> None:
-    turnstiles = ledger.open_turnstiles(gates=Gate.objects.all(), policy=SendingPolicy.load(), now=batch.now)
+    turnstiles = ledger.open_turnstiles(configuration.current(), now=batch.now)
     lines = {gate_id: _ready(gate_id, turnstile, batch) for gate_id, turnstile in turnstiles.items()}
     lines = {gate_id: line for gate_id, line in lines.items() if line}
     waiting = [arrival for line in lines.values() for arrival in line]

@@ -1,0 +1,104 @@
+from datetime import timedelta
+from itertools import permutations
+
+import pytest
+from django.utils import timezone
+
+from console import people
+from throttling import frequency
+from throttling.frequency import SentEmail
+from throttling.models import HubSpotSend
+
+
+def report(*hours_ago, email="c1@example.com"):
+    now = timezone.now()
+    sends = [SentEmail(f"{email}-{hours}", email, now - timedelta(hours=hours)) for hours in hours_ago]
+    frequency.record_hubspot_sends(sends=sends)
+
+
+def allowance(scene, contact_id="1", **more):
+    """How many more emails the contact is allowed."""
+    return [scene.ask(contact_id, **more)["reason"] for _ in range(5)].count("ok")
+
+
+def test_fifth_send_in_seven_days_is_refused_across_gates(scene):
+    scene.gate()
+    scene.gate("other")
+    for gate in ["nurture", "other"] * 2:
+        assert scene.ask(gate=gate)["reason"] == "ok"
+        scene.wait(days=1)
+
+    assert scene.ask() == {"proceed": "false", "reason": "frequency_capped", "delayMinutes": str(3 * 24 * 60)}
+    assert frequency.capped_people(now=timezone.now()) == ({"1"}, set())
+    scene.wait(days=3)
+    assert allowance(scene) == 1
+
+
+def test_mail_sent_outside_any_gate_counts_once_however_often_it_is_reported(scene):
+    scene.gate()
+
+    report(1, 30, 200, email=" C1@Example.com")
+    report(1, 30, email=" C1@Example.com")
+
+    assert allowance(scene) == 2
+
+
+def test_email_that_a_gate_let_through_is_not_counted_twice(scene):
+    scene.gate()
+    scene.ask()
+    scene.wait(hours=3)
+
+    report(2.9, 1, 4)  # The gate's own, another after it, and one from before it.
+
+    assert allowance(scene) == 1
+    assert HubSpotSend.objects.exclude(arrival=None).get().pk.endswith("2.9")
+
+
+@pytest.mark.parametrize("order", list(permutations([9, 1])))
+def test_emails_behind_a_long_delay_match_in_whatever_order_they_are_reported(scene, order):
+    scene.gate()
+    scene.ask()
+    scene.wait(hours=8)
+    scene.ask()
+    scene.wait(hours=21)
+
+    for hours_ago in order:
+        report(hours_ago)
+
+    assert allowance(scene) == 2
+
+
+def test_someone_capped_who_never_reached_a_gate_is_known_by_address(scene):
+    report(1, 2, 3, 4)
+
+    assert frequency.capped_people(now=timezone.now()) == (set(), {"c1@example.com"})
+
+
+def test_exempt_gate_sends_to_a_capped_contact(scene):
+    scene.gate(settings="exempt = true")
+    report(1, 2, 3, 4)
+
+    assert allowance(scene, workflow_id="7") == 5
+
+
+def test_capped_contact_rests_until_eligible_without_blocking_the_queue(scene):
+    workflow = scene.gate(settings='when_capped = "hold"')
+    report(144, 3, 2, 1, email="p1@example.com")
+
+    capped, other = scene.enroll(workflow, 2)
+    scene.wait(hours=23)
+    assert (capped.is_blocked, other.emails) == (True, 1)
+    scene.wait(hours=1)
+
+    assert capped.emails == 1
+
+
+def test_merged_contact_keeps_the_sends_of_both_records(scene):
+    scene.gate()
+    for contact_id in "112":
+        scene.ask(contact_id)
+
+    people.merge(old_ids=["1", "2"], new_id="3", now=timezone.now())
+
+    assert allowance(scene, "3") == 1
+    assert scene.ask("1", email="new@example.com")["reason"] == "frequency_capped"

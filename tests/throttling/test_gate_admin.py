@@ -1,0 +1,120 @@
+import pytest
+from auditlog.models import LogEntry
+from django.core.management import CommandError
+from django.utils import timezone
+
+from throttling import overview
+from throttling.admin.arrival_filters import GroupFilter
+from throttling.models import Arrival, Gate
+
+ARRIVALS = "/admin/throttling/arrival/"
+
+
+def test_backtest_of_the_present_caps_gives_what_really_happened(scene, client_as):
+    workflow = scene.gate(settings='caps = ["3/1h"]')
+    scene.enroll(workflow, 8)
+    scene.wait(minutes=61)
+
+    page = client_as("Viewer").get(
+        f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/?caps=7 per hour"
+    )
+
+    result = page.context["result"]
+    assert (len(result.present.sent), len(result.present.queue)) == (len(scene.sent), 2)
+    assert (len(result.proposed.sent), result.proposed.held) == (8, 1)
+    assert str(Gate.objects.get().caps) == "3/1h"
+
+
+def test_backtested_caps_are_saved_only_by_an_operator(scene, client_as):
+    scene.gate()
+    page = f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/"
+
+    assert client_as("Viewer").post(page, {"caps": "9/day"}).status_code == 403
+    client_as("Operator").post(page, {"caps": "1,000/day"})
+
+    assert str(Gate.objects.get().caps) == "1000/1d"
+    assert LogEntry.objects.latest("pk").changes == {"caps": ["500/1h", "1000/1d"]}
+
+
+def test_saving_a_gate_leaves_its_pause_alone(scene, client_as):
+    scene.gate(settings="paused = true")
+    fields = {
+        "caps": "9 per hour",
+        "pace": "even",
+        "overflow": "hold",
+        "max_hold": "2d",
+        "when_capped": "deny",
+    }
+
+    client_as("Operator").post(f"{Gate.objects.get().get_absolute_url()}", fields)
+
+    gate = Gate.objects.get()
+    assert (str(gate.caps), gate.paused) == ("9/1h", True)
+
+
+def test_hold_everything_is_one_confirmed_post(scene, client_as):
+    scene.gate()
+    operator = client_as("Operator")
+
+    operator.post("/admin/throttling/gate/hold_everything/", {"confirmed": "yes"})
+    assert scene.ask()["reason"] == "paused"
+    assert overview.notices(now=timezone.now())[0].title == "Everything is held"
+    operator.post("/admin/throttling/gate/resume_everything/", {"confirmed": "yes"})
+    assert scene.ask()["reason"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("setting", "problem"),
+    [
+        ('send_hours = "9-5"', "can be read two ways"),
+        ('send_hours = "25:00-26:00"', "not a time of day"),
+        ('send_days = ["someday"]', "someday"),
+        ('time_zone = "Mars"', "not a time zone"),
+        ('pace = "even"\ncaps = []', "needs a cap"),
+        ('max_hold = "30d"', "at most 27d"),
+    ],
+)
+def test_nonsense_is_refused_by_name(scene, setting, problem):
+    with pytest.raises(CommandError, match=problem):
+        scene.gate(settings=setting)
+
+
+def test_every_number_on_the_overview_opens_its_rows(scene, client_as):
+    scene.enroll(scene.gate(settings='caps = ["1/7d"]\nmax_hold = "8d"'), 3)
+    scene.gate("custom", 'caps = ["1/1h"]')
+    scene.ask("1", gate="custom")
+    scene.clock.shift(6.9 * 86400)
+    scene.ask("2", gate="custom")
+    scene.ask("3", gate="custom")
+    scene.wait(hours=2, minutes=5)
+    now, viewer = timezone.now(), client_as("Viewer")
+
+    def rows(url):
+        return viewer.get(url).context["cl"].result_count
+
+    assert {notice.title: rows(notice.url) for notice in overview.notices(now=now)} == {
+        "2 contacts held and about to expire": 2,
+        "1 contact told to ask again never came back": 1,
+    }
+    arrived, *_, queued = overview.figures(now=now)
+    assert (arrived.value, queued.value) == (rows(arrived.url), rows(queued.url)) == (2, 2)
+    assert sum(overview.charts(now=now)[0].series["Arrived"]) == 2
+
+
+def test_arrivals_are_found_by_search_and_filters(scene, client_as):
+    workflow = scene.gate(settings='caps = ["1/1h"]')
+    scene.enroll(workflow, 3)
+    viewer, gate = client_as("Viewer"), Gate.objects.get().pk
+    expected = {
+        "q=+P2@Example.com": 1,
+        f"gate={gate}&outcome=queued": 2,
+        f"workflow={workflow.id}&outcome=allowed&received=hour": 1,
+        **{f"show={name}": 0 for name in GroupFilter.groups},
+        "show=held": 2,
+    }
+
+    assert {
+        query: viewer.get(f"{ARRIVALS}?{query}").context["cl"].result_count for query in expected
+    } == expected
+    assert "waiting its turn" in viewer.get(Arrival.objects.latest("pk").get_absolute_url()).text
+    assert viewer.get(f"{ARRIVALS}?gate=x").status_code == 302

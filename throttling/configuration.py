@@ -1,0 +1,35 @@
+"""The gates and account-wide rules as they are this instant, parsed again only when a row has changed."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.db import connection
+
+from throttling.models import Gate, SendingPolicy
+
+# Every write gives a row a new transaction id or a new place. The account has the default time zone.
+_VERSION = """
+SELECT string_agg(xmin::text || ctid::text, '') FROM (
+    SELECT xmin, ctid FROM throttling_gate
+    UNION ALL SELECT xmin, ctid FROM throttling_sendingpolicy
+    UNION ALL SELECT xmin, ctid FROM portal_account
+) AS settings
+"""
+
+
+class Configuration(NamedTuple):
+    """Shared between threads: never change its rows."""
+
+    gates: dict[str, Gate]  # By key.
+    policy: SendingPolicy
+
+
+def current() -> Configuration:
+    with connection.cursor() as cursor:
+        cursor.execute(_VERSION)
+        return _load(cursor.fetchone())
+
+
+@lru_cache(maxsize=1)
+def _load(version: object) -> Configuration:
+    return Configuration({gate.key: gate for gate in Gate.objects.all()}, SendingPolicy.load())
