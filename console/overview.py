@@ -75,6 +75,6 @@ def _open_alerts(*, already_linked: set[str]) -> list[Notice]:
         for alert in newest[:MOST_ALERTS]
     ]
     if len(newest) > MOST_ALERTS:
-        everything = f"{reverse('admin:core_alert_changelist')}?cleared_at__isempty=1"
+        everything = f"{reverse('admin:core_alert_changelist')}?state=open"
         found.append(Notice("warning", "More alerts are open", url=everything))
     return found

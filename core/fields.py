@@ -15,7 +15,17 @@ from django.db import models
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from core import secrets
-from core.rates import MAX_SPAN, Rate, Rates, Span, format_span, parse_rate, parse_rates, parse_span
+from core.rates import (
+    MAX_SPAN,
+    Rate,
+    Rates,
+    Span,
+    format_span,
+    parse_rate,
+    parse_rates,
+    parse_span,
+    span_in_words,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +44,9 @@ class ParsedFormField(forms.CharField):
         return _parsed(self.parse, text) if text else self.empty_value
 
     def prepare_value(self, value: Any) -> Any:
-        return format_span(value) if isinstance(value, timedelta) else value
+        if isinstance(value, Rate | Rates):
+            return value.in_words
+        return span_in_words(value) if isinstance(value, timedelta) else value
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         try:

@@ -25,6 +25,11 @@ class ChangeForm(forms.ModelForm[Any]):
 
 
 class ConnectionForm(ChangeForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.secret and "secret" in self.fields:
+            self.fields["secret"].widget.attrs["placeholder"] = "•••••••• (one is stored)"
+
     def clean_key(self) -> str:
         return normalize_key(self.cleaned_data["key"])
 

@@ -20,6 +20,7 @@ _UNITS = {
     }.items()
     for spelling in spellings.split()
 }
+_NAMES = {"d": "day", "h": "hour", "m": "minute", "s": "second", "ms": "millisecond"}
 _PART = re.compile(r"([0-9]+(?:\.[0-9]{1,2})?)? *([a-z]+) *")
 _RATE = re.compile(
     r"([0-9]{1,3}(?:[, _][0-9]{3})+|[0-9]+) *(k)? *(?:/|per |every |each |in |an? ) *(?:an? )?(.+)"
@@ -48,6 +49,10 @@ class Rate:
         return f"{self.count}/{format_span(self.window)}"
 
     @property
+    def in_words(self) -> str:
+        return f"{self.count:,} per {period_in_words(self.window)}"
+
+    @property
     def per_second(self) -> float:
         return self.count / self.window.total_seconds()
 
@@ -56,12 +61,28 @@ class Rates(tuple[Rate, ...]):
     def __str__(self) -> str:
         return ", ".join(map(str, self))
 
+    @property
+    def in_words(self) -> str:
+        return ", ".join(rate.in_words for rate in self)
+
 
 def format_span(span: timedelta) -> str:
     for unit in ("d", "h", "m", "s"):
         if span and not span % _UNITS[unit]:
             return f"{span // _UNITS[unit]}{unit}"
     return f"{span // _UNITS['ms']}ms" if span else "0s"
+
+
+def span_in_words(span: timedelta) -> str:
+    """For people: "5 minutes", "1 hour". `parse_span` reads it back."""
+    short = format_span(span)
+    count = int(short.rstrip("dhms"))
+    return f"{count} {_NAMES[short.removeprefix(str(count))]}{'' if count == 1 else 's'}"
+
+
+def period_in_words(span: timedelta) -> str:
+    """To follow "per" or "the last": "5 minutes", "hour"."""
+    return span_in_words(span).removeprefix("1 ")
 
 
 def parse_span(text: str) -> Span:

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 Level = Literal["danger", "warning", "info", "success"]
 
-_COLORS = ("#0284c7", "#16a34a", "#d97706", "#7c3aed")
+# No green or red, which would read as verdicts.
+_COLORS = ("#38bdf8", "#2563eb", "#d97706", "#94a3b8")
 _LIMIT_COLOR = "#dc2626"
 
 
@@ -59,7 +60,13 @@ class Chart:
             {"label": name, "data": list(values), "backgroundColor": _COLORS[index % len(_COLORS)]}
             for index, (name, values) in enumerate(self.series.items())
         ]
-        line = {"type": "line", "borderColor": _LIMIT_COLOR, "borderDash": [6, 4], "pointRadius": 0}
+        line = {
+            "type": "line",
+            "borderColor": _LIMIT_COLOR,
+            "borderDash": [6, 4],
+            "pointRadius": 0,
+            "pointStyle": "line",
+        }
         datasets += [
             {"label": name, "data": [limit] * len(self.labels), "borderWidth": 1.5, **line}
             for name, limit in self.limits.items()

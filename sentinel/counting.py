@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from core.rates import format_span
+from core.rates import span_in_words
 from sentinel.models import Incident, Meter, WatchedWorkflow
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit, crossing
@@ -62,7 +62,7 @@ def count_calls(*, kind: Literal["enrich", "import"], workflow_ids: Sequence[str
         bursts.alert(
             burst,
             title=f"A burst of {kind} calls from {caller or 'callers that name no workflow'}",
-            detail=f"More than {burst.rate.count:,} arrived in {format_span(burst.rate.window)}. "
+            detail=f"More than {burst.rate.count:,} arrived in {span_in_words(burst.rate.window)}. "
             "None was held or refused. If this is not planned, check the workflow's trigger.",
             link=caller.get_absolute_url() if caller else "",
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from core.rates import format_span
+from core.rates import span_in_words
 from sentinel.models import Meter, SentinelPolicy, WatchedWorkflow
 from sentinel.rules.thresholds import Limit
 from sentinel.selectors.workflows import list_url, name_some
@@ -51,7 +51,7 @@ def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
         bursts.alert(
             burst,
             title=f"Early warning: “{burst.key}” is being changed in bulk",
-            detail=f"More than {threshold.count:,} changes in {format_span(threshold.window)}. "
+            detail=f"More than {threshold.count:,} changes in {span_in_words(threshold.window)}. "
             f"Change source: {name_some([source for source, _ in sources.most_common()])}. "
             f"Workflows at risk: {name_some(workflows)}.",
             link=list_url(),

@@ -45,6 +45,6 @@ def incident_notice(incident: Incident) -> Notice:
     return Notice(
         "danger" if incident.state == Incident.State.OPEN else "warning",
         f"{incident.get_state_display()} incident: {incident.subject}",
-        f"It crossed the threshold of {incident.threshold}. Nothing resumes until a person decides.",
+        f"It crossed the threshold of {incident.threshold.in_words}. Nothing resumes until a person decides.",
         incident.get_absolute_url(),
     )

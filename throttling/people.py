@@ -11,6 +11,7 @@ from django.utils import timezone
 from core.reports import Entry
 from core.wake import wake
 from portal.contacts import Person
+from sentinel.selectors.workflows import names_of
 from throttling import ledger, transitions, wording
 from throttling.models import Arrival, HubSpotSend, SendingPolicy
 from throttling.rules.outcomes import OUTCOMES, Reason, State
@@ -48,13 +49,14 @@ def verdict(*, person: Person, now: datetime) -> str:
 def timeline(*, person: Person) -> list[Entry]:
     arrivals, now, cap = _latest(person), timezone.now(), SendingPolicy.load().frequency_cap
     confirmations = _confirmations(arrivals)
+    workflows = names_of(arrival.workflow_id for arrival in arrivals)
     entries = [
         Entry(send.at, "HubSpot sent an email outside any gate", level="success")
         for send in _outside_sends(person)[:MOST_ENTRIES]
     ]
     for arrival in arrivals:
         url, where = arrival.get_absolute_url(), f"Gate {arrival.gate}"
-        where += f", workflow {arrival.workflow_id}" if arrival.workflow_id else ""
+        where += f", workflow “{workflows[arrival.workflow_id]}”" if arrival.workflow_id else ""
         if arrival.deadline:
             title = "Held" if arrival.finished_at else OUTCOMES[arrival.outcome]
             entries.append(Entry(arrival.received_at, title, where, url, "warning"))

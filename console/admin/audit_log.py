@@ -83,7 +83,7 @@ class AuditLogAdmin(RecordAdmin):
 
     def subject(self, entry: LogEntry) -> str:
         kind, name = entry.content_type, Truncator(capfirst(entry.object_repr)).chars(60)
-        if entry.object_pk and name.lower() != kind.name.lower():
+        if entry.object_pk and not name.lower().startswith(kind.name.lower()):
             name = f"{capfirst(kind.name)}: {Truncator(entry.object_repr).chars(60)}"
         model = kind.model_class()
         if not (entry.object_pk and model and admin.site.is_registered(model)):

@@ -34,6 +34,10 @@ class NewUserForm(UserCreationForm):
     role = _role_field()
     usable_password = None
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["password1"].required = self.fields["password2"].required = True
+
 
 class PasswordForm(AdminPasswordChangeForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:

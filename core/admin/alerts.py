@@ -9,18 +9,32 @@ from unfold.decorators import display
 
 from core.admin.base import RecordAdmin
 from core.admin.operations import operation
+from core.alerts import clear_alert
 from core.models import Alert
+
+ALERTS_AGAIN = "If the trouble is still there or comes back, it alerts again."
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("open", "Open"), ("over", "Over")]
+
+    def queryset(self, request: HttpRequest, alerts: QuerySet[Alert]) -> QuerySet[Alert]:
+        return alerts.filter(cleared_at__isnull=self.value() == "open") if self.value() else alerts
 
 
 @admin.register(Alert)
 class AlertAdmin(RecordAdmin):
     list_display = ["title", "state", "raised_at", "delivery"]
-    list_filter = [("cleared_at", admin.EmptyFieldListFilter)]
+    list_filter = [StateFilter]
     search_fields = ["title"]
     search_help_text = "Search by title."
     ordering = ["-pk"]
     fields = readonly_fields = ["title", "detail", "page", "state", "raised_at", "cleared_at", "delivery"]
     actions = ["dismiss"]
+    actions_detail = ["dismiss_one"]
     when_empty = "Nothing has needed an alert. To receive them in Slack, follow the Setup checklist."
 
     @display(label={"Open": "warning", "Over": "success"})
@@ -28,9 +42,7 @@ class AlertAdmin(RecordAdmin):
         return "Over" if alert.cleared_at else "Open"
 
     def page(self, alert: Alert) -> str:
-        return (
-            format_html('<a href="{}" class="text-primary-600">Open</a>', alert.link) if alert.link else "-"
-        )
+        return format_html('<a href="{}" class="link">Deal with it</a>', alert.link) if alert.link else "-"
 
     def delivery(self, alert: Alert) -> str:
         channels = {"Slack": alert.slack_sent_at, "email": alert.email_sent_at}
@@ -38,6 +50,11 @@ class AlertAdmin(RecordAdmin):
         unsent = "Waiting to be sent" if alert.due_at else "Shown here only: Slack and email are not set up"
         return alert.error or (f"Sent by {sent}" if sent else unsent)
 
-    @operation("Dismiss", explain="If the trouble is still there or comes back, it alerts again.")
+    @operation("Dismiss", explain=ALERTS_AGAIN, when=lambda alert: not alert.cleared_at)
+    def dismiss_one(self, request: HttpRequest, alert: Alert, data: dict[str, Any]) -> str:
+        clear_alert(cause=alert.cause)
+        return "Dismissed."
+
+    @operation("Dismiss", explain=ALERTS_AGAIN)
     def dismiss(self, request: HttpRequest, alerts: QuerySet[Alert], data: dict[str, Any]) -> str:
         return f"{alerts.filter(cleared_at=None).update(cleared_at=timezone.now()):,} dismissed."

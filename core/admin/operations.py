@@ -94,7 +94,7 @@ def operation(
                         **admin.admin_site.each_context(request),
                         "opts": admin.opts,
                         "original": target if object_id else None,
-                        "title": f"{label}: {target}" if object_id else label,
+                        "title": label,
                         "operation": {"label": label, "explain": explain, "danger": danger, "back": back},
                         "preview": preview(target) if preview else None,
                         "form": asked,

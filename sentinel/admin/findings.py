@@ -34,6 +34,6 @@ class FindingAdmin(RecordAdmin):
     def how_to_fix(self, finding: Finding) -> str:
         return finding.fix
 
-    @display(description="On", boolean=True)
+    @display(description="Turned on", boolean=True)
     def is_on(self, finding: Finding) -> bool | None:
         return finding.workflow.is_enabled

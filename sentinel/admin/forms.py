@@ -9,7 +9,7 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 
 from core.admin import OperationForm
 from core.fields import RateFormField, SpanFormField
-from core.rates import Rate, format_span
+from core.rates import Rate, period_in_words
 from sentinel.models.workflows import validate_window
 from sentinel.selectors.history import load_history
 from sentinel.selectors.limits import holder_of_threshold
@@ -47,18 +47,18 @@ class CampaignForm(OperationForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.usual: Rate = self.target.threshold
-        self.window = format_span(self.usual.window)
+        self.window = period_in_words(self.usual.window)
         self.fields[
             "limit"
         ].help_text = (
-            f"Usually {self.usual}. If 5,000 contacts will enroll at once, type 5,500/{self.window}."
+            f"Usually {self.usual.in_words}. For 5,000 contacts at once, type 5,500 per {self.window}."
         )
 
     def clean_limit(self) -> int:
         raised = self.cleaned_data["limit"]
         if raised.window != self.usual.window:
             raise ValidationError(
-                f"Give the most that may enroll in {self.window}, the workflow's usual time."
+                f"Give the most that may enroll per {self.window}, the workflow's usual time."
             )
         if raised.count <= self.usual.count:
             raise ValidationError(f"This is no higher than the usual threshold, {self.usual}.")
@@ -86,6 +86,6 @@ class FalseAlarmForm(OperationForm):
         if (better := history.suggestion(current.window)) and better.count > current.count:
             field.initial = better
             field.help_text = (
-                f"{better} leaves room above the busiest {format_span(current.window)}, "
+                f"{better} leaves room above the busiest {period_in_words(current.window)}, "
                 f"which had {history.busiest(current.window):,} enrollments. {field.help_text}"
             )

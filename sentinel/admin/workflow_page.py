@@ -8,7 +8,7 @@ from django.http import QueryDict
 from django.template.defaultfilters import date, pluralize
 from django.utils import timezone
 
-from core.rates import format_span
+from core.rates import period_in_words
 from core.reports import Figure, Notice
 from sentinel import hubspot
 from sentinel.admin.forms import WhatIfForm
@@ -69,7 +69,7 @@ def rate_figures(
 ) -> list[Figure]:
     """The current and the normal rate of a workflow, or with None of the account."""
     current = current_count(workflow_id=workflow.pk if workflow else None, window=window, now=now)
-    url, span = workflow.get_absolute_url() if workflow else "", format_span(window)
+    url, span = workflow.get_absolute_url() if workflow else "", period_in_words(window)
     return [
         Figure(
             "Current rate", "Unknown" if current is None else current, url, f"Enrolled in the last {span}"

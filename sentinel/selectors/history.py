@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from core.rates import Rate, format_span
+from core.rates import Rate, span_in_words
 from core.reports import Chart
 from sentinel.models import Campaign, Incident, Meter, MinuteCount
 from sentinel.models.meters import ACCOUNT
@@ -47,7 +47,7 @@ class History:
         return Chart(
             title=title,
             labels=[timezone.localtime(first + index * step).strftime(style) for index in range(steps)],
-            series={f"Most enrollments in {format_span(threshold.window)}": peaks},
+            series={f"Most enrollments in {span_in_words(threshold.window)}": peaks},
             limits={f"Threshold {threshold}": threshold.count},
         )
 

@@ -1,6 +1,6 @@
 """Which workflows are counted at a gate, which can only be polled, and which need attention."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
@@ -50,6 +50,14 @@ def unprotected() -> QuerySet[WatchedWorkflow]:
 def unknown() -> QuerySet[WatchedWorkflow]:
     """Those that may be on, and whose last poll said nothing about their rate."""
     return WatchedWorkflow.objects.exclude(unknown_since=None).exclude(is_enabled=False)
+
+
+def names_of(workflow_ids: Iterable[str]) -> dict[str, str]:
+    """What to call each workflow. One that HubSpot has not named keeps its id."""
+    names = {workflow_id: workflow_id for workflow_id in workflow_ids}
+    return names | dict(
+        WatchedWorkflow.objects.filter(pk__in=names).exclude(name="").values_list("pk", "name")
+    )
 
 
 def list_url(**filters: str) -> str:

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from core import audit
 from core.alerts import clear_alert, raise_alert
-from core.rates import format_span
+from core.rates import span_in_words
 from sentinel.models import Incident, Meter
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit, OnBreach
@@ -18,7 +18,7 @@ def open_incident(*, key: str, limit: Limit, source: Incident.Source, now: datet
     rate = limit.rate
     incident = Incident.objects.create(workflow_id=key or None, source=source, threshold=rate, opened_at=now)
     Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=key).update(incident=incident)
-    breach = f"more than {rate.count:,} enrollments in {format_span(rate.window)}"
+    breach = f"more than {rate.count:,} enrollments in {span_in_words(rate.window)}"
     response = _describe_response(limit, source)
     incident.events.create(at=now, title=breach.capitalize(), detail=response)
     audit.record(incident, "Opened", reason=breach.capitalize())

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from core import bulk, leases
 from core.alerts import clear_alert, raise_alert
-from core.rates import format_span
+from core.rates import span_in_words
 from portal.client import LONGEST_CALL, HubSpot, HubSpotError, Lane
 from sentinel import hubspot as api
 from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow
@@ -74,7 +74,7 @@ def report_unknown(*, after: timedelta, now: datetime) -> None:
             WatchedWorkflow.objects.filter(pk__in=[each.pk for each in affected]).update(unknown_alert=cause)
             raise_alert(
                 cause=cause,
-                title=f"Enrollment rates have been unknown for over {format_span(after)}",
+                title=f"Enrollment rates have been unknown for over {span_in_words(after)}",
                 detail=f"A runaway would go unnoticed, because {reason.label}: "
                 f"{workflows.name_some(affected)}. A workflow with a gate needs no polling.",
                 link=workflows.list_url(attention="unknown"),

@@ -62,3 +62,4 @@ def test_what_is_written_reads_back(count, seconds):
 
     assert parse_rate(str(rate)) == rate
     assert parse_span(format_span(rate.window)) == rate.window
+    assert parse_rate(rate.in_words) == rate

@@ -93,7 +93,7 @@ def test_campaign_is_announced_and_ended_also_under_a_gate_key(operator, arrive,
     ("typed", "problem"),
     [
         ({"limit": "100/5m"}, "no higher than the usual"),
-        ({"limit": "9000/1d"}, "may enroll in 5m"),
+        ({"limit": "9000/1d"}, "may enroll per 5 minutes"),
         ({"lasts": "1 year"}, "not a unit of time"),
         ({"lasts": "90d"}, "at most 31 days"),
         ({"starts_at": "2020-01-01T09:00"}, "in the past"),

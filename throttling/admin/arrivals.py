@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase
 from django.urls import URLPattern, path, reverse
@@ -13,6 +14,7 @@ from core.admin import RecordAdmin
 from core.admin.base import CappedPaginator
 from core.emails import normalize_email
 from core.spreadsheets import csv_download
+from sentinel.selectors.workflows import names_of
 from throttling import wording
 from throttling.admin import arrival_filters
 from throttling.admin.pages import require
@@ -80,6 +82,13 @@ class ArrivalAdmin(RecordAdmin):
         # Not a join, which would give the planner more ways to miss the index that a filter leads with.
         return super().get_queryset(request).prefetch_related("gate")
 
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        changelist = super().get_changelist_instance(request)
+        names = names_of(arrival.workflow_id for arrival in changelist.result_list)
+        for arrival in changelist.result_list:
+            arrival.workflow_names = names
+        return changelist
+
     def get_ordering(self, request: HttpRequest) -> list[Any]:
         return arrival_filters.ordering(request)
 
@@ -125,7 +134,8 @@ class ArrivalAdmin(RecordAdmin):
         if not arrival.workflow_id:
             return "Not named"
         url = arrivals_url(workflow=arrival.workflow_id)
-        return format_html('<a class="link" href="{}">{}</a>', url, arrival.workflow_id)
+        names = getattr(arrival, "workflow_names", None) or names_of([arrival.workflow_id])
+        return format_html('<a class="link" href="{}">{}</a>', url, names[arrival.workflow_id])
 
     @action(description="Release from quarantine…", permissions=["operate"])
     def release(self, request: HttpRequest, arrivals: ArrivalQuerySet) -> HttpResponseBase:

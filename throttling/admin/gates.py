@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from unfold.decorators import display
 
 from core.admin import ConsoleAdmin, SingletonAdmin, operation
-from core.rates import format_span
+from core.rates import period_in_words
 from core.reports import Figure
 from throttling import selectors, services
 from throttling.admin.arrivals import OrderedPaginator
@@ -92,8 +92,7 @@ class GateAdmin(ConsoleAdmin):
     @display(description="Caps used")
     def use_of_caps(self, gate: Any) -> str:
         gauges = gate.backlog.turnstile.gauges
-        uses = [f"{each.used:,} of {each.cap.count:,} in {format_span(each.cap.window)}" for each in gauges]
-        return "; ".join(uses) or "No cap"
+        return "; ".join(f"{each.used:,} of {each.cap.in_words}" for each in gauges) or "No cap"
 
     def queued(self, gate: Any) -> str:
         return _link(gate.backlog.queued, gate=gate.pk, outcome=State.QUEUED)
@@ -172,7 +171,7 @@ def _figures(backlog: Backlog) -> list[Figure]:
     figures = [Figure("Status", _status(backlog), arrivals_url(gate=gate.pk))]
     figures += [
         Figure(
-            f"Sent in the last {format_span(gauge.cap.window)}",
+            f"Sent in the last {period_in_words(gauge.cap.window)}",
             gauge.used,
             counters,
             f"Cap {gauge.cap.count:,}",

@@ -11,6 +11,7 @@ from unfold.decorators import display
 
 from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, operation
 from core.reports import Entry, Figure
+from sentinel.selectors.workflows import names_of
 from throttling import triage
 from throttling.admin import quarantine
 from throttling.admin.pages import render, require
@@ -40,13 +41,15 @@ def open_preview(
 
 def _preview(job: Triage) -> Preview:
     sample = Arrival.objects.filter(pk__in=triage.spread(job.arrival_ids, SAMPLE_SIZE)).order_by("pk")
+    rows = list(sample.values_list("email", "gate__key", "workflow_id", "received_at"))
+    names = names_of(row[2] for row in rows)
     summary = f"{job.total:,} contact{pluralize(job.total)}. {job.scope}."
     if job.total == triage.MOST_CONTACTS:
         summary += " That is the most for one action; repeat it for the rest."
     return Preview(
         summary + (" A sample:" if job.total > SAMPLE_SIZE else ""),
         header=["Contact", "Gate", "Workflow", "Arrived"],
-        rows=sample.values_list("email", "gate__key", "workflow_id", "received_at")[:],
+        rows=[(email, gate, names[workflow_id], at) for email, gate, workflow_id, at in rows],
     )
 
 

@@ -25,7 +25,7 @@ function drawChart(canvas) {
       maintainAspectRatio: false,
       interaction: { mode: "index", intersect: false },
       datasets: { bar: { maxBarThickness: 28, borderRadius: 2 } },
-      plugins: { legend: { position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } } },
+      plugins: { legend: { position: "bottom", labels: { usePointStyle: true, boxHeight: 7 } } },
       scales: {
         x: { grid: { display: false }, ticks: { maxTicksLimit: 6, maxRotation: 0, autoSkipPadding: 16 } },
         y: { beginAtZero: true, grid: { color: color("--line") }, ticks: { precision: 0, maxTicksLimit: 5 } },
