@@ -29,6 +29,8 @@ from core.rates import (
 
 logger = logging.getLogger(__name__)
 
+MAX_DEPTH = 20
+
 
 class ParsedFormField(forms.CharField):
     """A text box whose content `parse` turns into a value. Left blank, it gives `empty_value`."""
@@ -149,14 +151,21 @@ class StructEncoder(json.JSONEncoder):
         return msgspec.to_builtins(o)
 
 
+def _depth(node: Any) -> int:
+    children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    return max((1 + _depth(child) for child in children), default=0)
+
+
 class StructFormField(forms.JSONField):
     def to_python(self, value: Any) -> Any:
         try:
             parsed = super().to_python(value)
-            text = msgspec.json.encode(parsed)
+            text = json.dumps(parsed, allow_nan=False, ensure_ascii=False).encode()
+            if _depth(parsed) > MAX_DEPTH:
+                raise ValidationError(f"This is nested more than {MAX_DEPTH} levels deep.")
         except (RecursionError, ValueError) as error:
             raise ValidationError(
-                "This is nested too deeply, or holds text that cannot be stored."
+                "This is nested too deeply, or holds a value that cannot be stored."
             ) from error
         if rb"\u0000" in text:
             raise ValidationError("This must not hold NUL characters.")
@@ -191,7 +200,7 @@ class StructField(models.JSONField):
         return self.to_python(super().get_default()) if self.has_default() else None
 
     def save_form_data(self, instance: models.Model, data: Any) -> None:
-        super().save_form_data(instance, self.get_default() if data is None else data)
+        super().save_form_data(instance, self.get_default() if data is None else self.to_python(data))
 
     def formfield(self, form_class: Any = None, choices_form_class: Any = None, **kwargs: Any) -> Any:
         kwargs |= {"widget": UnfoldAdminTextareaWidget(attrs={"rows": 3}), "show_hidden_initial": False}
