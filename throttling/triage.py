@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Case, F, Max, Q, Value, When
+from django.db.models import F, Max
 from django.utils import timezone
 
 from core import audit
@@ -12,7 +12,7 @@ from sentinel.models import Incident
 from throttling import ledger, transitions
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.release.moves import CHUNK
+from throttling.release import moves
 from throttling.rules.outcomes import Reason, State
 from throttling.services import RELEASE_TASK
 
@@ -61,15 +61,10 @@ def stop(*, triage: Triage) -> bool:
     return bool(running.update(state=Triage.State.STOPPING))
 
 
-def under_way(triage: Triage) -> ArrivalQuerySet:
-    """Those it has released or discarded whom HubSpot has yet to be told about."""
-    return Arrival.objects.filter(triage=triage).unanswered().exclude(state=State.QUARANTINED)
-
-
 def work_through() -> None:
     """Take every live action as far as it can go now. Any number of workers may run this at once."""
     live = Triage.objects.filter(state__in=[Triage.State.RUNNING, Triage.State.STOPPING]).order_by("pk")
-    for triage in live:
+    for triage in live.defer("arrival_ids"):
         while _step(triage):
             wake(RELEASE_TASK)
         _finish_if_done(triage)
@@ -82,12 +77,10 @@ def _step(triage: Triage) -> bool:
     triage.refresh_from_db(fields=["state", "position"])
     row = Triage.objects.filter(pk=triage.pk)
     if triage.state == Triage.State.STOPPING:
-        undone = _undo(triage)
-        row.update(changed=F("changed") - undone)
-        return bool(undone)
+        return bool(moves.hold_again(triage))
     if triage.state != Triage.State.RUNNING or triage.position >= triage.total:
         return False
-    ids = triage.arrival_ids[triage.position : triage.position + CHUNK]
+    ids = triage.arrival_ids[triage.position : triage.position + moves.CHUNK]
     arrivals = eligible(Arrival.objects.filter(pk__in=ids), triage.action)
     if triage.action == Triage.Action.DISCARD:
         changed = transitions.refuse_held(
@@ -104,25 +97,12 @@ def _step(triage: Triage) -> bool:
     return True
 
 
-def _undo(triage: Triage) -> int:
-    untold = under_way(triage).filter(finished_at=None)
-    is_discard = triage.action == Triage.Action.DISCARD
-    untold = untold.filter(reason=Reason.DISCARDED) if is_discard else untold.held()
-    was_quarantined = Q(incident__gt=F("cleared_through")) if is_discard else Q(incident__isnull=False)
-    return Arrival.objects.filter(pk__in=list(untold.values_list("pk", flat=True)[:CHUNK])).update(
-        state=Case(When(was_quarantined, then=Value(State.QUARANTINED)), default=Value(State.QUEUED)),
-        reason=Case(When(was_quarantined, then=Value(Reason.PAUSED)), default=Value(Reason.RATE_LIMITED)),
-        cleared_through=F("cleared_through") if is_discard else 0,
-        due_at=F("deadline"),
-        ask_again_at=None,
-        triage=None,
-    )
-
-
 def _finish_if_done(triage: Triage) -> None:
-    if triage.state == Triage.State.STOPPING:
+    under_way = Arrival.objects.under_way(triage)
+    # A call in flight may fail, and its contacts must then be held again too.
+    if triage.state == Triage.State.STOPPING and not under_way.exclude(state=State.REFUSED).exists():
         state = Triage.State.STOPPED
-    elif triage.state == Triage.State.RUNNING and not under_way(triage).exists():
+    elif triage.state == Triage.State.RUNNING and not under_way.exists():
         state = Triage.State.DONE
     else:
         return

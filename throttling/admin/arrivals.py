@@ -56,7 +56,7 @@ class ArrivalAdmin(RecordAdmin):
     list_select_related: list[str] = []
     sortable_by: list[str] = []
     search_fields = ["email"]
-    search_help_text = "A whole email address, HubSpot id or execution id"
+    search_help_text = "Email, HubSpot id or execution id"
     actions = ["release", "discard"]
     fields = readonly_fields = [
         "person",
@@ -65,7 +65,7 @@ class ArrivalAdmin(RecordAdmin):
         "gate",
         "workflow",
         "action_id",
-        "is_repeat",
+        "enrollment",
         "received_at",
         "deadline",
         "incident",
@@ -129,6 +129,9 @@ class ArrivalAdmin(RecordAdmin):
     def story(self, arrival: Arrival) -> str:
         confirmed_at = arrival.confirmations.values_list("at", flat=True).first()
         return wording.sentence(arrival, confirmed_at=confirmed_at, now=timezone.now())
+
+    def enrollment(self, arrival: Arrival) -> str:
+        return "Repeat" if arrival.is_repeat else "First"
 
     def workflow(self, arrival: Arrival) -> str:
         if not arrival.workflow_id:

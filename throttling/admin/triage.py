@@ -120,7 +120,7 @@ class TriageAdmin(RecordAdmin):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         job = kwargs["obj"]
-        waiting, rows = triage.under_way(job).count(), arrivals_url(triage=job.pk)
+        waiting, rows = Arrival.objects.under_way(job).count(), arrivals_url(triage=job.pk)
         done = job.changed - waiting
         figures = [
             Figure("Status", self.status(job), ""),

@@ -21,6 +21,10 @@ class ArrivalQuerySet(models.QuerySet["Arrival"]):
     def quarantined(self) -> Self:
         return self.unanswered().filter(state=State.QUARANTINED)
 
+    def under_way(self, triage: Triage) -> Self:
+        """Those that it has released or discarded, and that HubSpot has yet to hear about."""
+        return self.unanswered().filter(triage=triage).exclude(state=State.QUARANTINED)
+
     def in_line(self, gate_id: int) -> Self:
         """One gate's queue, in order."""
         return self.unanswered().filter(gate=gate_id)._led_by("state", State.QUEUED).order_by("state", "pk")

@@ -27,6 +27,7 @@ LINGER_SECONDS = 3
 SLICE_SECONDS = 10
 # A call that is not full waits this long for the next: five a second drip smoothly, and spare the allowance.
 TICK_SECONDS = 0.2
+SHORTEST_WAIT_SECONDS = 0.03
 MOST_IN_FLIGHT = 8
 # One run at a time keeps the order. Caps do not depend on it, so outlasting this lease does no harm.
 RUN_LEASE = "release holds"
@@ -117,7 +118,7 @@ class _Run:
         if len(outputs) == completions.BATCH_SIZE or batch.is_unsorted:
             return 0
         soonest = min(((chance - batch.now).total_seconds() for chance in batch.chances), default=inf)
-        return max(soonest, TICK_SECONDS)
+        return max(soonest, TICK_SECONDS if outputs else SHORTEST_WAIT_SECONDS)
 
     def _collect(self, *, timeout: float | None) -> None:
         for call in wait(self._in_flight, timeout, FIRST_COMPLETED).done:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from datetime import datetime
 
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, Value, When
 
 from sentinel.selectors import holding_incidents, workflows_turned_off
 from throttling import transitions
-from throttling.models import Arrival, Gate
+from throttling.models import Arrival, Gate, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import HELD, Reason, State
 
@@ -17,7 +17,8 @@ CHUNK = 500
 
 def sort_holds(*, now: datetime) -> bool:
     """Call it under the sending lock. Returns whether all is sorted, so that the queues can be trusted."""
-    return max(*_move_due(now), *_quarantine(), _park(), 0) < CHUNK
+    stopping = Triage.objects.filter(state=Triage.State.STOPPING).only("action")
+    return max(*map(hold_again, stopping), _move_due(now), *_quarantine(), _park()) < CHUNK
 
 
 def unpark() -> bool:
@@ -26,17 +27,35 @@ def unpark() -> bool:
     return _chunk(parked).update(state=State.QUEUED) == CHUNK
 
 
-def _move_due(now: datetime) -> list[int]:
+def hold_again(triage: Triage) -> int:
+    """Take back some of what a stopped action did and HubSpot has not been told. Returns how many."""
+    untold = Arrival.objects.under_way(triage).filter(finished_at=None)
+    is_discard = triage.action == Triage.Action.DISCARD
+    untold = untold.filter(reason=Reason.DISCARDED) if is_discard else untold.held()
+    was_quarantined = Q(incident__gt=F("cleared_through")) if is_discard else Q(incident__isnull=False)
+    count = Arrival.objects.filter(pk__in=list(untold.values_list("pk", flat=True)[:CHUNK])).update(
+        state=Case(When(was_quarantined, then=Value(State.QUARANTINED)), default=Value(State.QUEUED)),
+        reason=Case(When(was_quarantined, then=Value(Reason.PAUSED)), default=Value(Reason.RATE_LIMITED)),
+        cleared_through=F("cleared_through") if is_discard else 0,
+        due_at=F("deadline"),
+        ask_again_at=None,
+        triage=None,
+    )
+    Triage.objects.filter(pk=triage.pk).update(changed=F("changed") - count)
+    return count
+
+
+def _move_due(now: datetime) -> int:
     """A hold is due at its deadline, when its rest is over, or when the worker releasing it has died."""
     due = Arrival.objects.filter(state__in=[*HELD, State.RELEASING], due_at__lte=now)
     if not (due_ids := list(due.order_by("state", "due_at").values_list("pk", flat=True)[:CHUNK])):
-        return []
+        return 0
     rows = Arrival.objects.filter(pk__in=due_ids)
     rows.filter(deadline__gt=now).update(
         state=State.QUEUED, due_at=F("deadline"), lease_token=None, ask_again_at=None
     )
     transitions.refuse_held(rows.filter(deadline__lte=now), reason=Reason.EXPIRED, now=now, lease_token=None)
-    return [len(due_ids)]
+    return len(due_ids)
 
 
 def _quarantine() -> list[int]:
