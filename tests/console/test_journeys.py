@@ -121,7 +121,7 @@ def test_an_operator_triages_a_blow_out(visit, configured, sandbox, release):
     sees(page, "Started")
     release()
 
-    assert [len(enrollment.emails) for enrollment in enrollments] == [1] * 5 + [0] * 7 + [1] * 2
+    assert [enrollment.emails for enrollment in enrollments] == [1] * 5 + [0] * 7 + [1] * 2
     assert all(enrollment.is_finished for enrollment in enrollments)
 
 

@@ -48,3 +48,10 @@ htmx.on("htmx:beforeSwap", ({ detail }) => {
   detail.shouldSwap = false;
   location.reload();
 });
+
+// Unfold's icons are words in a font. Beside a label, a screen reader should not say them.
+htmx.onLoad((root) => {
+  for (const icon of root.querySelectorAll("a > .material-symbols-outlined:not([role])")) {
+    icon.ariaHidden = icon.parentNode.textContent.trim() !== icon.textContent.trim();
+  }
+});
