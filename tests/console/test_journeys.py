@@ -94,7 +94,7 @@ def test_an_operator_changes_a_cap(visit, configured, sandbox):
 
     assert len(sandbox.hubspot.mail.sent) == 2
     follow(page, "nurture")
-    follow(page, "History")
+    page.get_by_role("link", name="History", exact=True).click()
     expect(page.get_by_role("row").nth(1)).to_contain_text("500/1h → 2/1h, 1000/1d")
     expect(page.get_by_role("row").nth(1)).to_contain_text("Warming up the domain")
 
