@@ -11,9 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from django.conf import settings
 from django.db import connection
-from django.urls import reverse
 from django.utils import timezone
 
 from core import leases
@@ -25,7 +23,7 @@ from core.request_templates import TemplateError
 from core.response_rules import Outcome
 from core.threads import CallPool
 from core.wake import wake
-from enrichment import claims, settling
+from enrichment import claims, links, settling
 from enrichment.claims import Call
 from enrichment.models import Job, Vendor
 
@@ -161,11 +159,10 @@ class _Driver:
 
 def make_call(client: Client, vendor: Vendor, call: Call) -> Answer:
     job = call.job
-    path = reverse("enrichment:callback", args=[job.callback_token]) if vendor.calls_back else ""
     values = job.inputs | {
         "ref": str(job.reference),
         "job_id": job.vendor_job_id,
-        "callback_url": path and settings.PUBLIC_URL + path,
+        "callback_url": links.callback(job) if vendor.calls_back else "",
     }
     template = vendor.poll if call.phase == "poll" else vendor.submit
     try:

@@ -1,8 +1,11 @@
 from typing import Any
 
+from django.conf import settings
 from django.urls import reverse
 
-from enrichment.models import Vendor
+from enrichment.models import Job, Vendor
+
+CALLBACK_PATH = "vendors/callback/"
 
 
 def jobs(*, vendor: Vendor | None = None, problem: str = "", **filters: Any) -> str:
@@ -11,3 +14,8 @@ def jobs(*, vendor: Vendor | None = None, problem: str = "", **filters: Any) -> 
     return reverse(
         "admin:enrichment_job_changelist", query={name: value for name, value in query.items() if value}
     )
+
+
+def callback(job: Job) -> str:
+    # Not `reverse`, whose first use loads the whole admin and would hold up a worker's first calls.
+    return f"{settings.PUBLIC_URL}/{CALLBACK_PATH}{job.callback_token}"

@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Sum
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
@@ -66,14 +65,12 @@ def charts(*, now: datetime) -> list[Chart]:
     if not Vendor.objects.exists():
         return []
     periods = [usage.period_of(now) - ago * usage.PERIOD for ago in reversed(range(CHART_PERIODS))]
-    rows = Usage.objects.filter(period__gte=periods[0])
     series = {"Matched": "matches", "No match": "misses", "Rate limited": "rate_limited"}
-    sums = {row["period"]: row for row in rows.values("period").annotate(*map(Sum, series.values()))}
+    counts = {label: [0] * CHART_PERIODS for label in series}
+    for row in Usage.objects.filter(period__in=periods):
+        for label, name in series.items():
+            counts[label][periods.index(row.period)] += getattr(row, name)
     labels = [f"{timezone.localtime(period):%H:%M}" for period in periods]
-    counts = {
-        label: [sums.get(period, {}).get(f"{name}__sum", 0) for period in periods]
-        for label, name in series.items()
-    }
     return [Chart("Vendor answers per 15 minutes", labels, counts, url=links.jobs())]
 
 

@@ -16,6 +16,13 @@ PERIOD = timedelta(minutes=15)
 Count = Literal["credits", "calls", "rate_limited", "timeouts", "duplicates", "matches", "misses"]
 COUNTS = get_args(Count)
 
+_ADD_COUNTS = f"""
+    INSERT INTO enrichment_usage AS usage (vendor_id, period, {", ".join(COUNTS)})
+    VALUES (%s, %s{", %s" * len(COUNTS)})
+    ON CONFLICT (vendor_id, period)
+    DO UPDATE SET {", ".join(f"{name} = usage.{name} + excluded.{name}" for name in COUNTS)}
+"""
+
 
 class Spend(NamedTuple):
     today: int
@@ -32,16 +39,9 @@ class Tally:
         self._counts[vendor_id, period_of(at)][name] += amount
 
     def save(self) -> None:
-        rows = [(*key, *(counts[name] for name in COUNTS)) for key, counts in sorted(self._counts.items())]
-        sums = ", ".join(f"{name} = usage.{name} + excluded.{name}" for name in COUNTS)
         with connection.cursor() as cursor:
-            for row in rows:
-                cursor.execute(
-                    f"INSERT INTO enrichment_usage AS usage (vendor_id, period, {', '.join(COUNTS)})"
-                    f" VALUES ({', '.join(['%s'] * len(row))})"
-                    f" ON CONFLICT (vendor_id, period) DO UPDATE SET {sums}",
-                    row,
-                )
+            for (vendor_id, period), counts in sorted(self._counts.items()):
+                cursor.execute(_ADD_COUNTS, [vendor_id, period, *(counts[name] for name in COUNTS)])
 
 
 def period_of(moment: datetime) -> datetime:

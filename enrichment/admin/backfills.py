@@ -37,7 +37,7 @@ class BackfillAdmin(RecordAdmin):
     list_display = ["list_name", "vendor", "progress", "contacts", "new_jobs", "created_at"]
     list_select_related = ["vendor"]
     ordering = ["-pk"]
-    sortable_by = []
+    sortable_by = ()
     fields = readonly_fields = [
         "list_name",
         "vendor",

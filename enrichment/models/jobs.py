@@ -38,7 +38,8 @@ OPEN = (State.SUBMITTING, State.RESENDING, State.WAITING, State.LISTENING)
 LIVE = (*UNSENT, *OPEN, State.WRITING)
 # These names sort in this order, so one index hands out what is already paid for first.
 CALLABLE = (State.QUEUED, State.RESENDING, State.WAITING)
-LEVELS: dict[str, Level] = dict.fromkeys(LIVE, "info") | {
+LEVELS: dict[str, Level] = {
+    **dict.fromkeys(LIVE, "info"),
     State.COMPLETE: "success",
     State.NO_MATCH: "warning",
     State.SKIPPED: "warning",
