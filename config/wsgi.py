@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 from collections.abc import Iterable
@@ -7,6 +8,7 @@ from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.wsgi import get_wsgi_application
 from django.http import HttpRequest, HttpResponseBase
+from django.urls import get_resolver
 
 from console.metrics.traffic import Tally
 
@@ -36,6 +38,10 @@ class HandlerWithoutMiddleware(WSGIHandler):
 
 for_people = get_wsgi_application()
 for_machines = HandlerWithoutMiddleware()
+
+# Load every view before the first request. None of that is garbage, and walking it would pause them all.
+get_resolver().check()
+gc.freeze()
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:

@@ -31,7 +31,7 @@ def sign_v2(secret: str, *, method: str, url: str, body: bytes) -> str:
 def sign_v3(secret: str, *, method: str, url: str, body: bytes, timestamp: str) -> str:
     url = _DECODED.sub(lambda escape: unquote(escape[0]), url)
     message = f"{method}{url}".encode() + body + timestamp.encode()
-    return base64.b64encode(hmac.digest(secret.encode(), message, "sha256")).decode()
+    return base64.b64encode(hmac.new(secret.encode(), message, "sha256").digest()).decode()
 
 
 def is_genuine(request: SignedRequest, secrets: Sequence[str], *, now_ms: float) -> bool:
