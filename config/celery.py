@@ -1,8 +1,11 @@
+import logging
 import os
 
 from celery import Celery
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+
+logging.captureWarnings(True)  # So that they are lines of JSON too.
 
 app = Celery("spillway")
 app.config_from_object("django.conf:settings", namespace="CELERY")

@@ -8,7 +8,7 @@ from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.wsgi import get_wsgi_application
 from django.http import HttpRequest, HttpResponseBase
-from django.urls import get_resolver
+from django.urls import reverse
 
 from console.metrics.traffic import Tally
 
@@ -39,8 +39,8 @@ class HandlerWithoutMiddleware(WSGIHandler):
 for_people = get_wsgi_application()
 for_machines = HandlerWithoutMiddleware()
 
-# Load every view before the first request. None of that is garbage, and walking it would pause them all.
-get_resolver().check()
+# Load every view and URL before the first request. None of that is garbage, and walking it would pause them all.
+reverse("admin:index")
 gc.freeze()
 
 

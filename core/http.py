@@ -6,7 +6,7 @@ import socket
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -23,6 +23,14 @@ _UNSENDABLE = (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolE
 # PostgreSQL stores neither NUL nor half a surrogate pair, and one such value must not spoil a whole page.
 _SUSPECT_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 _ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(u0000|ud[89a-f]..)|.)", re.IGNORECASE)
+
+# Built now, not on first use: a burst's first threads would each build one while their permits grew old.
+_client = httpx.Client(
+    headers={"User-Agent": "Spillway", "Accept": "application/json"},
+    cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+    limits=httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=4),
+)
+atexit.register(_client.close)
 
 
 class CallFailed(Exception):
@@ -81,7 +89,7 @@ def send(
     if json is not None:
         headers = {"Content-Type": "application/json", **(headers or {})}
     try:
-        with _client().stream(
+        with _client.stream(
             method,
             _with_query(url, query),
             headers=headers,
@@ -138,14 +146,3 @@ def _refuse_forbidden_addresses(event: str, info: dict[str, Any]) -> None:
         return
     if any(map(is_forbidden_address, hosts)):
         raise CallFailed("The host is a link-local or metadata address.", permanent=True)
-
-
-@cache
-def _client() -> httpx.Client:
-    client = httpx.Client(
-        headers={"User-Agent": "Spillway", "Accept": "application/json"},
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=4),
-    )
-    atexit.register(client.close)
-    return client
