@@ -39,7 +39,7 @@ class HandlerWithoutMiddleware(WSGIHandler):
 for_people = get_wsgi_application()
 for_machines = HandlerWithoutMiddleware()
 
-# Load every view and URL before the first request. None of that is garbage, and walking it would pause them all.
+# Load every view before the first request. None of that is garbage, and walking it would pause requests.
 reverse("admin:index")
 gc.freeze()
 
