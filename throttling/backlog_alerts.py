@@ -36,7 +36,8 @@ def expiring_before_their_turn(backlog: Backlog) -> int:
     """About how many of the queue will not be reached in time, were nothing paused."""
     if not backlog.queued:
         return 0
-    deadlines = list(Arrival.objects.in_line(backlog.gate.pk).values_list("deadline", flat=True))
+    queue = Arrival.objects.in_line(backlog.gate.pk)
+    deadlines = list(filter(None, queue.values_list("deadline", flat=True)))
     stride, late = -(-len(deadlines) // CHECKS) or 1, 0
     for start in range(0, len(deadlines), stride):
         group = deadlines[start : start + stride]

@@ -9,7 +9,7 @@ from django.db import connection
 
 from throttling.models import Gate
 from throttling.rules.outcomes import Reason, State
-from throttling.rules.replay import Replay
+from throttling.rules.replay import Replay, tick_for
 
 MOST_ARRIVALS = 500_000
 # No cap would have changed what became of these.
@@ -22,7 +22,7 @@ _STOPPED_ANYWAY = [
     Reason.SUPPRESSED,
 ]
 _ARRIVALS = """
-SELECT date_trunc('second', received_at), can_wait, count(*) FROM (
+SELECT date_bin(%(tick)s, received_at, 'epoch'), can_wait, count(*) FROM (
     SELECT received_at, can_wait FROM throttling_arrival
     WHERE gate_id = %(gate)s AND received_at >= %(since)s
     AND outcome <> ALL(%(stopped)s) AND watched_reason <> ALL(%(stopped)s)
@@ -42,16 +42,24 @@ class Backtest:
 
 def backtest(*, present: Gate, proposed: Gate, period: timedelta, now: datetime) -> Backtest | None:
     """None if nobody arrived in the period. Account-wide caps and pauses play no part."""
+    tick = tick_for([*present.caps, *proposed.caps])
     with connection.cursor() as cursor:
-        stopped = list(map(str, _STOPPED_ANYWAY))
         cursor.execute(
-            _ARRIVALS, {"gate": present.pk, "since": now - period, "stopped": stopped, "most": MOST_ARRIVALS}
+            _ARRIVALS,
+            {
+                "gate": present.pk,
+                "since": now - period,
+                "stopped": list(map(str, _STOPPED_ANYWAY)),
+                "most": MOST_ARRIVALS,
+                "tick": f"{tick.seconds} seconds",
+            },
         )
         arrivals = cursor.fetchall()
     if not arrivals:
         return None
     replays = [
-        Replay(replace(gate.rules, is_paused=False)).run(arrivals, until=now) for gate in (present, proposed)
+        Replay(replace(gate.rules, is_paused=False), tick).run(arrivals, until=now)
+        for gate in (present, proposed)
     ]
     return Backtest(sum(count for *_, count in arrivals), arrivals[0][0], *replays)
 

@@ -47,10 +47,10 @@ class Capped(NamedTuple):
 @transaction.atomic
 def record_hubspot_sends(*, sends: Iterable[SentEmail]) -> int:
     """Store SENT events, in any order and with any repeats. Returns how many were new."""
-    rows = [{"event_id": id_, "email": normalize_email(email), "at": at} for id_, email, at in sends]
+    sends = [send._replace(email=normalize_email(send.email)) for send in sends]
     lock("hubspot sends")
-    erased = contacts.erased({row["email"] for row in rows})  # type: ignore[misc]
-    rows = [row for row in rows if row["email"] not in erased]
+    erased = contacts.erased(send.email for send in sends)
+    rows = [send._asdict() for send in sends if send.email not in erased]
     new = bulk.insert(HubSpotSend, rows, ignore_conflicts=True, returning=["email", "at"])
     if new:
         emails, times = zip(*new, strict=True)
@@ -84,8 +84,9 @@ def _match(emails: set[str], *, since: datetime, until: datetime) -> None:
     taken = HubSpotSend.objects.filter(arrival=OuterRef("pk")).exclude(at__range=(since, until))
     free = Arrival.objects.filter(~Exists(taken), email__in=emails, sent_at__gte=since - MATCH_WITHIN)
     grants, events = defaultdict(list), defaultdict(list)
-    for email, *grant in free.values_list("email", "pk", "first_sent_at", "sent_at"):
-        grants[email].append(Grant(*grant))
+    for email, pk, first_at, last_at in free.values_list("email", "pk", "first_sent_at", "sent_at"):
+        assert first_at and last_at
+        grants[email].append(Grant(pk, first_at, last_at))
     for event in nearby.filter(email__in=grants).order_by("at", "pk"):
         events[event.email].append(event)
     changes = [

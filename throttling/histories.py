@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.db import connection
 
@@ -45,7 +46,7 @@ class Sends:
         judged = [arrival for arrival in arrivals if not turnstiles[arrival.gate_id].rules.is_exempt]
         if not judged:
             return
-        parameters = {
+        parameters: dict[str, Any] = {
             "since": min(each.now - _memory(each) for each in turnstiles.values()),
             "ids": [arrival.contact_id for arrival in judged if arrival.contact_id],
             "emails": [arrival.email for arrival in judged if arrival.email],

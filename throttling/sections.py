@@ -1,15 +1,21 @@
 from core.sections import Section
 from throttling.forms import CapsForm, GateForm
 from throttling.models import Gate, SendingPolicy
-from throttling.services import settle_unknown_gate
+from throttling.services import settings_saved
 
 SECTIONS = [
-    Section(name="account", model=SendingPolicy, fields=["caps", "frequency_cap"], form=CapsForm),
+    Section(
+        name="account",
+        model=SendingPolicy,
+        fields=["caps", "frequency_cap"],
+        form=CapsForm,
+        after_save=settings_saved,
+    ),
     Section(
         name="gate",
         model=Gate,
         form=GateForm,
-        after_save=settle_unknown_gate,
+        after_save=settings_saved,
         fields=[
             "key",
             "caps",

@@ -3,11 +3,14 @@
 from collections.abc import Collection
 
 from django.db import transaction
+from django.utils import timezone
 
 from core import audit, bulk
 from core.alerts import clear_alert, raise_alert
 from core.wake import wake
-from throttling.models import Gate, SendingPolicy
+from throttling import ledger
+from throttling.models import Arrival, Gate, SendingPolicy
+from throttling.rules.outcomes import State
 
 RELEASE_TASK = "throttling.release_holds"
 
@@ -27,10 +30,18 @@ def create_unknown_gates(*, keys: Collection[str]) -> None:
         )
 
 
-def settle_unknown_gate(gate: Gate) -> None:
-    """A gate that someone has resumed is no longer unknown."""
-    if not gate.paused:
-        clear_alert(cause=_unknown_gate_cause(gate))
+@transaction.atomic
+def settings_saved(saved: Gate | SendingPolicy) -> None:
+    """Those waiting out the frequency cap are judged again, since it may have been raised or lifted."""
+    resting = Arrival.objects.held().filter(state=State.RESTING)
+    if isinstance(saved, Gate):
+        resting = resting.filter(gate=saved)
+        if not saved.paused:
+            clear_alert(cause=_unknown_gate_cause(saved))
+    if resting.exists():
+        ledger.lock_sending()
+        resting.update(due_at=timezone.now())
+    wake(RELEASE_TASK)
 
 
 def _unknown_gate_cause(gate: Gate) -> str:
@@ -46,8 +57,7 @@ def pause(*, gate: Gate) -> None:
 def resume(*, gate: Gate) -> None:
     gate.paused = False
     gate.save(update_fields=["paused"])
-    settle_unknown_gate(gate)
-    wake(RELEASE_TASK)
+    settings_saved(gate)
 
 
 def hold_everything() -> None:

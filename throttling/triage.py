@@ -47,6 +47,7 @@ def spread(ids: list[int], count: int) -> list[int]:
     return ids if len(ids) <= count else [ids[place * len(ids) // count] for place in range(count)]
 
 
+@transaction.atomic
 def start(*, triage: Triage, by: str, reason: str) -> bool:
     """Returns False if it had been started already."""
     previewed = Triage.objects.filter(pk=triage.pk, state=Triage.State.PREVIEW)
@@ -54,6 +55,7 @@ def start(*, triage: Triage, by: str, reason: str) -> bool:
     return bool(previewed.update(state=Triage.State.RUNNING, started_by=by, reason=reason))
 
 
+@transaction.atomic
 def stop(*, triage: Triage) -> bool:
     """Those whom HubSpot has not been told about are held again. Returns False if it was not running."""
     running = Triage.objects.filter(pk=triage.pk, state=Triage.State.RUNNING)

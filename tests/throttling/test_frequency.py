@@ -93,6 +93,16 @@ def test_capped_contact_rests_until_eligible_without_blocking_the_queue(scene):
     assert capped.emails == 1
 
 
+def test_raising_the_frequency_cap_frees_those_who_rest(scene):
+    report(4, 3, 2, 1, email="p1@example.com")
+    [capped] = scene.enroll(scene.gate(settings='when_capped = "hold"'))
+
+    scene.configure('[account]\nfrequency_cap = "5/7d"')
+    scene.wait(seconds=4)
+
+    assert capped.emails == 1
+
+
 def test_merged_contact_keeps_the_sends_of_both_records(scene):
     scene.gate()
     for contact_id in "112":

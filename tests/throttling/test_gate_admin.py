@@ -25,6 +25,16 @@ def test_backtest_of_the_present_caps_gives_what_really_happened(scene, client_a
     assert str(Gate.objects.get().caps) == "3/1h"
 
 
+def test_backtest_drips_at_an_even_pace(scene, client_as):
+    scene.enroll(scene.gate(), 8)
+    scene.wait(minutes=25)
+
+    page = f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/?caps=6/1h&pace=even"
+    proposed = client_as("Viewer").get(page).context["result"].proposed
+
+    assert [f"{at:%H:%M}" for at in proposed.sent] == ["09:00", "09:10", "09:20"]
+
+
 def test_backtested_caps_are_saved_only_by_an_operator(scene, client_as):
     scene.gate()
     page = f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/"

@@ -26,7 +26,7 @@ from throttling.selectors import arrivals_url
 
 OUTCOME_COLORS = {
     **dict.fromkeys(OUTCOMES.values(), "danger"),
-    **dict.fromkeys(map(OUTCOMES.get, HELD), "warning"),
+    **{state.label: "warning" for state in HELD},
     State.QUEUED.label: "info",
     State.RELEASING.label: "info",
     State.ALLOWED.label: "success",

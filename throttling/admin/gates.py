@@ -35,7 +35,7 @@ STATUS_COLORS = {
 @admin.register(Gate)
 class GateAdmin(ConsoleAdmin):
     form = GateForm
-    list_display = ["key", "status", "use_of_caps", "queued", "finishes", "held_aside"]
+    list_display = ["key", "status", "use_of_caps", "queued", "finishes", "all_held"]
     sortable_by = ["key"]
     search_fields = ["key"]
     search_help_text = "Gate key"
@@ -64,6 +64,7 @@ class GateAdmin(ConsoleAdmin):
     def save_model(self, request: HttpRequest, obj: Gate, form: Any, change: bool) -> None:
         # Only the form's own fields: someone may have paused the gate a moment ago.
         obj.save(update_fields=set(form._meta.fields) - {"change_reason"} if change else None)
+        services.settings_saved(obj)
 
     def get_actions_list(self, request: HttpRequest) -> list[Any]:
         unwanted = "hold_everything" if selectors.is_everything_held() else "resume_everything"
@@ -100,8 +101,7 @@ class GateAdmin(ConsoleAdmin):
     def finishes(self, gate: Any) -> Any:
         return gate.backlog.finishes_at
 
-    @display(description="All held")
-    def held_aside(self, gate: Any) -> str:
+    def all_held(self, gate: Any) -> str:
         return _link(gate.backlog.held.total(), gate=gate.pk, show="held")
 
     @operation(
@@ -152,6 +152,7 @@ class SendingPolicyAdmin(SingletonAdmin):
 
     def save_model(self, request: HttpRequest, obj: SendingPolicy, form: Any, change: bool) -> None:
         obj.save(update_fields=self.fields)  # Never "hold everything", which may have just changed.
+        services.settings_saved(obj)
 
 
 def _status(backlog: Backlog) -> str:

@@ -79,7 +79,7 @@ class Breakdown:
 
 def breakdowns(selection: Selection, *, total: int) -> list[Breakdown]:
     """The largest groups within the selection, by each thing that it leaves open."""
-    expressions = {
+    expressions: dict[str, Any] = {
         "minute": TruncMinute("received_at", tzinfo=UTC),
         "workflow": F("workflow_id"),
         "domain": _DOMAIN,

@@ -55,10 +55,10 @@ def _preview(job: Triage) -> Preview:
 
 @admin.register(Triage)
 class TriageAdmin(RecordAdmin):
-    list_display = ["__str__", "status", "scope", "started_by", "created_at"]
+    list_display = ["__str__", "action", "status", "scope", "started_by", "created_at"]
     ordering = ["-pk"]
     sortable_by: list[str] = []
-    fields = readonly_fields = ["scope", "started_by", "reason", "created_at"]
+    fields = readonly_fields = ["action", "scope", "started_by", "reason", "created_at"]
     actions_detail = ["release", "discard", "stop"]
     change_form_outer_before_template = "throttling/triage_progress.html"
     when_empty = "Nobody has released or discarded held contacts yet. After an incident, start from Triage."
@@ -96,7 +96,12 @@ class TriageAdmin(RecordAdmin):
             breakdowns=quarantine.breakdowns(selection, total=total) if total else [],
             may_operate=self.has_operate_permission(request),
             recent=[
-                Entry(job.created_at, f"{job}: {self.status(job).lower()}", job.scope, job.get_absolute_url())
+                Entry(
+                    job.created_at,
+                    f"{job.get_action_display()} {job}: {self.status(job).lower()}",
+                    job.scope,
+                    job.get_absolute_url(),
+                )
                 for job in recent
             ],
         )

@@ -34,7 +34,7 @@ class Triage(models.Model):
         verbose_name = "triage action"
 
     def __str__(self) -> str:
-        return f"{self.get_action_display()} of {self.total:,} held contact{'' if self.total == 1 else 's'}"
+        return f"{self.total:,} held contact{'' if self.total == 1 else 's'}"
 
     def get_absolute_url(self) -> str:
         return reverse("admin:throttling_triage_change", args=[self.pk])

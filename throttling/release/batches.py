@@ -56,7 +56,7 @@ def claim() -> Batch:
     refused = Arrival.objects.filter(state=State.REFUSED).unanswered().order_by("due_at")
     if room := BATCH_SIZE - len(batch.grants):
         batch.refusals = leases.claim(refused, now=now, lasts=LEASE, limit=room, finished_at=now)
-        batch.chances += refused.values_list("due_at", flat=True)[:1]
+        batch.chances += filter(None, refused.values_list("due_at", flat=True)[:1])
     return batch
 
 

@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from core.rates import Rate
 from throttling.rules.caps import Gauge
 from throttling.rules.contacts import Contact
 from throttling.rules.outcomes import State
 from throttling.rules.turnstile import AccountLimits, GateRules, Turnstile
 
-# The replay's clock moves in steps of at least this much.
-TICK = timedelta(seconds=1)
+_TICKS = (timedelta(minutes=1), timedelta(seconds=10), timedelta(seconds=1))
+_ANYONE = Contact()
+
+
+def tick_for(caps: Sequence[Rate]) -> timedelta:
+    """The step of a replay's clock: as long as it can be, at sixty steps to the shortest window."""
+    return next((tick for tick in _TICKS if all(cap.window >= 60 * tick for cap in caps)), _TICKS[-1])
 
 
 @dataclass(slots=True)
@@ -20,6 +26,7 @@ class Replay:
     """What one gate, with no other gate beside it, does with a series of arrivals."""
 
     rules: GateRules
+    tick: timedelta
     sent: list[datetime] = field(default_factory=list)
     queue: deque[datetime] = field(default_factory=deque)
     held: int = 0
@@ -44,33 +51,35 @@ class Replay:
     def _arrive(self, contact: Contact, count: int, now: datetime) -> None:
         turnstile = self._turnstile(now)
         turnstile.queued = len(self.queue)
-        while count and (decision := turnstile.judge(contact)).state is State.ALLOWED:
-            turnstile.record(decision, contact)
-            self.sent.append(now)
-            count -= 1
-        # Whatever stopped one stops everyone else who came at the same instant.
-        if count and decision.state is State.QUEUED:
+        count -= self._let_through(turnstile, count)
+        if count and turnstile.judge(contact).state is State.QUEUED:
             self.queue.extend([now] * count)
             self.held += count
+            self._next_release = self._next_release or now + self.tick
         else:
             self.refused += count
-        self._paced_at = turnstile.paced_at
-        if self.queue and self._next_release is None:
-            self._next_release = now + TICK
 
     def _release_until(self, until: datetime) -> None:
-        contact = Contact()
         while (now := self._next_release) and now <= until:
             while self.queue and now - self.queue[0] >= self.rules.max_hold:
                 self.queue.popleft()
                 self.expired += 1
             turnstile = self._turnstile(now)
-            while self.queue and (decision := turnstile.judge(contact)).state is State.ALLOWED:
-                turnstile.record(decision, contact)
-                self.sent.append(now)
-                self.longest_wait = max(self.longest_wait, now - self.queue.popleft())
-            self._paced_at = turnstile.paced_at
-            self._next_release = max(turnstile.turn_at(1), now + TICK) if self.queue else None
+            if released := [
+                self.queue.popleft() for _ in range(self._let_through(turnstile, len(self.queue)))
+            ]:
+                self.longest_wait = max(self.longest_wait, now - released[0])
+            self._next_release = max(turnstile.turn_at(1), now + self.tick) if self.queue else None
+
+    def _let_through(self, turnstile: Turnstile, waiting: int) -> int:
+        decision = turnstile.judge(_ANYONE)
+        if not waiting or decision.state is not State.ALLOWED:
+            return 0
+        count = min(waiting, turnstile.room())
+        turnstile.record(decision, _ANYONE, count=count)
+        self.sent += [turnstile.now] * count
+        self._paced_at = turnstile.paced_at
+        return count
 
     def _turnstile(self, now: datetime) -> Turnstile:
         gauges = []
@@ -85,5 +94,5 @@ class Replay:
             account=AccountLimits(),
             account_use=[],
             paced_at=self._paced_at,
-            catch_up=TICK,
+            catch_up=self.tick,
         )

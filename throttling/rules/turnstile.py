@@ -117,20 +117,21 @@ class Turnstile:
             return Decision(overflow, Reason.RATE_LIMITED)
         return ALLOWED
 
-    def record(self, decision: Decision, contact: Contact) -> None:
-        """Spend the slot, or take the place in the queue, that the decision calls for."""
+    def record(self, decision: Decision, contact: Contact, *, count: int = 1) -> None:
+        """Spend the slot, or take the place in the queue, that the decision calls for, `count` times."""
         if decision.state is State.QUEUED:
-            self.queued += 1
+            self.queued += count
         elif decision.state is State.ALLOWED:
-            self.taken += 1
+            self.taken += count
             for gauge in self.gauges:
-                gauge.used += not gauge.counts(contact.slot_at, self.now)
+                if not gauge.counts(contact.slot_at, self.now):
+                    gauge.used += count
             for index, gauge in enumerate(self.account.gauges):
                 if not gauge.counts(contact.slot_at, self.now):
-                    gauge.used += 1
-                    self.account_use[index] += 1
+                    gauge.used += count
+                    self.account_use[index] += count
             if self.pace:
-                self.paced_at = min(self._next_paced_slot(), self.now)
+                self.paced_at = min(self._next_paced_slot() + self.pace * (count - 1), self.now)
 
     def room(self, slot_at: datetime | None = None) -> int:
         """How many may go at this instant. Someone whose answer is being repeated reuses their own slot."""
@@ -196,8 +197,9 @@ class Turnstile:
         ]
 
     def _next_paced_slot(self) -> datetime:
-        earliest = self.now - self.catch_up
-        return max(self.paced_at + self.pace, earliest) if self.paced_at else earliest
+        if self.paced_at and self.paced_at + self.pace >= self.now - self.catch_up:
+            return self.paced_at + self.pace
+        return self.now - self.catch_up // self.pace * self.pace
 
 
 def delay_minutes(ask_again_at: datetime | None, *, now: datetime) -> int:
