@@ -26,29 +26,36 @@ LONGEST_DELAY_SECONDS = 0.25
 LONGEST_DELAY_SHARE = 0.02
 ROUND_TRIPS_KEPT = 50
 
-# KEYS: the log of calls, then the pauses that apply. ARGV: an id, calls wanted, then count and ms per window.
+# KEYS: the log of calls, then the pauses that apply.
+# ARGV: an id, calls wanted, how many ms ahead they may be, then count and ms per window.
+# Returns the ms to wait if none is granted, the time, then the time of each permit.
 _RESERVE = """
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local free, wait, longest = tonumber(ARGV[2]), 0, 0
-for i = 2, #KEYS do wait = math.max(wait, redis.call('PTTL', KEYS[i])) end
-if wait > 0 then return {0, wait, now} end
-for i = 3, #ARGV, 2 do
-  local count, window = tonumber(ARGV[i]), tonumber(ARGV[i + 1])
-  local used = redis.call('ZCOUNT', KEYS[1], now - window + 1, '+inf')
-  if used >= count then
-    local blocking = redis.call('ZREVRANGE', KEYS[1], count - 1, count - 1, 'WITHSCORES')
-    wait = math.max(wait, blocking[2] + window - now)
+local ahead, paused, longest = tonumber(ARGV[3]), 0, 0
+for i = 2, #KEYS do paused = math.max(paused, redis.call('PTTL', KEYS[i])) end
+local result = {paused, now}
+if paused > 0 then return result end
+for n = 1, tonumber(ARGV[2]) do
+  local at = now
+  for i = 4, #ARGV, 2 do
+    local count, window = tonumber(ARGV[i]), tonumber(ARGV[i + 1])
+    local blocking = redis.call('ZREVRANGE', KEYS[1], count - 1, count - 1, 'WITHSCORES')[2]
+    if blocking then at = math.max(at, blocking + window) end
+    longest = math.max(longest, window)
   end
-  free, longest = math.min(free, count - used), math.max(longest, window)
+  if at > now + ahead then
+    if n == 1 then result[1] = at - now end
+    break
+  end
+  if longest > 0 then redis.call('ZADD', KEYS[1], at, ARGV[1] .. n) end
+  result[n + 2] = at
 end
-if free <= 0 then return {0, wait, now} end
-if longest > 0 then
+if longest > 0 and #result > 2 then
   redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - longest)
-  for n = 1, free do redis.call('ZADD', KEYS[1], now, ARGV[1] .. n) end
   redis.call('PEXPIRE', KEYS[1], 2 * longest)
 end
-return {free, 0, now}
+return result
 """
 _PAUSE = """
 if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], 1, 'PX', ARGV[1]) end
@@ -63,7 +70,8 @@ class Permit:
 
     id: str
     dated_ms: int  # By Redis's clock.
-    granted_at: float  # By this process's monotonic clock.
+    granted_at: float  # By this process's monotonic clock: that moment at the earliest,
+    usable_at: float  # and at the latest.
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,19 +93,22 @@ class Limiter:
             for number in (max(1, int(rate.count * share)), int(rate.window.total_seconds() * 1000 * MARGIN))
         ]
 
-    def reserve(self, wanted: int = 1) -> Reservation:
-        """As many of the `wanted` permits as are free right now. Refund those that go unused."""
+    def reserve(self, wanted: int = 1, *, ahead: float = 0) -> Reservation:
+        """As many of the `wanted` permits as are free within `ahead` seconds. Refund those that go unused."""
         batch, asked_at = uuid4().hex[:16], time.monotonic()
         try:
-            granted, wait_ms, now_ms = _script(settings.REDIS_URL, _RESERVE)(
-                [self._log, *self._pauses], [batch, wanted, *self._windows]
+            wait_ms, now_ms, *dates = _script(settings.REDIS_URL, _RESERVE)(
+                [self._log, *self._pauses], [batch, wanted, int(ahead * 1000), *self._windows]
             )
         except RedisError as error:
             logger.warning("No calls until Redis is back: %s", error)
             return Reservation([], WAIT_WITHOUT_REDIS)
-        return Reservation(
-            [Permit(f"{batch}{n + 1}", now_ms, asked_at) for n in range(granted)], wait_ms / 1000
-        )
+        answered_at = time.monotonic()
+        permits = [
+            Permit(f"{batch}{n}", at, asked_at + (at - now_ms) / 1000, answered_at + (at - now_ms) / 1000)
+            for n, at in enumerate(dates, start=1)
+        ]
+        return Reservation(permits, wait_ms / 1000)
 
     def wait_for_one(self, *, patience: float) -> Reservation:
         """One permit, if it comes within `patience` seconds."""
@@ -120,6 +131,8 @@ class Limiter:
         The service counts arrivals. If one call is held up on its way and the next in its slot is not,
         the two arrive less than a window apart, and the second would get a 429.
         """
+        if (early := permit.usable_at - time.monotonic()) > 0:
+            time.sleep(early)
         started_at = time.monotonic()
         try:
             yield

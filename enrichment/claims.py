@@ -22,6 +22,8 @@ BACKGROUND_SHARE = 0.8
 # Nothing announces that another worker's call, or a job at the vendor, has ended.
 CROWDED_WAIT = 0.02
 FULL_WAIT = 0.1
+# A call is claimed this many seconds before its permit at most, so that claiming wastes none of the rate.
+AHEAD = 0.08
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +79,9 @@ def _reserve(vendor: Vendor, wanted: int, share: float = 1) -> tuple[list[Permit
     """The permits that are free, and the seconds until the next one if they are too few."""
     permits: list[Permit] = []
     while len(permits) < wanted:
-        reservation = _limiter(vendor, share).reserve(wanted - len(permits))
+        reservation = _limiter(vendor, share).reserve(wanted - len(permits), ahead=AHEAD)
         if not reservation.permits:
-            return permits, reservation.wait
+            return permits, max(reservation.wait - AHEAD / 2, CROWDED_WAIT)
         permits += reservation.permits
     return permits, 0
 

@@ -34,6 +34,7 @@ MOST_DRIVERS = 4
 SEAT_LEASE = timedelta(seconds=4)
 TICK_SECONDS = 1
 SLICE_SECONDS = 10  # A worker that is told to stop waits for no more than this, and its calls in flight.
+HANDOVER_SECONDS = 0.5  # It keeps calling until the next slice has had time to start.
 PATIENCE = timedelta(seconds=6)  # Longer than the gap between sweeps, so one of them is always in time.
 LOOK_AGAIN_SECONDS = 0.1
 RENEW_AFTER = timedelta(seconds=2)
@@ -49,11 +50,16 @@ def drive(*, vendor_id: int, patience: timedelta = PATIENCE) -> None:
     with _seat(vendor_id) as seat:
         if not seat or not (vendor := Vendor.objects.filter(pk=vendor_id).first()):
             return
-        driver = _Driver(vendor, seat)
-        has_more = driver.run(patience)
+        driver = _Driver(vendor, patience)
+        has_more = driver.run(SLICE_SECONDS, seat=seat)
     if has_more:
         wake("enrichment.drive", vendor_id=vendor_id)
+        driver.run(HANDOVER_SECONDS)
     driver.wind_down()
+
+
+def _seat_name(vendor_id: int) -> str:
+    return f"enrichment:drive:{vendor_id}"
 
 
 @contextmanager
@@ -63,7 +69,7 @@ def _seat(vendor_id: int) -> Iterator[leases.Held | None]:
         yield None
         return
     try:
-        seat = leases.take(f"enrichment:drive:{vendor_id}", lasts=SEAT_LEASE, slots=MOST_DRIVERS)
+        seat = leases.take(_seat_name(vendor_id), lasts=SEAT_LEASE, slots=MOST_DRIVERS)
         yield seat
         if seat:
             with suppress(*DATABASE_OUTAGE):  # It runs out by itself, and answers may still be in hand.
@@ -73,25 +79,25 @@ def _seat(vendor_id: int) -> Iterator[leases.Held | None]:
 
 
 class _Driver:
-    def __init__(self, vendor: Vendor, seat: leases.Held) -> None:
-        self._seat = seat
+    def __init__(self, vendor: Vendor, patience: timedelta) -> None:
+        self._patience = patience
         self._adopt(vendor)
         self._pool = CallPool(MAX_CONCURRENCY)
         self._calls: dict[Future[Answer], Call] = {}
 
-    def run(self, patience: timedelta) -> bool:
+    def run(self, seconds: float, *, seat: leases.Held | None = None) -> bool:
         """Returns whether work was left."""
-        stop_at = time.monotonic() + SLICE_SECONDS
+        stop_at = time.monotonic() + seconds
         try:
             while time.monotonic() < stop_at:
                 claimed_at, pause = timezone.now(), self._start_calls()
-                if not self._calls and self._is_idle(pause, claimed_at, patience):
+                if not self._calls and self._is_idle(pause, claimed_at):
                     return False
                 self._wait(min(pause, LOOK_AGAIN_SECONDS))
                 self._settle()
-                if time.monotonic() >= self._tick_at:
+                if seat and time.monotonic() >= self._tick_at:
                     self._renew_leases()
-                    self._seat.renew()
+                    seat.renew()
                     self._adopt(Vendor.objects.get(pk=self._vendor.pk))
         except (leases.LeaseLost, *DATABASE_OUTAGE) as error:
             logger.warning("Calls to %s were interrupted: %r", self._vendor, error)
@@ -113,7 +119,7 @@ class _Driver:
                     time.sleep(TICK_SECONDS)
 
     def _adopt(self, vendor: Vendor) -> None:
-        drivers = Lease.objects.filter(name=self._seat.name, expires_at__gt=timezone.now()).count()
+        drivers = Lease.objects.filter(name=_seat_name(vendor.pk), expires_at__gt=timezone.now()).count()
         self._vendor, self._client = vendor, Client(vendor)
         self._share = math.ceil(vendor.max_concurrency / max(drivers, 1))
         self._tick_at = time.monotonic() + TICK_SECONDS
@@ -127,10 +133,10 @@ class _Driver:
             self._calls[self._pool.submit(make_call, self._client, self._vendor, call)] = call
         return claim.wait
 
-    def _is_idle(self, pause: float, claimed_at: datetime, patience: timedelta) -> bool:
+    def _is_idle(self, pause: float, claimed_at: datetime) -> bool:
         if math.isfinite(pause):
-            return pause > patience.total_seconds()
-        return not claims.falls_due(self._vendor, since=claimed_at, within=patience)
+            return pause > self._patience.total_seconds()
+        return not claims.falls_due(self._vendor, since=claimed_at, within=self._patience)
 
     def _wait(self, pause: float) -> None:
         """Answers that come during a pause are settled together after it."""

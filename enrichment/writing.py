@@ -12,10 +12,12 @@ from django.utils import timezone
 
 from enrichment import people, plans, turns
 from enrichment.models import Job, Vendor
+from enrichment.models.jobs import OPEN, UNSENT
 from portal import crm, properties
 from portal.client import Unavailable
 
 LINGER = timedelta(seconds=2)  # How long a result waits for others to fill its batch.
+LINGER_SHARE_WITHOUT_BACKLOG = 0.15
 LOOK_AGAIN_SECONDS = 0.1
 
 
@@ -29,8 +31,10 @@ def _write_round(turn: turns.Turn, linger: timedelta) -> bool:
     due = Job.objects.filter(write_due_at__lte=now).order_by("is_background", "write_due_at")
     rows = list(due.values_list("pk", "contact_id", "write_due_at")[: turns.ROUND_SIZE])
     ready = rows[: len(rows) - len(rows) % crm.BATCH_SIZE]
-    if not ready and any(due_at and due_at <= now - linger for _, _, due_at in rows):
-        ready = rows
+    if rows and not ready:
+        has_backlog = Job.objects.filter(state__in=(*UNSENT, *OPEN)).exists()
+        enough = linger if has_backlog else linger * LINGER_SHARE_WITHOUT_BACKLOG
+        ready = rows if any(due_at and due_at <= now - enough for _, _, due_at in rows) else []
     if ready:
         _write(turn, {pk: contact_id for pk, contact_id, _ in ready})
     elif rows:

@@ -67,3 +67,13 @@ def test_nobody_calls_while_redis_is_down(settings, tmp_path):
     reservation = limiter("5/1s").reserve()
 
     assert (reservation.permits, reservation.wait) == ([], 1)
+
+
+def test_permit_reserved_ahead_is_spent_no_sooner_than_its_window_allows():
+    paced, started = limiter("2/1s"), time.monotonic()
+
+    first, _, third = paced.reserve(3, ahead=1.5).permits
+
+    with paced.spending(third):
+        assert third.dated_ms - first.dated_ms >= 1000
+        assert time.monotonic() - started >= 1
