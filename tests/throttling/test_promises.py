@@ -54,8 +54,7 @@ class Story:
         self.caps[self.workflows[key].id].append((len(self.scene.sent), cap))
 
     def pause_or_resume(self, key):
-        gate = Gate.objects.get(key=key)
-        (services.resume if gate.paused else services.pause)(gate=gate)
+        self.random.choice([services.pause, services.resume])(gate=Gate.objects.get(key=key))
 
     def break_hubspot(self, _):
         self.scene.hubspot.fail(self.random.choice(FAULTS), times=self.random.randint(1, 3))
@@ -76,8 +75,9 @@ class Story:
             event(self.random.choice(KEYS))
         self.scene.hubspot.recover()
         self.scene.hubspot.engine.courier.lost_answers = 0
-        for _ in range(4):
-            self.scene.wait(hours=2)
+        for minutes in [11, 11, 11, 11, 120, 120, 120]:
+            self.scene.wait(minutes=minutes)
+            services.resume(gate=Gate.objects.get(key=self.random.choice(KEYS)))
 
 
 @pytest.mark.parametrize("seed", range(3))

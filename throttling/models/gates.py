@@ -11,9 +11,7 @@ from core.models import Singleton
 from portal.calls import MAX_KEY_LENGTH
 from portal.models import Account
 from throttling.rules.hours import AnyHour, Hours, read_hours
-from throttling.rules.turnstile import GateRules
-
-LONGEST_HOLD = timedelta(days=27)
+from throttling.rules.turnstile import LONGEST_HOLD, GateRules
 
 
 class SendingPolicy(Singleton):

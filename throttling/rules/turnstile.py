@@ -17,6 +17,7 @@ PAUSE_RETRY = timedelta(minutes=30)
 CATCH_UP = timedelta(milliseconds=300)
 # A repeated call gets a stored `true` again for this long, and is then judged afresh.
 TRUE_LASTS = MINUTE
+LONGEST_HOLD = timedelta(days=27)
 UNCAPPED = 10**9
 
 
@@ -164,23 +165,21 @@ class Turnstile:
 
     @property
     def has_promises(self) -> bool:
-        return bool(self.promised_until and self.promised_until > self.now)
+        """Whether the next refused caller follows earlier ones, rather than starting a round of turns."""
+        return bool(self.promised_until and self.now < self.promised_until < self.now + LONGEST_HOLD)
 
     def _promise_turn(self, *, at_least: timedelta) -> datetime:
         """Give a refused caller a turn after the queue and after the callers refused before it."""
-        if not (self.promised_until and self.has_promises):
-            turn = self.turn_at(self.queued + 1)
-        else:
+        if self.promised_until and self.has_promises:
             caps = [gauge.cap for gauge in self._all_gauges]
             # The caps that are in the way set the spacing: a far-off daily cap should not slow the return.
             full = [gauge.cap for gauge in self._all_gauges if gauge.room < 1]
             gap = max(map(spacing, full)) if full else self.pace or min(map(spacing, caps), default=MINUTE)
             turn = self.rules.hours.advance(self.promised_until, gap)
-        turn = max(turn, self.now + at_least)
-        if turn - self.now > self.rules.max_hold:
-            turn = max(self.opens_at, self.now + max(at_least, MINUTE))  # Start the round again.
-        self.promised_until = turn
-        return turn
+        else:
+            turn = self.turn_at(self.queued + 1)
+        self.promised_until = max(turn, self.now + at_least)
+        return self.promised_until
 
     def ask_again_at(self, decision: Decision, *, promised: datetime | None) -> datetime | None:
         """When a refused caller should come back. One that returns early keeps the turn it was `promised`."""
