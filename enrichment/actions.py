@@ -9,7 +9,7 @@ from django.urls import reverse
 from msgspec.structs import replace
 
 from core.alerts import raise_alert
-from enrichment import intake, store
+from enrichment import eligibility, intake, store
 from enrichment.models import Job, Status, Vendor
 from enrichment.usage import Tally
 from portal import contacts, executions
@@ -56,13 +56,10 @@ def _record(calls: Sequence[Call], vendors: Mapping[str, Vendor], now: datetime)
 
 
 def _ask(call: Call, vendor: Vendor) -> intake.Ask:
-    # The action always carries the address, so there its absence means that the contact has none.
-    told = call.properties.keys() | ({"email"} if call.can_block else set())
-    is_enough = "email" in told and any(
-        all(call.properties.get(name) for name in names) or set(names) <= told for names in vendor.requires
-    )
     origin = Job.Origin.WORKFLOW if call.can_block else Job.Origin.API
-    return intake.Ask(vendor, call.object_id, origin, call.properties if is_enough else None)
+    # The action always carries the address, so there its absence means that the contact has none.
+    told = {"email": ""} | call.properties if call.can_block else call.properties
+    return intake.Ask(vendor, call.object_id, origin, told if eligibility.can_judge(vendor, told) else None)
 
 
 def _decision(call: Call, job: Job) -> Decision:

@@ -20,6 +20,13 @@ def inputs_from(vendor: Vendor, properties: Mapping[str, str]) -> dict[str, str]
     return {name: value for name, value in values.items() if value}
 
 
+def can_judge(vendor: Vendor, told: Mapping[str, str]) -> bool:
+    """False if properties that the caller did not send could make the contact eligible."""
+    is_sent = [all(name in told for name in names) for names in vendor.requires]
+    is_filled = [all(told.get(name, "").strip() for name in names) for names in vendor.requires]
+    return "email" in told and (any(is_filled) or all(is_sent))
+
+
 def problem_with(vendor: Vendor, inputs: Mapping[str, str]) -> Problem | None:
     if vendor.business_emails_only and (problem := problem_with_email(inputs.get("email", ""))):
         return problem

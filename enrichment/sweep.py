@@ -5,6 +5,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef
 
 from core.alerts import clear_alert, raise_alert
+from core.models import Alert
 from core.wake import wake
 from enrichment import settling, usage
 from enrichment.driver import PATIENCE
@@ -20,6 +21,7 @@ def sweep(*, now: datetime) -> None:
         has_calls=Exists(its_jobs.filter(state__in=CALLABLE, due_at__lte=now + PATIENCE)),
         has_unread=Exists(its_jobs.filter(state=State.READING)),
         has_writes=Exists(Job.objects.filter(write_due_at__lte=now)),
+        has_budget_alerts=Exists(Alert.objects.filter(cause__endswith=":budget", cleared_at=None)),
         has_lists=Exists(Backfill.objects.filter(due_at__lte=now)),
     )
     for vendor in vendors:
@@ -27,7 +29,8 @@ def sweep(*, now: datetime) -> None:
             settling.rescue(vendor=vendor, now=now)
         if vendor.has_calls:
             wake("enrichment.drive", vendor_id=vendor.pk)
-            _watch_budget(vendor, now)
+        if vendor.has_calls or vendor.has_budget_alerts:
+            _watch_budget(vendor, has_calls=vendor.has_calls, now=now)
         if vendor.has_unread:
             wake("enrichment.read_contacts")
         if vendor.has_writes:
@@ -36,14 +39,14 @@ def sweep(*, now: datetime) -> None:
             wake("enrichment.read_lists")
 
 
-def _watch_budget(vendor: Vendor, now: datetime) -> None:
+def _watch_budget(vendor: Vendor, *, has_calls: bool, now: datetime) -> None:
     cause = f"vendor:{vendor.pk}:budget"
-    if usage.is_spent(vendor, now=now):
+    if not usage.is_spent(vendor, now=now):
+        clear_alert(cause=cause)
+    elif has_calls:
         raise_alert(
             cause=cause,
             title=f"The credit budget for {vendor} is spent",
             detail="Its jobs wait until the next day or month begins, or until the budget is raised.",
             link=vendor.get_absolute_url(),
         )
-    else:
-        clear_alert(cause=cause)

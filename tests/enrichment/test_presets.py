@@ -140,7 +140,7 @@ def test_apollo_matches_by_name_when_there_is_no_address(sandbox, add_vendor, cr
     sandbox.apollo.people["no body"] = None
     for first, last in (("Mira", "Oduya"), ("No", "Body"), ("", "")):
         contact_id = crm.add_contact(firstname=first, lastname=last, company="Larkfield")
-        sandbox.post("/api/enrich", contact_id=contact_id, vendor="acme")
+        sandbox.post("/api/enrich", contact_id=contact_id, email="", vendor="acme")
     drain(sandbox)
     assert [job.state for job in Job.objects.order_by("pk")] == [
         State.COMPLETE,
