@@ -151,9 +151,14 @@ class StructEncoder(json.JSONEncoder):
         return msgspec.to_builtins(o)
 
 
-def _depth(node: Any) -> int:
-    children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    return max((1 + _depth(child) for child in children), default=0)
+def _check_nested(node: Any, *, depth: int = 1) -> None:
+    if isinstance(node, dict | list):
+        if depth > MAX_DEPTH:
+            raise ValidationError(f"This is nested more than {MAX_DEPTH} levels deep.")
+        for child in node.values() if isinstance(node, dict) else node:
+            if child is None:  # It would never be sent, and TOML could not export it.
+                raise ValidationError("Leave a value out instead of writing null.")
+            _check_nested(child, depth=depth + 1)
 
 
 class StructFormField(forms.JSONField):
@@ -161,12 +166,11 @@ class StructFormField(forms.JSONField):
         try:
             parsed = super().to_python(value)
             text = json.dumps(parsed, allow_nan=False, ensure_ascii=False).encode()
-            if _depth(parsed) > MAX_DEPTH:
-                raise ValidationError(f"This is nested more than {MAX_DEPTH} levels deep.")
         except (RecursionError, ValueError) as error:
             raise ValidationError(
                 "This is nested too deeply, or holds a value that cannot be stored."
             ) from error
+        _check_nested(parsed)
         if rb"\u0000" in text:
             raise ValidationError("This must not hold NUL characters.")
         return msgspec.json.decode(text)
