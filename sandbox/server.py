@@ -92,6 +92,7 @@ class Sandbox:
             "SLACK_WEBHOOK_URL": self.slack.webhook_url,
             "SPILLWAY_API_KEY": self.api_key,
             "ACME_API_KEY": self.vendor.api_key,
+            "PDL_API_KEY": self.pdl.api_key,
             "EVENTS_API_KEY": self.events.api_key,
         }
 

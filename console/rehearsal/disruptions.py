@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from console.stack.home import current_home
@@ -69,6 +70,7 @@ class Disruptions:
         services = {
             "HubSpot": sandbox.hubspot,
             "vendor": sandbox.vendor,
+            "keyless vendor": sandbox.pdl,
             "source": sandbox.events,
             "Slack": sandbox.slack,
         }
@@ -82,7 +84,10 @@ class Disruptions:
         }[way]
         seconds = self._spell()
         for name in names:
-            services[name].fail(fault, times=math.inf, seconds=seconds)
+            service = services[name]
+            service.fail(
+                _truthful(fault) if service is sandbox.pdl else fault, times=math.inf, seconds=seconds
+            )
         after = " after doing the work" if has_landed else ""
         return f"{way} from {', '.join(names)}{after}, for {seconds:.1f} s"
 
@@ -98,3 +103,9 @@ class Disruptions:
 
     def _spell(self) -> float:
         return self._random.uniform(0.5, LONGEST_SPELL_SECONDS)
+
+
+def _truthful(fault: faults.Fault) -> faults.Fault:
+    """Without idempotency keys, no caller can cope with a vendor that charges and then says it failed."""
+    says_it_failed = fault.reply is not None and fault.reply.status in (500, 502, 503)
+    return replace(fault, after_effect=False) if says_it_failed else fault

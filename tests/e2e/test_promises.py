@@ -52,16 +52,17 @@ def test_a_call_that_spillway_turned_away_is_lost(ready, settings):
     assert broken(blow_out) == ["Executions: 1 answered, 0 held, 1 lost"]
 
 
-def test_one_email_over_the_cap_is_seen(ready):
+def test_one_email_over_the_cap_is_seen(ready, monkeypatch):
+    monkeypatch.setattr(PacedCampaign, "cap", Rate(4, timedelta(seconds=10)))
     campaign = ready(PacedCampaign)
     with time_machine.travel(timezone.now(), tick=False):
-        campaign.feed(45)  # Five of them are suppressed.
+        campaign.feed(5)  # The first of each feed is suppressed.
         assert broken(campaign) == []
 
         Gate.objects.update(caps=[])
         campaign.feed(2)
 
-    assert broken(campaign) == ["At most 41 emails in any 2 s (cap 40)"]
+    assert broken(campaign) == ["At most 5 emails in any 10 s (cap 4)"]
 
 
 def test_a_suppressed_address_that_is_mailed_is_seen(ready):
@@ -109,10 +110,12 @@ def test_rows_that_an_import_left_behind_are_seen(ready, work):
 
 def test_work_that_does_not_flow_again_is_seen(sandbox, monkeypatch):
     monkeypatch.setattr(chaos, "RECOVERY", timedelta(0))
+    monkeypatch.setattr(chaos, "WAVE", dict.fromkeys(chaos.WAVE, 2))
     without_workers = chaos.Chaos(sandbox)
     configure(without_workers.scenarios)
 
     recovery = without_workers.recover()
 
     assert not recovery.is_right
-    assert "Enrichment has 30 left" in recovery.text
+    assert "Enrichment has 2 left" in recovery.text
+    assert "no heartbeat on the urgent queue" in recovery.text

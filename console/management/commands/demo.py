@@ -19,7 +19,7 @@ from console.stack.home import current_home, locked
 from console.stack.ports import require_free_port
 from sandbox import Sandbox
 
-SHOWPIECES = (BlowOut, LeadBurst, EventImport)
+SHOWPIECES: list[type[Showpiece]] = [BlowOut, LeadBurst, EventImport]
 USERNAME = "demo"
 QUICK_SHARE = 0.02
 IDS_PER_TAKE = 1_000_000

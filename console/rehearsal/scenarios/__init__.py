@@ -2,7 +2,7 @@
 
 from console.rehearsal.scenarios.base import Scenario, Showpiece
 from console.rehearsal.scenarios.events import EventImport
-from console.rehearsal.scenarios.leads import LeadBurst
+from console.rehearsal.scenarios.leads import KeylessLeads, LeadBurst
 from console.rehearsal.scenarios.sending import BlowOut, PacedCampaign
 
-__all__ = ["BlowOut", "EventImport", "LeadBurst", "PacedCampaign", "Scenario", "Showpiece"]
+__all__ = ["BlowOut", "EventImport", "KeylessLeads", "LeadBurst", "PacedCampaign", "Scenario", "Showpiece"]

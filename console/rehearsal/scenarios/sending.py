@@ -71,7 +71,7 @@ class PacedCampaign(Scenario):
     """A planned send that keeps its gate full. One contact in ten is on the suppression list."""
 
     name = "Paced campaign"
-    cap = Rate(40, timedelta(seconds=2))
+    cap = Rate(200, timedelta(seconds=10))
     suppressed_every = 10
 
     def arrange(self) -> None:
