@@ -85,7 +85,7 @@ class Source(Connection):
     schedule = models.CharField(
         max_length=100,
         blank=True,
-        help_text="Cron, in the account's time zone: 0 6 * * * is every day at 06:00. Blank for none.",
+        help_text="Such as daily at 06:00, weekdays at 6am, every 15 minutes, or cron. Blank for none.",
     )
     next_run_at = models.DateTimeField("next run", null=True, editable=False)
     periodic_task = models.OneToOneField(

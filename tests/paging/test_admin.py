@@ -168,7 +168,12 @@ def test_a_source_is_deleted_with_its_history_unless_a_run_is_live(sandbox, add_
 @pytest.mark.parametrize(
     ("table", "problem"),
     [
-        ({"schedule": "daily"}, "schedule: A schedule has five parts"),
+        ({"schedule": "daily"}, "schedule: “daily” is not a schedule"),
+        ({"schedule": "daily at 25:00"}, "names no time"),
+        ({"schedule": "run it when you can"}, "names no time"),
+        ({"schedule": "daily at 13pm"}, "not a time of day"),
+        ({"schedule": "every 90 minutes"}, "must divide"),
+        ({"schedule": "every 0 minutes"}, "must divide"),
         ({"schedule": "61 * * * *"}, "names no time"),
         ({"schedule": "0 0 31 2 *"}, "names no time"),
         ({"schedule": "0 0 1 * mon"}, "not both"),
