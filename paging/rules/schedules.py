@@ -19,7 +19,7 @@ _ON_DAYS = re.compile(
 def cron_fields(schedule: str) -> dict[str, str]:
     """Raises ValueError."""
     parts = _as_cron(" ".join(schedule.lower().split())).split()
-    if len(parts) != len(FIELDS):
+    if len(parts) != len(FIELDS) or parts[0].isalpha():
         raise ValueError(f"“{schedule}” is not a schedule. {_EXAMPLE}")
     fields = dict(zip(FIELDS, parts, strict=True))
     if "*" not in (fields["day_of_month"], fields["day_of_week"]):

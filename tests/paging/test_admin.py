@@ -170,7 +170,7 @@ def test_a_source_is_deleted_with_its_history_unless_a_run_is_live(sandbox, add_
     [
         ({"schedule": "daily"}, "schedule: “daily” is not a schedule"),
         ({"schedule": "daily at 25:00"}, "names no time"),
-        ({"schedule": "run it when you can"}, "names no time"),
+        ({"schedule": "run it when you can"}, "is not a schedule"),
         ({"schedule": "daily at 13pm"}, "not a time of day"),
         ({"schedule": "every 90 minutes"}, "must divide"),
         ({"schedule": "every 0 minutes"}, "must divide"),
