@@ -39,7 +39,7 @@ def gate_and_console(scale: rig.Scale) -> Iterator[Row]:
 def _tour(visitor: Visitor) -> list[Page]:
     """Each page that the overview links to, with each of its filters, a search, and each kind of row."""
     pages = [visitor.open("/admin/"), visitor.open(f"/admin/lookup/?q={PERSON}")]
-    seen = set()
+    seen: set[str] = set()
 
     def follow(links: list[str]) -> list[Page]:
         kinds = {_kind(link): link for link in reversed(links) if not NOT_PAGES.search(link)}
