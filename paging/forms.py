@@ -19,7 +19,7 @@ class SourceForm(ConnectionForm):
     )
 
     def clean_object_type(self) -> str:
-        with as_validation_error():
+        with _as_validation_error():
             return objects.object_type(self.cleaned_data["object_type"])
 
     def clean_id_property(self) -> str:
@@ -28,7 +28,7 @@ class SourceForm(ConnectionForm):
     def clean_schedule(self) -> str:
         schedule = " ".join(self.cleaned_data["schedule"].split())
         if schedule:
-            with as_validation_error():
+            with _as_validation_error():
                 schedules.next_time(schedule, after=timezone.now(), zone=ZoneInfo("UTC"))
         return schedule
 
@@ -38,21 +38,21 @@ class SourceForm(ConnectionForm):
             raise ValidationError("Give a time between 1970 and now.")
         return moment and moment.astimezone(UTC)
 
-    def _post_clean(self) -> None:
-        """These checks span fields, so they read the instance that Django has just filled in."""
-        super()._post_clean()  # type: ignore[misc]
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
         if self.errors:
-            return
-        source = self.instance
-        if source.id_property == "email" and source.object_type != objects.CONTACTS:
+            return data
+        if data["id_property"] == "email" and data["object_type"] != objects.CONTACTS:
             self.add_error("id_property", "Only contacts are matched on email. Name a unique property.")
-        if unused := sorted(source.variables.keys() - source.variable_names):
+        names = variables.names_in(request=data["request"], headers=data["headers"], auth=data["auth"])
+        if unused := sorted(data["variables"].keys() - names):
             self.add_error("variables", f"The request has no {{{{{unused[0]}}}}} to fill in.")
-        elif source.schedule:
+        elif data["schedule"]:
             try:
-                variables.resolve(names=source.variable_names, defaults=source.variables, given={})
+                variables.resolve(names=names, defaults=data["variables"], given={})
             except ValueError as error:
                 self.add_error("variables", f"{error} A schedule has no other way to get one.")
+        return data
 
 
 def check_match_is_mapped(id_property: str, mapped: Collection[str]) -> None:
@@ -61,7 +61,7 @@ def check_match_is_mapped(id_property: str, mapped: Collection[str]) -> None:
 
 
 @contextmanager
-def as_validation_error() -> Iterator[None]:
+def _as_validation_error() -> Iterator[None]:
     try:
         yield
     except ValueError as error:

@@ -1,6 +1,8 @@
 """What imports report to the overview."""
 
-from datetime import datetime, timedelta
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from typing import Any
 
 from django.db.models import QuerySet, Sum
 from django.db.models.functions import TruncDate
@@ -14,6 +16,7 @@ from paging.selectors import feeds_with_last_run, rows_url, runs_url
 MOST_NOTICES = 3  # Of each kind.
 SLOW = timedelta(minutes=10)
 CHART_DAYS = 14
+CHARTED = ("Created", "Updated", "Rejected")
 
 
 def notices(*, now: datetime) -> list[Notice]:
@@ -63,16 +66,13 @@ def figures(*, now: datetime) -> list[Figure]:
 def charts(*, now: datetime) -> list[Chart]:
     today = timezone.localtime(now).replace(hour=0, minute=0, second=0, microsecond=0)
     days = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
-    outcomes = ("created", "updated", "rejected")
     per_day = _ended_since(days[0]).values(day=TruncDate("finished_at"))
-    totals = {row["day"]: row for row in per_day.annotate(*map(Sum, outcomes))}
+    sums = per_day.annotate(**{name: Sum(name.lower()) for name in CHARTED})
+    totals: dict[date, Mapping[str, Any]] = {row["day"]: row for row in sums}
     if not totals:
         return []
-    series = {
-        outcome.capitalize(): [totals.get(day.date(), {}).get(f"{outcome}__sum", 0) for day in days]
-        for outcome in outcomes
-    }
-    return [Chart("Imported rows per day", [f"{day:%-d %b}" for day in days], dict(series), url=runs_url())]
+    series = {name: [totals.get(day.date(), {}).get(name, 0) for day in days] for name in CHARTED}
+    return [Chart("Imported rows per day", [f"{day:%-d %b}" for day in days], {**series}, url=runs_url())]
 
 
 def _ended_since(moment: datetime) -> QuerySet[Run]:

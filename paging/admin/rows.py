@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib import admin, messages
@@ -24,11 +26,17 @@ REPLAY_EXPLAINED = (
 )
 
 
-def replay_rows(request: HttpRequest, rows: QuerySet[Row]) -> HttpResponseBase:
+@contextmanager
+def as_refusal() -> Iterator[None]:
     try:
-        started = staging.replay(rows=rows, now=timezone.now())
+        yield
     except runs.CannotStart as refusal:
         raise Refused(str(refusal)) from refusal
+
+
+def replay_rows(request: HttpRequest, rows: QuerySet[Row]) -> HttpResponseBase:
+    with as_refusal():
+        started = staging.replay(rows=rows, now=timezone.now())
     if not started:
         raise Refused("Only rejected rows can be replayed, and none of these is waiting for that.")
     messages.success(request, f"Replaying {sum(run.read for run in started):,} of the rejected rows.")
@@ -52,7 +60,7 @@ class RowAdmin(RecordAdmin):
     list_display = ["name", "outcome", "why", "from_run", "read_at"]
     list_filter = ["state"]
     search_fields = ["key"]
-    search_help_text = "A whole email address, matched value or HubSpot id"
+    search_help_text = "Whole email address or HubSpot id"
     ordering = ["-pk"]
     sortable_by = ()
     fields = readonly_fields = [

@@ -7,6 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
+from django.utils.formats import localize
 from django.utils.html import format_html
 from unfold.decorators import display
 
@@ -85,13 +86,12 @@ class RunAdmin(RecordAdmin):
     def variables(self, run: Run) -> str:
         return run.feed.variables_text or "-"
 
-    @display(description="Asked for")
     def asked_for(self, run: Run) -> str:
         if run.trigger == Run.Trigger.REPLAY and not run.cursor.pages:
             return "Nothing: it sends rejected rows again"
         if run.since is None or not run.feed.source.is_incremental:
             return "Every record"
-        return f"Changes since {timezone.localtime(run.since):%a %-d %b %Y, %H:%M}"
+        return f"Changes since {localize(timezone.localtime(run.since))}"
 
     @operation(
         "Pause",
@@ -139,9 +139,9 @@ def _progress(run: Run) -> dict[str, Any]:
     def rows(state: str) -> str:
         return rows_url(run__exact=run.pk, state__exact=state)
 
-    total = f" of {run.cursor.total:,} rows" if run.is_reading and run.cursor.total else ""
+    total = f"of {run.cursor.total:,}, " if run.is_reading and run.cursor.total else ""
     figures = [
-        Figure("Read", run.read, rows_url(run__exact=run.pk), f"Page {run.cursor.pages:,}{total}"),
+        Figure("Read", run.read, rows_url(run__exact=run.pk), f"{total}in {run.pages_text}"),
         *([Figure("Waiting", run.pending, rows(Row.State.PENDING))] if not run.finished_at else []),
         *(
             # Rows known to be unchanged are counted but not stored, so there is no list to open.
@@ -155,7 +155,7 @@ def _progress(run: Run) -> dict[str, Any]:
 
 def _headline(run: Run) -> Notice:
     state = run.get_state_display()
-    restarts = f"The page token died, so reading started over ({run.restarts}x)." if run.restarts else ""
+    restarts = "A page token died, so reading started over." if run.restarts else ""
     if run.error:
         title = state if run.finished_at else "Failing, once the rows already read are dealt with"
         return Notice("danger", title, f"{run.error}\nThe next run asks for the same changes again.")

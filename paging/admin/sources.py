@@ -1,6 +1,3 @@
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from django import forms
@@ -15,25 +12,18 @@ from django.utils.html import format_html
 from unfold.decorators import display
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from core.admin import ConnectionAdmin, MappingInline, OperationForm, Refused, operation
-from core.reports import Figure, Notice
+from core.admin import ConnectionAdmin, MappingInline, OperationForm, operation
 from paging import selectors
+from paging.admin.preview import preview_context
+from paging.admin.rows import as_refusal
 from paging.admin.runs import STATE_LABELS
 from paging.forms import SourceForm, check_match_is_mapped
-from paging.models import Row, Run, Source, SourceMapping
+from paging.models import Run, Source, SourceMapping
 from paging.sections import SOURCES
 from paging.services import runs, schedules
-from paging.services.preview import Foreseen, Preview, preview
+from paging.services.preview import preview
 
 FEEDS_SHOWN = 10
-FORECASTS = {
-    Row.State.CREATED: "Create",
-    Row.State.UPDATED: "Change",
-    Row.State.UNCHANGED: "Leave as it is",
-    Row.State.SKIPPED: "Skip",
-    Row.State.REJECTED: "Reject",
-    Row.State.PENDING: "Not compared",
-}
 
 
 class MappingFormSet(forms.BaseInlineFormSet[Any, Any, Any]):
@@ -158,26 +148,15 @@ class SourceAdmin(ConnectionAdmin):
         icon="preview",
     )
     def preview(self, request: HttpRequest, source: Source, data: dict[str, Any]) -> HttpResponseBase:
-        with _as_refusal():
+        with as_refusal():
             seen = preview(source=source, variables=data["variables"])
-        names = [name for name in source.mapped_properties if name != source.id_property]
-        counts = Counter(row.state for row in seen.rows)
         context = {
             **self.admin_site.each_context(request),
             "opts": self.opts,
             "original": source,
             "title": f"Preview: {source}",
             "variables": {VariablesForm.PREFIX + name: text for name, text in data["variables"].items()},
-            "preview": seen,
-            "lines": list(_warnings(source, seen)),
-            "figures": [
-                Figure(label, counts[state], "") for state, label in FORECASTS.items() if counts[state]
-            ],
-            "header": ["Would", source.id_property, *names, "Why"],
-            "rows": [
-                [FORECASTS[row.state], row.key, *(_cell(row, name) for name in names), row.reason]
-                for row in seen.rows
-            ],
+            **preview_context(source, seen),
         }
         return TemplateResponse(request, "paging/preview.html", context)
 
@@ -201,38 +180,9 @@ class SourceAdmin(ConnectionAdmin):
         return _start(request, source, data["variables"], Run.Trigger.RESYNC)
 
 
-@contextmanager
-def _as_refusal() -> Iterator[None]:
-    try:
-        yield
-    except runs.CannotStart as refusal:
-        raise Refused(str(refusal)) from refusal
-
-
 def _start(request: HttpRequest, source: Source, variables: dict[str, str], trigger: Run.Trigger) -> Any:
-    with _as_refusal():
+    with as_refusal():
         started = runs.start(source=source, variables=variables, trigger=trigger, now=timezone.now())
     if not started.is_new:
         messages.info(request, "This run was already under way, so no second one was started.")
     return redirect(started.run.url)
-
-
-def _warnings(source: Source, seen: Preview) -> Iterator[Notice]:
-    if seen.hubspot_problem:
-        yield Notice("danger", "The rows could not be compared with HubSpot", seen.hubspot_problem)
-    for workflow in seen.workflows_at_risk:
-        triggers = ", ".join(name for name in source.mapped_properties if name in workflow.trigger_properties)
-        protection = "A gate paces its email." if workflow.is_protected else "No gate protects it."
-        yield Notice(
-            "warning" if workflow.is_protected else "danger",
-            f"This import can enroll contacts in “{workflow}”, which sends email",
-            f"It is triggered by {triggers}, which this import writes. {protection}",
-            workflow.get_absolute_url(),
-        )
-
-
-def _cell(row: Foreseen, name: str) -> str:
-    value = row.values.get(name, "")
-    if name not in row.replaced:
-        return value
-    return format_html('<span class="subtle">{} →</span> <b>{}</b>', row.replaced[name] or "blank", value)

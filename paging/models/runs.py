@@ -53,6 +53,7 @@ class Run(LeasedWork):
     read_failures = models.PositiveIntegerField(default=0)  # In a row.
     write_at = models.DateTimeField(null=True)  # Not before.
     write_problem = models.TextField(blank=True)
+    faults = models.PositiveSmallIntegerField(default=0)  # Turns in a row that ended in an exception.
 
     read = models.PositiveBigIntegerField(default=0)
     created = models.PositiveBigIntegerField(default=0)
@@ -116,11 +117,14 @@ class Run(LeasedWork):
         return " ".join(filter(None, [self.read_problem, self.write_problem]))
 
     @property
+    def pages_text(self) -> str:
+        return f"{self.cursor.pages:,} page{pluralize(self.cursor.pages)}"
+
+    @property
     def summary(self) -> str:
         counts = [f"{count:,} {outcome}" for outcome, count in self.counts.items()]
         counts += [f"{self.pending:,} waiting"] if self.pending else []
-        pages = f"{self.cursor.pages:,} page{pluralize(self.cursor.pages)}"
-        return f"{self.read:,} read in {pages}: {', '.join(counts)}."
+        return f"{self.read:,} read in {self.pages_text}: {', '.join(counts)}."
 
     def count(self, outcomes: Iterable[str]) -> None:
         for outcome in outcomes:

@@ -13,7 +13,7 @@ from core.sections import MAPPING_FIELDS
 from paging.rules.digests import digest
 from paging.rules.objects import CONTACTS
 from paging.rules.pages import Paging
-from paging.rules.variables import SINCE
+from paging.rules.variables import SINCE, names_in
 
 
 class Source(Connection):
@@ -113,8 +113,7 @@ class Source(Connection):
 
     @property
     def variable_names(self) -> set[str]:
-        in_token_request = placeholders(self.auth) - {"client_id"}
-        return (placeholders(self.request, self.headers) | in_token_request) - {SINCE}
+        return names_in(request=self.request, headers=self.headers, auth=self.auth)
 
     @property
     def is_incremental(self) -> bool:

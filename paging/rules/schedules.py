@@ -34,7 +34,7 @@ def next_time(schedule: str, *, after: datetime, zone: ZoneInfo) -> datetime:
     # Celery is shown the wall clock as if it were UTC, so that 06:00 stays 06:00 when the clocks change.
     wall = after.astimezone(zone).replace(tzinfo=UTC)
     try:
-        start, forward, _ = crontab(**fields, nowfun=lambda: wall).remaining_delta(wall)  # type: ignore[arg-type]
+        start, forward, _ = crontab(**fields, nowfun=lambda: wall).remaining_delta(wall)
     except (ValueError, ParseException, RuntimeError) as error:
         raise ValueError(f"“{schedule}” names no time that exists. {_EXAMPLE}") from error
     return (start + forward).replace(tzinfo=zone, fold=after.astimezone(zone).fold).astimezone(UTC)

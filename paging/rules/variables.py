@@ -2,11 +2,17 @@
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
+from typing import Any
 
-from core.request_templates import TemplateError
+from core.request_templates import TemplateError, placeholders
 
 SINCE = "since"
 MAX_VALUE_LENGTH = 200
+
+
+def names_in(*, request: Any, headers: Any, auth: Any) -> set[str]:
+    """The placeholders of a source that Spillway does not fill by itself."""
+    return (placeholders(request, headers) | (placeholders(auth) - {"client_id"})) - {SINCE}
 
 
 def resolve(

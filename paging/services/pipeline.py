@@ -65,7 +65,8 @@ class Pipeline:
             self._stop_reader()
 
     def _calls(self) -> list[Future[Any]]:
-        return list(filter(None, [self._lookup, *self._writes, self._fetches and self._fetches[0]]))
+        calls: list[Future[Any] | None] = [self._lookup, *self._writes, next(iter(self._fetches), None)]
+        return [call for call in calls if call]
 
     def _linger(self) -> bool:
         now, due_at = timezone.now(), next_due(self._turn.run)

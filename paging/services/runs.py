@@ -12,7 +12,7 @@ from core.alerts import clear_alert, raise_alert
 from core.locks import lock
 from core.request_templates import TemplateError
 from core.wake import wake
-from paging.models import Feed, Run, Source
+from paging.models import Feed, Row, Run, Source
 from paging.rules import variables as variable_rules
 from paging.rules.digests import digest
 from paging.rules.pages import Cursor
@@ -142,24 +142,15 @@ def abort(*, run: Run, error: str) -> None:
 
 def finish(*, run: Run, now: datetime) -> None:
     """End a locked run that has no pending row. The caller saves it."""
-    feed = run.feed
     if run.error:
         run.state = Run.State.FAILED
-        raise_alert(
-            cause=f"import:failed:{feed.pk}",
-            title=f"The import of {feed} failed",
-            detail=run.error,
-            link=run.url,
-        )
-    elif run.state == Run.State.STOPPING:
-        run.state = Run.State.CANCELLED
     else:
-        run.state = Run.State.COMPLETED
-        if run.cursor.pages:
-            # The start, not the newest timestamp seen: a row on page 1 may have been edited since.
-            feed.watermark, feed.signature = run.started_at, run.signature
-            feed.save(update_fields=["watermark", "signature"])
-            clear_alert(cause=f"import:failed:{feed.pk}")
+        run.state = Run.State.CANCELLED if run.state == Run.State.STOPPING else Run.State.COMPLETED
+    if run.state == Run.State.COMPLETED and run.cursor.pages:
+        # The start, not the newest timestamp seen: a row on page 1 may have been edited since.
+        run.feed.watermark, run.feed.signature = run.started_at, run.signature
+        run.feed.save(update_fields=["watermark", "signature"])
+    _alert_about_end(run)
     run.finished_at = now
     run.due_at = run.lease_token = None
     run.read_problem = run.write_problem = ""
@@ -176,6 +167,23 @@ def outputs(status: str, run: Run | None = None) -> dict[str, str]:
         "pagesOutput": str(run.cursor.pages if run else 0),
         "lastSearchDateTime": format_moment(watermark) if watermark else "",
     }
+
+
+def _alert_about_end(run: Run) -> None:
+    failed, rejected = f"import:failed:{run.feed_id}", f"import:rejected:{run.feed_id}"
+    if run.state == Run.State.FAILED:
+        raise_alert(cause=failed, title=f"The import of {run.feed} failed", detail=run.error, link=run.url)
+    elif run.state == Run.State.COMPLETED:
+        if run.cursor.pages:
+            clear_alert(cause=failed)
+        # The watermark has passed these rows, so no later run will bring them up by itself.
+        if run.rejected:
+            title = f"The import of {run.feed} has rejected rows"
+            raise_alert(
+                cause=rejected, title=title, detail=f"{run.summary} Fix and replay them.", link=run.url
+            )
+        elif not Row.objects.filter(run__feed=run.feed, state=Row.State.REJECTED).exists():
+            clear_alert(cause=rejected)
 
 
 def _since(source: Source, watermark: datetime | None) -> datetime | None:

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -15,6 +16,8 @@ from paging.services.pipeline import Pipeline, next_due
 from paging.services.turns import MAX_BATCHES_IN_FLIGHT, Turn, claim, due_runs
 
 logger = logging.getLogger(__name__)
+
+MAX_FAULTS = 3  # Of our own, in a row. Without a limit, a run would meet the same one for ever.
 
 
 def advance(*, run_id: int | None = None) -> bool:
@@ -33,11 +36,10 @@ def advance(*, run_id: int | None = None) -> bool:
         except (LeaseLost, *DATABASE_OUTAGE):
             raise
         except Exception:
-            # Left to its lease, the run would meet the same fault for ever.
-            logger.exception("An import failed unexpectedly.", extra={"run_id": run.pk})
-            with turn.locked() as run:
-                runs.abort(run=run, error="Spillway met an internal error. The worker's log has the details.")
-        _hand_back(turn)
+            logger.exception("A turn of an import failed unexpectedly.", extra={"run_id": run.pk})
+            _hand_back(turn, faults=run.faults + 1)
+        else:
+            _hand_back(turn, faults=0)
     wake(runs.SWEEP)
     return True
 
@@ -53,18 +55,24 @@ def _work(turn: Turn, fetcher: CallPool) -> None:
         linking.link_some(turn, link)
 
 
-def _hand_back(turn: Turn) -> None:
+def _hand_back(turn: Turn, *, faults: int) -> None:
     while turn.run.state == Run.State.STOPPING and turn.run.pending and timezone.now() < turn.ends_at:
         with turn.locked() as run:
             outbox.give_up_some(run=run)
     with turn.locked() as run:
-        now = timezone.now()
-        if run.state == Run.State.STOPPING:
-            due_at = now if run.pending else None
-        else:
-            # Under the lock, so that a trigger that joins now gets its association before its answer.
-            due_at = next_due(run) or (linking.next_link(run) and (run.write_at or now))
-        if due_at:
+        run.faults, now = faults, timezone.now()
+        if faults >= MAX_FAULTS:
+            runs.abort(run=run, error="Spillway met an internal error. The worker's log has the details.")
+        if due_at := _due_again(run, now):
             run.due_at, run.lease_token = max(due_at, now), None
         else:
             runs.finish(run=run, now=now)
+
+
+def _due_again(run: Run, now: datetime) -> datetime | None:
+    """Asked under the run's lock, so that a trigger that has just joined gets its association first."""
+    if run.state == Run.State.STOPPING:
+        return now if run.pending else None
+    if due_at := next_due(run):
+        return due_at
+    return (run.write_at or now) if linking.next_link(run) else None

@@ -149,10 +149,12 @@ def test_a_cancelled_run_accounts_for_its_rows_and_the_next_one_reads_them(sandb
     assert counts(pull(source)) == {"created": 30}
 
 
-def test_a_fault_of_our_own_fails_the_run_instead_of_repeating_for_ever(sandbox, source, monkeypatch):
+def test_a_fault_of_our_own_is_retried_but_not_for_ever(sandbox, source, monkeypatch):
     sandbox.events.fill(30)
     after_storing_page(monkeypatch, 2, lambda: 1 / 0)
+    assert counts(pull(source)) == {"created": 30}
 
+    monkeypatch.setattr(staging, "store_page", None)
     assert "internal error" in pull(source).error
 
 

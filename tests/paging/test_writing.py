@@ -8,6 +8,7 @@ from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from core.models import Alert
 from paging.models import Row, Run
 from paging.services import staging
 from sandbox import faults
@@ -139,6 +140,7 @@ def test_a_replay_uses_the_corrected_mapping_and_leaves_the_source_alone(sandbox
     sandbox.events.fill(3).edit(1, stage="Hot")
     first = pull(add_source(mappings=[EMAIL, STAGE]))
     assert "“Hot” is not an option" in first.rows.get(state="rejected").reason
+    assert "has rejected rows" in Alert.objects.get(cleared_at=None).title
     add_source(mappings=[EMAIL, STAGE | {"value_map": {"hot": "lead"}}])
 
     run = replay()
@@ -147,6 +149,7 @@ def test_a_replay_uses_the_corrected_mapping_and_leaves_the_source_alone(sandbox
     assert sandbox.hubspot.crm.contact(address(1))["lifecyclestage"] == "lead"
     assert run.feed.watermark == first.started_at
     assert not Row.objects.filter(state="rejected").exists()
+    assert not Alert.objects.filter(cleared_at=None).exists()
 
 
 def test_an_outdated_rejected_row_cannot_be_replayed_over_a_newer_one(sandbox, add_source):
