@@ -69,6 +69,6 @@ def _stale_processes(heartbeats: dict[str, datetime], *, now: datetime) -> list[
     if fresh:
         return stale
     return [
-        Problem("beat", "No scheduled work is being done: beat has stopped, or every worker has."),
+        Problem("beat", "No scheduled work is being done: the scheduler has stopped, or every worker has."),
         *stale,
     ]

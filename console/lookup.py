@@ -10,6 +10,7 @@ from portal.contacts import Person
 from portal.crm.reading import read
 
 CONTACTS = "0-1"
+_NAMES = ("email", "hs_additional_emails", "hs_merged_object_ids")
 _RECORD_PATH = re.compile(r"/contacts/(?P<portal>\d+)/(?:contact|record/(?P<type>[\d-]+))/(?P<id>\d+)")
 _GROUPED_ID = re.compile(r"#?[0-9][0-9,\s]*")
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
@@ -35,14 +36,13 @@ def parse(text: str, *, portal_id: str = "") -> Person:
 
 
 def ask_hubspot(*, person: Person) -> Person:
-    """Adds the ids of a person known only by address, or the reverse. Raises HubSpotError.
-
-    Suppression knows addresses, so without this a search by id would miss it for someone no gate has seen.
-    """
+    """Adds every id and address that the person's record has in HubSpot. Raises HubSpotError."""
     keys, id_property = (person.emails, "email") if person.emails else (person.contact_ids, "")
     hubspot = HubSpot(Lane.COMPLETIONS, patience=1, alerts=False)
-    records = read(hubspot, "contacts", keys, ["email"], id_property=id_property).values()
-    return person.also(
-        contact_ids=[record.id for record in records],
-        emails=[normalize_email(record.properties.get("email", "")) for record in records],
-    )
+    for record in read(hubspot, "contacts", keys, _NAMES, id_property=id_property).values():
+        email, other_emails, merged_ids = (record.properties.get(name, "") for name in _NAMES)
+        person = person.also(
+            contact_ids=[record.id, *merged_ids.split(";")],
+            emails=map(normalize_email, [email, *other_emails.split(";")]),
+        )
+    return person

@@ -16,6 +16,7 @@ from console import health
 from core.models import Alert
 from core.reports import Chart, Figure, Level, Notice
 from portal.client import is_connected
+from throttling.models import Gate
 
 SECTIONS: dict[str, tuple[ModuleType, ...]] = {
     "Sending": (throttling.overview, throttling.suppression.overview),
@@ -59,9 +60,11 @@ def _about_the_installation(now: datetime) -> list[Notice]:
     if problems := health.problems(now=now):
         detail = "\n".join(problem.detail for problem in problems)
         found.append(Notice("danger", "Background work has stopped", detail, setup))
+    advice = "The Setup page takes you from here to a first protected workflow."
     if not is_connected():
-        detail = "The Setup checklist takes you from here to a first protected workflow."
-        found.append(Notice("warning", "HubSpot is not connected yet", detail, setup))
+        found.append(Notice("warning", "HubSpot is not connected yet", advice, setup))
+    elif not Gate.objects.exists():
+        found.append(Notice("info", "There is no send gate yet", advice, setup))
     return found
 
 

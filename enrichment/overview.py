@@ -106,7 +106,7 @@ def vendor_figures(activity: Activity, *, now: datetime) -> list[Figure]:
             url,
             f"{of_budget(spent.this_month, vendor.monthly_budget)} this month",
         ),
-        Figure("429s today", today["rate_limited"], url, f"in {today['calls']:,} calls"),
+        Figure("Rate limited today", today["rate_limited"], url, f"in {today['calls']:,} calls"),
         Figure("Time-outs today", today["timeouts"], url),
         Figure("Duplicates avoided", today["duplicates"], url, "today"),
     ]

@@ -34,13 +34,22 @@ class LookupForm(forms.Form):
             raise forms.ValidationError(str(error)) from error
         self.is_erased = bool(contacts.erased(person.contact_ids | person.emails))
         person = people.identify(person=person)
-        if (person.contact_ids and person.emails) or self.is_erased or not is_connected():
+        if self.knows_enough(person) or self.is_erased or not is_connected():
             return person
         try:
             return people.identify(person=lookup.ask_hubspot(person=person))
         except HubSpotError as error:
             self.hubspot_problem = str(error)
             return person
+
+    def knows_enough(self, person: Person) -> bool:
+        """Suppression goes by address and jobs by id, so a timeline needs one of each."""
+        return bool(person.contact_ids and person.emails)
+
+
+class ErasureSearch(LookupForm):
+    def knows_enough(self, person: Person) -> bool:
+        return False  # A second address that only HubSpot can link must go too.
 
 
 def look_up(request: HttpRequest) -> HttpResponse:
@@ -51,7 +60,7 @@ def look_up(request: HttpRequest) -> HttpResponse:
 
 def erase(request: HttpRequest) -> HttpResponse:
     back = f"{reverse('console:lookup')}?{urlencode({'q': request.GET.get('q', '')})}"
-    search = LookupForm(request.GET)
+    search = ErasureSearch(request.GET)
     if not search.is_valid():
         return redirect(back)
     person = search.cleaned_data["q"]
@@ -70,7 +79,8 @@ def erase(request: HttpRequest) -> HttpResponse:
     }
     rows = [("Email", email) for email in sorted(person.emails)]
     rows += [("HubSpot id", contact_id) for contact_id in sorted(person.contact_ids)]
-    preview = Preview("Everything stored under these will be erased:", ("Kind", "Value"), rows)
+    warning = "HubSpot could not be asked for their other addresses. " if search.hubspot_problem else ""
+    preview = Preview(f"{warning}Everything stored under these will be erased:", ("Kind", "Value"), rows)
     return page(
         request, "core/operation.html", "Erase this person", operation=operation, preview=preview, form=form
     )

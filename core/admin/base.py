@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from django.contrib.admin import ShowFacets
 from django.contrib.admin.utils import unquote
 from django.contrib.contenttypes.models import ContentType
 from django.core.paginator import Paginator
@@ -43,6 +44,7 @@ class ConsoleAdmin(ModelAdmin):
     form = ChangeForm
     paginator = CappedPaginator
     show_full_result_count = False
+    show_facets = ShowFacets.NEVER  # A count for each filter reads the whole table.
     list_per_page = 50
     warn_unsaved_form = True
     when_empty = ""  # What to do next, shown in place of an empty list.

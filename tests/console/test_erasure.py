@@ -102,6 +102,18 @@ def test_an_erased_person_is_in_no_table_and_nothing_brings_them_back(
     assert "Erased a person" in administrator.get("/admin/auditlog/logentry/").text
 
 
+def test_erasure_in_the_console_covers_an_address_that_only_hubspot_links(sandbox, work, administrator):
+    crm = sandbox.hubspot.crm
+    crm.merge(crm.add_contact(EMAIL), crm.add_contact(OLD_EMAIL))
+    sandbox.hubspot.mail.unsubscribe(OLD_EMAIL)
+    work("throttling.sync_suppression")
+    assert tables_that_mention(OLD_EMAIL)
+
+    erase_in_the_console(sandbox, work, administrator, [])
+
+    assert tables_that_mention(OLD_EMAIL) == set()
+
+
 @pytest.mark.parametrize(
     ("text", "left"),
     [

@@ -35,7 +35,7 @@ function drawChart(canvas) {
 }
 
 const drawCharts = (root) => root.querySelectorAll("canvas[data-chart]").forEach(drawChart);
-htmx.onLoad(drawCharts);
+htmx.onLoad((root) => document.fonts.load("12px Inter").finally(() => drawCharts(root)));
 new MutationObserver(() => drawCharts(document)).observe(document.documentElement, { attributeFilter: ["class"] });
 htmx.on("htmx:beforeCleanupElement", ({ target }) => target.dataset?.chart && Chart.getChart(target)?.destroy());
 
