@@ -114,7 +114,7 @@ class _Batch:
         transitions.insert(new)
         transitions.update(self._stored.values())
         if came_back := [request.awaited.callback_id for request in to_judge if request.awaited]:
-            Arrival.objects.filter(callback_id__in=came_back).update(is_awaited=False)
+            Arrival.objects.filter(callback_id__any=came_back).update(is_awaited=False)
         for gate_id, tally in self._tallies.items():
             ledger.record(gate_id=gate_id, tally=tally, now=self.now, turnstile=self._turnstiles[gate_id])
 
@@ -180,4 +180,4 @@ def _stored(callback_ids: list[str]) -> dict[str, Arrival]:
     with connection.cursor() as cursor:
         cursor.execute("SELECT id FROM throttling_arrival WHERE callback_id = ANY(%s)", [callback_ids])
         ids = [pk for (pk,) in cursor.fetchall()]
-    return {arrival.callback_id: arrival for arrival in Arrival.objects.filter(pk__in=ids)} if ids else {}
+    return {arrival.callback_id: arrival for arrival in Arrival.objects.filter(pk__any=ids)} if ids else {}

@@ -83,7 +83,7 @@ def _step(triage: Triage) -> bool:
     if triage.state != Triage.State.RUNNING or triage.position >= triage.total:
         return False
     ids = triage.arrival_ids[triage.position : triage.position + moves.CHUNK]
-    arrivals = eligible(Arrival.objects.filter(pk__in=ids), triage.action)
+    arrivals = eligible(Arrival.objects.filter(pk__any=ids), triage.action)
     if triage.action == Triage.Action.DISCARD:
         changed = transitions.refuse_held(
             arrivals, reason=Reason.DISCARDED, now=timezone.now(), triage=triage

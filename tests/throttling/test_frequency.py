@@ -112,3 +112,15 @@ def test_merged_contact_keeps_the_sends_of_both_records(scene):
 
     assert allowance(scene, "3") == 1
     assert scene.ask("1", email="new@example.com")["reason"] == "frequency_capped"
+
+
+def test_hold_follows_a_merge_and_meets_the_sends_of_the_other_record(scene):
+    scene.gate()
+    assert allowance(scene) == 4
+    [held] = scene.enroll(scene.gate("later", "paused = true"))
+
+    people.merge(old_ids=[held.object_id], new_id="1", now=timezone.now())
+    scene.gate("later", "paused = false")
+    scene.wait(seconds=4)
+
+    assert held.outputs["reason"] == "frequency_capped"

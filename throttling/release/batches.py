@@ -66,7 +66,7 @@ def settle(batch: Batch, sent: Sent) -> None:
     now, told = timezone.now(), sent.accepted | sent.refused
     if batch.refusals:
         refusals = leases.still_held(Arrival, batch.refusals)
-        refusals.filter(pk__in=[each.pk for each in batch.refusals if each.callback_id in told]).update(
+        refusals.filter(pk__any=[each.pk for each in batch.refusals if each.callback_id in told]).update(
             due_at=None, lease_token=None
         )
         if sent.unknown or sent.not_sent:
@@ -148,7 +148,7 @@ def _turn_away(arrival: Arrival, decision: Decision, *, suppressed: str | None, 
 
 def _confirm(grants: list[Arrival], *, now: datetime) -> None:
     """HubSpot has been told by now, so that is when the slots count from."""
-    Arrival.objects.filter(pk__in=[arrival.pk for arrival in grants]).update(
+    Arrival.objects.filter(pk__any=[arrival.pk for arrival in grants]).update(
         state=State.ALLOWED,
         reason=Reason.OK,
         finished_at=now,
@@ -167,7 +167,7 @@ def _report_refused(arrivals: list[Arrival], reason: str) -> None:
         logger.warning("A release was refused. %s", reason, extra={"execution_id": arrival.callback_id})
     # A second attempt is expected to be refused if the first landed.
     if first_attempts := [arrival.pk for arrival in arrivals if not arrival.sent_at]:
-        Arrival.objects.filter(pk__in=first_attempts).update(detail=NOT_ACCEPTED)
+        Arrival.objects.filter(pk__any=first_attempts).update(detail=NOT_ACCEPTED)
         raise_alert(
             cause="throttling.release_refused",
             title="HubSpot refused to release held contacts",

@@ -33,7 +33,7 @@ def hold_again(triage: Triage) -> int:
     is_discard = triage.action == Triage.Action.DISCARD
     untold = untold.filter(reason=Reason.DISCARDED) if is_discard else untold.held()
     was_quarantined = Q(incident__gt=F("cleared_through")) if is_discard else Q(incident__isnull=False)
-    count = Arrival.objects.filter(pk__in=list(untold.values_list("pk", flat=True)[:CHUNK])).update(
+    count = Arrival.objects.filter(pk__any=list(untold.values_list("pk", flat=True)[:CHUNK])).update(
         state=Case(When(was_quarantined, then=Value(State.QUARANTINED)), default=Value(State.QUEUED)),
         reason=Case(When(was_quarantined, then=Value(Reason.PAUSED)), default=Value(Reason.RATE_LIMITED)),
         cleared_through=F("cleared_through") if is_discard else 0,
@@ -50,7 +50,7 @@ def _move_due(now: datetime) -> int:
     due = Arrival.objects.filter(state__in=[*HELD, State.RELEASING], due_at__lte=now)
     if not (due_ids := list(due.order_by("state", "due_at").values_list("pk", flat=True)[:CHUNK])):
         return 0
-    rows = Arrival.objects.filter(pk__in=due_ids)
+    rows = Arrival.objects.filter(pk__any=due_ids)
     rows.filter(deadline__gt=now).update(
         state=State.QUEUED, due_at=F("deadline"), lease_token=None, ask_again_at=None
     )
@@ -91,4 +91,4 @@ def _park() -> int:
 def _chunk(arrivals: ArrivalQuerySet) -> ArrivalQuerySet:
     # In the order of `arrival_held_by_workflow`, so that finding nothing costs one look at that index.
     first = arrivals.order_by("state", "workflow_id", "cleared_through").values_list("pk", flat=True)[:CHUNK]
-    return Arrival.objects.filter(pk__in=list(first))
+    return Arrival.objects.filter(pk__any=list(first))
