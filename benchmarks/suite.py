@@ -7,7 +7,19 @@ from collections.abc import Callable, Iterator, Sequence
 from django.core.management import CommandError, call_command
 from django.core.management.base import OutputWrapper
 
-from benchmarks import enrichment, events, footprint, gate, imports, large, release, results, rig, waits
+from benchmarks import (
+    enrichment,
+    events,
+    footprint,
+    gate,
+    imports,
+    large,
+    release,
+    results,
+    rig,
+    runaway,
+    waits,
+)
 from console.stack.supervisor import PROJECT_ROOT
 
 PAGE = PROJECT_ROOT / "docs/performance.md"
@@ -17,6 +29,8 @@ BENCHMARKS: dict[str, Callable[[rig.Scale], Iterator[results.Row]]] = {
     "gate": gate.throughput,
     "cap": gate.cap_accuracy,
     "release": release.holds,
+    "runaway": runaway.with_a_gate,
+    "polling": runaway.without_a_gate,
     "vendor-limit": enrichment.at_a_limit,
     "enrichment": enrichment.without_a_limit,
     "import": imports.beside_dlt,
