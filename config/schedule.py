@@ -3,7 +3,15 @@
 # Two queues with a worker each, so that no backlog delays the sentinel, alerts or completions.
 TASK_ROUTES = {
     pattern: {"queue": "urgent"}
-    for pattern in ("core.*", "portal.*", "sentinel.*", "throttling.release_holds", "console.dispatch_events")
+    for pattern in (
+        "core.*",
+        "portal.*",
+        "sentinel.*",
+        "throttling.release_holds",
+        "throttling.run_triage",
+        "throttling.watch_backlogs",
+        "console.dispatch_events",
+    )
 }
 
 SWEEP_SECONDS = {

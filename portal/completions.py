@@ -57,7 +57,8 @@ def send(hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: 
             else:
                 batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
         except Unavailable as outage:
-            (sent.unknown if outage.may_have_landed else sent.not_sent).update(batch)
+            was_in_rejected_batch = len(batch) < len(outputs)
+            (sent.unknown if outage.may_have_landed or was_in_rejected_batch else sent.not_sent).update(batch)
             sent.wait, sent.reason = max(outage.wait, 0.01), str(outage)
         permit = None
     # These were part of a rejected batch, and HubSpot does not say whether it applied the rest of it.
