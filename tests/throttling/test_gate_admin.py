@@ -6,6 +6,7 @@ from django.utils import timezone
 from throttling import overview
 from throttling.admin.arrival_filters import GroupFilter
 from throttling.models import Arrival, Gate
+from throttling.rules.outcomes import OUTCOMES
 
 ARRIVALS = "/admin/throttling/arrival/"
 
@@ -109,6 +110,10 @@ def test_every_number_on_the_overview_opens_its_rows(scene, client_as):
     arrived, *_, queued = overview.figures(now=now)
     assert (arrived.value, queued.value) == (rows(arrived.url), rows(queued.url)) == (2, 2)
     assert sum(overview.charts(now=now)[0].series["Arrived"]) == 2
+
+
+def test_expired_or_discarded_takes_in_no_other_outcome():
+    assert [name for name in sorted(OUTCOMES) if "discarded" <= name <= "expired"] == ["discarded", "expired"]
 
 
 def test_arrivals_are_found_by_search_and_filters(scene, client_as):

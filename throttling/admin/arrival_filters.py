@@ -93,7 +93,8 @@ class GroupFilter(_Filter):
         "expiring": ("About to expire", lambda rows: rows & selectors.about_to_expire(now=timezone.now())),
         "ended": (
             "Expired or discarded",
-            lambda rows: rows.filter(outcome__in=[Reason.EXPIRED, Reason.DISCARDED]),
+            # No outcome sorts between these two, and an index gives a range in order but not a list.
+            lambda rows: rows.filter(outcome__range=(Reason.DISCARDED, Reason.EXPIRED)),
         ),
         "never_came_back": (
             "Told to ask again, never came back",
