@@ -27,6 +27,7 @@ class Chaos:
     def __init__(self, sandbox: Sandbox) -> None:
         self.scenarios: list[Scenario] = [kind(sandbox) for kind in WAVE]
         self._random = sandbox.world.random
+        sandbox.hubspot.latency = 0.1
         # HubSpot's own back-off is no part of Spillway's recovery time.
         sandbox.hubspot.engine.longest_retry_delay = 4
 

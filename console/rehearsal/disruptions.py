@@ -11,6 +11,8 @@ from console.stack.home import current_home
 from console.stack.postgres import Postgres
 from console.stack.processes import Stack
 from console.stack.redis import Redis
+from console.stack.roles import QUEUES
+from console.stack.waiting import wait_until
 from core.limiter import redis
 from sandbox import Sandbox, faults
 
@@ -44,16 +46,18 @@ class Disruptions:
     def _kill(self, role: str) -> str:
         names = [name for name in self._stack.names if name.startswith(role)]
         victims = sorted(self._random.sample(names, self._random.randint(1, len(names))))
+        when = self._await_call(role)
         for name in victims:
             self._stack.kill(name)
-        return f"SIGKILL {', '.join(victims)}"
+        return f"SIGKILL {', '.join(victims)}{when}"
 
     def _restart_postgres(self) -> str:
         crashes = self._random.random() < 0.5
+        when = self._await_call(self._random.choice(QUEUES))
         (self._postgres.crash if crashes else self._postgres.stop)()
         time.sleep(seconds := self._spell())
         self._postgres.start()
-        return f"PostgreSQL {'crashes' if crashes else 'stops'} and is down for {seconds:.1f} s"
+        return f"PostgreSQL {'crashes' if crashes else 'stops'}{when} and is down for {seconds:.1f} s"
 
     def _empty_redis(self) -> str:
         redis().flushall()
@@ -100,6 +104,23 @@ class Disruptions:
     def _set_deliveries(self, *, duplicates: float = 0, lost_answers: float = 0) -> None:
         for courier in (self._sandbox.hubspot.engine.courier, self._sandbox.vendor.courier):
             courier.duplicates, courier.lost_answers = duplicates, lost_answers
+
+    def _await_call(self, role: str) -> str:
+        """The worst moment for a fault: a call has had its effect, and its answer is still on the way."""
+        sandbox = self._sandbox
+        calls = {
+            "urgent": ("a completion", lambda: sandbox.hubspot.calls("/callbacks/")),
+            "bulk": ("a vendor call", lambda: sandbox.vendor.requests + sandbox.pdl.requests),
+        }
+        if role not in calls:
+            return ""
+        name, made = calls[role]
+        before = len(made())
+        try:
+            wait_until(lambda: len(made()) > before, timeout=LONGEST_SPELL_SECONDS, every=0.01)
+        except TimeoutError:
+            return ""
+        return f" during {name}"
 
     def _spell(self) -> float:
         return self._random.uniform(0.5, LONGEST_SPELL_SECONDS)
