@@ -1,5 +1,6 @@
 """Wiring and secrets come from the environment. Thresholds live in the database, edited in the admin."""
 
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -52,7 +53,7 @@ SPILLWAY_ADMIN_PASSWORD = secret("SPILLWAY_ADMIN_PASSWORD")
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
 AXES_FAILURE_LIMIT = 5
-AXES_COOLOFF_TIME = 0.25  # Hours.
+AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
 AXES_ENABLE_ADMIN = False  # The Users page shows who is locked out.
 AXES_LOCKOUT_TEMPLATE = "admin/locked_out.html"

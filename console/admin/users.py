@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from axes.helpers import get_cool_off
 from axes.models import AccessAttempt
 from axes.utils import reset
 from django import forms
@@ -62,7 +61,7 @@ class UserForm(ChangeForm):
 
 
 @admin.register(User)
-class UserAdmin(ConsoleAdmin, DjangoUserAdmin):  # type: ignore[type-arg]
+class UserAdmin(ConsoleAdmin, DjangoUserAdmin):  # type: ignore[misc]
     form = UserForm
     add_form = NewUserForm
     add_form_template = None
@@ -79,7 +78,7 @@ class UserAdmin(ConsoleAdmin, DjangoUserAdmin):  # type: ignore[type-arg]
         lockouts = AccessAttempt.objects.filter(
             username=OuterRef("username"),
             failures_since_start__gte=settings.AXES_FAILURE_LIMIT,
-            attempt_time__gt=timezone.now() - get_cool_off(),
+            attempt_time__gt=timezone.now() - settings.AXES_COOLOFF_TIME,
         )
         return super().get_queryset(request).prefetch_related("groups").annotate(is_locked=Exists(lockouts))
 

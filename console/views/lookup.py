@@ -92,10 +92,10 @@ def _describe(person: Person) -> dict[str, Any]:
     now = timezone.now()
     current_ids = sorted(person.contact_ids - set(merged))
     recipients = [Recipient(next(iter(current_ids), ""), email, {}) for email in person.emails]
-    reasons = set(suppressed_reasons(recipients=recipients, now=now)) & set(Reason.values)
+    reasons = suppressed_reasons(recipients=recipients, now=now)
     return {
         "verdict": verdict(person=person, now=now),
-        "suppressed": sorted(Reason(reason).label for reason in reasons),
+        "suppressed": [reason.label for reason in Reason if reason in reasons],
         "timeline": people.timeline(person=person),
         "emails": sorted(person.emails),
         "contact_ids": current_ids,

@@ -5,15 +5,22 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from auditlog.models import LogEntry
+from auditlog.registry import auditlog
+from django.contrib import admin
+from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
 from console.accounts import create_account
 from core.models import Heartbeat
 from portal import callers
+from portal.models import Account
 from sandbox import faults
+from sentinel.models import SentinelPolicy
 from tests.console import data
 from tests.enrichment.helpers import drain
+from throttling.models import SendingPolicy, SuppressionPolicy
 
 PHONE = {"width": 390, "height": 844}
 
@@ -188,6 +195,23 @@ def test_everything_is_held_from_a_phone_and_the_overview_follows(visit, page, c
     page.wait_for_function("Chart.getChart(document.querySelector('canvas'))")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     assert (sandbox.hubspot.mail.sent, sandbox.hubspot.engine.states["blocked"]) == ([], 3)
+
+
+def test_saving_any_form_untouched_changes_nothing(visit, configured):
+    for singleton in (Account, SendingPolicy, SuppressionPolicy, SentinelPolicy):
+        singleton.load()
+    visit("/admin/lookup/")
+    entries = LogEntry.objects.count()
+
+    for model in auditlog.get_models():
+        if admin.site.is_registered(model) and (row := model.objects.first()):
+            page = visit(
+                reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_change", args=[row.pk])
+            )
+            press(page, "Save")
+            sees(page, "was changed")
+
+    assert list(LogEntry.objects.order_by("pk").values_list("changes", flat=True)[entries:]) == []
 
 
 def test_a_viewer_is_refused(visit, configured, page_problems):
