@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from core.models import Alert
 from sandbox import faults
 from tests.suppression.files import ADA, BEN, CY
 from throttling.suppression import mirror, mirror_contacts, sync
@@ -76,6 +77,18 @@ def test_lost_answers_make_no_second_list_and_a_deleted_list_is_filled_again(hub
     work(mirror.TASK)
 
     assert hubspot.lists.named(SUPPRESSED).members == {ada}
+
+
+def test_a_look_up_that_hubspot_rejects_alerts_and_holds_up_no_other(hubspot, work, suppress):
+    ada, ben = hubspot.crm.add_contact(ADA), hubspot.crm.add_contact(BEN)
+    suppress(f"{ADA}\n{BEN}\n@rival.example")
+    hubspot.fail(faults.answer(400, {"message": "Invalid input"}), path="/batch/read")
+    hubspot.fail(faults.answer(400, {"message": "Invalid filter"}), path="/search")
+
+    work(mirror.TASK)
+
+    assert hubspot.lists.named(SUPPRESSED).members == {ada, ben}
+    assert "@rival.example" in Alert.objects.get().detail
 
 
 def test_a_list_that_is_up_to_date_is_not_written_to(hubspot, work, suppress):

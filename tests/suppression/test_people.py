@@ -14,10 +14,14 @@ def test_a_merged_contact_keeps_the_suppression_of_either_record(sandbox, work, 
     crm = sandbox.hubspot.crm
     ada, ben = crm.add_contact(ADA), crm.add_contact(BEN)
     sandbox.hubspot.mail.unsubscribe(BEN)
-    merged = crm.merge(ada, ben, new_id=True)
+    sandbox.hubspot.webhooks.subscribe("contact.merge")
 
-    people.merge(old_ids=[ada, ben], new_id=merged, now=timezone.now())
-    work(sync.TASK)
+    merged = crm.merge(ada, ben, new_id=True)
+    sandbox.settle()
+    work("console.dispatch_events", sync.TASK)
+    answer = sandbox.post("/api/gate", gate="nurture", contact_id=merged, email=ADA)
+    assert answer.json["reason"] == "suppressed"
+
     people.merge(old_ids=[merged], new_id="901", now=timezone.now())
 
     assert (why(ADA, contact_id="901"), why(CY, contact_id="902")) == ("unsubscribed", None)

@@ -8,10 +8,11 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from core import bulk, leases
+from core.alerts import raise_alert
 from core.emails import normalize_email
 from core.locks import lock
 from portal import contacts, crm
-from portal.client import Api, HubSpot
+from portal.client import Api, HubSpot, Rejected
 from throttling.models.suppression import MergedAddress, SuppressionEntry
 from throttling.models.suppression_sync import MirroredAddress
 from throttling.suppression.addresses import is_domain
@@ -53,12 +54,28 @@ def ids_of(addresses: set[str]) -> set[str]:
 
 def look_up(wanted: Collection[str], hubspot: HubSpot, lease: leases.Held, *, now: datetime) -> None:
     addresses = sorted(set(wanted))
-    for batch in crm.reading.batches([address for address in addresses if not is_domain(address)]):
+    mailboxes = crm.reading.batches([address for address in addresses if not is_domain(address)])
+    for batch in [*mailboxes, *([domain] for domain in filter(is_domain, addresses))]:
+        _store(batch, _find(batch, hubspot, lease), now=now)
+
+
+def _find(batch: Sequence[str], hubspot: HubSpot, lease: leases.Held) -> list[tuple[str, str]]:
+    """Each address, or the one domain, with its contacts. One that HubSpot rejects holds up no other."""
+    lease.renew()
+    try:
+        if is_domain(batch[0]):
+            return [(batch[0], contact_id) for contact_id in _search(hubspot, lease, batch[0])]
         records = crm.read(hubspot, "contacts", batch, [], id_property="email")
-        _store(batch, [(address, record.id) for address, record in records.items()], now=now)
-        lease.renew()
-    for domain in filter(is_domain, addresses):
-        _store([domain], [(domain, contact_id) for contact_id in _search(hubspot, lease, domain)], now=now)
+    except Rejected as rejection:
+        if len(batch) > 1:
+            return [pair for half in crm.reading.halves(batch) for pair in _find(half, hubspot, lease)]
+        raise_alert(
+            cause="suppression:lookup",
+            title="Some contacts may be missing from Spillway's lists in HubSpot",
+            detail=f"HubSpot would not look up {batch[0]}, which is tried again daily. {rejection}",
+        )
+        return []
+    return [(address, record.id) for address, record in records.items()]
 
 
 def _is_suppressed(now: datetime) -> Exists:
