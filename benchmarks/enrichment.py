@@ -8,6 +8,7 @@ from celery import current_app
 
 from benchmarks import rig
 from benchmarks.results import TIMES, Row, expect
+from console.rehearsal.stage import apply_tables, log_file
 from console.stack.roles import WORKER_THREADS
 from console.stack.waiting import wait_until
 from sandbox import Sandbox
@@ -109,7 +110,7 @@ def _product(sandbox: Sandbox, workers: int, limit: int | None) -> Iterator[Star
         ],
     }
     workflow = sandbox.hubspot.workflows.add(enrich("acme"))
-    rig.configure(
+    apply_tables(
         account={"api_limit": "10000/10s"},
         workflow=[{"id": workflow.id, "threshold": rig.NO_LIMIT}],
         vendor=[vendor],
@@ -131,5 +132,5 @@ def _peer(sandbox: Sandbox, workers: int, limit: int | None) -> Iterator[Start]:
     commands = {f"peer-{n}": [*worker, f"--hostname=peer-{n}"] for n in range(workers)}
     vendor = {"VENDOR_URL": sandbox.pdl.url, "VENDOR_KEY": sandbox.pdl.api_key}
     with rig.peer(commands, **vendor, VENDOR_LIMIT=f"{limit}/s" if limit else "", DJANGO_SETTINGS_MODULE=""):
-        wait_until(lambda: rig.log_file().read_text().count("Ready.") == workers, what="the peer's workers")
+        wait_until(lambda: log_file().read_text().count("Ready.") == workers, what="the peer's workers")
         yield start

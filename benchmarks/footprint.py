@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks import history, rig
 from benchmarks.results import Row, duration, expect
+from console.rehearsal.stage import configuration_file, log_file
 from console.stack.ports import LOOPBACK, free_port
 from console.stack.processes import wait_until_healthy
 from sandbox.hubspot import gate, send_email
@@ -30,7 +31,7 @@ def start_and_idle(scale: rig.Scale) -> Iterator[Row]:
 
         for entry in history.GATES:
             sandbox.hubspot.workflows.add(gate(entry["key"]), send_email())
-        file = rig.configuration_file(gate=history.GATES, vendor=[history.VENDOR])
+        file = configuration_file(gate=history.GATES, vendor=[history.VENDOR])
         subprocess.run([*rig.SPILLWAY, "apply", str(file)], env=env, stdout=subprocess.DEVNULL, check=True)
         with _up(env) as (process, seconds):
             yield Row("A later start", duration(seconds))
@@ -51,7 +52,7 @@ def _up(env: dict[str, str]) -> Iterator[tuple[psutil.Process, float]]:
     port = free_port()
     command = [*rig.SPILLWAY, "up", f"--port={port}"]
     with (
-        rig.log_file().open("a") as log,
+        log_file().open("a") as log,
         subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process,
     ):
         try:

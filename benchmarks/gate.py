@@ -11,6 +11,7 @@ from django.db import connection
 
 from benchmarks import history, rig
 from benchmarks.results import TIMES, Row, duration, expect
+from console.rehearsal.stage import apply_tables
 from console.stack.home import current_home
 from console.stack.ports import LOOPBACK, free_port, is_listening
 from console.stack.postgres import Postgres
@@ -132,7 +133,7 @@ def measure_product(
 def prepare(scale: rig.Scale, *, cap: int, threshold: str = rig.NO_LIMIT, on_breach: str = "hold") -> None:
     # Calls that name no workflow are counted under their gate's key.
     watched = [{"id": name, "threshold": threshold, "on_breach": on_breach} for name in (WORKFLOW, GATE)]
-    rig.configure(gate=[{"key": GATE, "caps": [f"{cap}/1h"]}, {"key": WARM_UP}], workflow=watched)
+    apply_tables(gate=[{"key": GATE, "caps": [f"{cap}/1h"]}, {"key": WARM_UP}], workflow=watched)
     history.add_suppressions(scale(SUPPRESSED))
 
 

@@ -11,6 +11,7 @@ from django.core.management import call_command
 
 from benchmarks import rig
 from benchmarks.results import TIMES, Row, duration, expect
+from console.rehearsal.stage import apply_tables
 from console.stack.home import current_home
 from console.stack.supervisor import PROJECT_ROOT
 from sandbox import Sandbox
@@ -76,7 +77,7 @@ def _pull(sandbox: Sandbox, *, overwrite: bool) -> None:
             {"path": "first_name", "property": "firstname", "overwrite": overwrite},
         ],
     }
-    rig.configure(account={"api_limit": "190/10s"}, source=[source])
+    apply_tables(account={"api_limit": "190/10s"}, source=[source])
     with rig.product(sandbox):
         call_command("pull", "registrants", "--wait", stdout=StringIO(), stderr=StringIO())
 

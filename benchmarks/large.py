@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from benchmarks import gate, history, rig, waits
 from benchmarks.results import Row, duration, expect
 from benchmarks.visitor import Page, Visitor, logged_in
+from console.rehearsal.stage import apply_tables
 
 EXECUTIONS = 5_000_000
 JOBS = 1_000_000
@@ -14,13 +15,13 @@ DAYS = 89  # Within the default retention, so that nothing is being pruned meanw
 PERSON = history.address(4321)
 PAGE_TARGET = 0.3
 # These change something, download a file, or are measured by `waits.console`.
-NOT_PAGES = re.compile(r"/(logout|export|delete|backtest)\b|\.zip|_facets")
+NOT_PAGES = re.compile(r"/(logout|export|delete|backtest)|\.zip")
 
 
 def gate_and_console(scale: rig.Scale) -> Iterator[Row]:
     empty = gate.measure_product(scale, gate.enroll)
     with rig.fresh_sandbox() as sandbox:
-        rig.configure(gate=history.GATES, vendor=[history.VENDOR])
+        apply_tables(gate=history.GATES, vendor=[history.VENDOR])
         history.add_arrivals(scale(EXECUTIONS), days=DAYS)
         history.add_jobs(scale(JOBS), days=DAYS)
         gate.prepare(scale, cap=gate.UNCAPPED)

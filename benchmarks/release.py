@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from benchmarks import gate, rig
 from benchmarks.results import Row, duration, expect
+from console.rehearsal.stage import apply_tables
 from console.stack.waiting import wait_until
 from portal.client import Lane
 from portal.completions import BATCH_SIZE, BLOCK_GRACE
@@ -30,7 +31,7 @@ def _measure(action: Triage.Action, reason: str, *, count: int, calls: int) -> R
     with rig.fresh_sandbox() as sandbox:
         hubspot = sandbox.hubspot
         hubspot.limits, hubspot.latency = [(calls, WINDOW)], 0.15
-        rig.configure(
+        apply_tables(
             account={"api_limit": f"{calls}/{WINDOW}s"}, gate=[{"key": gate.GATE, "caps": [rig.NO_LIMIT]}]
         )
         with rig.product(sandbox):

@@ -7,16 +7,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import StringIO
-from pathlib import Path
-from typing import Any
 
-import tomli_w
 from celery import current_app
 from django.core.management import call_command
 
 from console.health import request_heartbeats
-from console.stack.home import current_home
+from console.rehearsal.stage import log_file
 from console.stack.processes import Stack, wait_until_healthy
 from console.stack.supervisor import PROJECT_ROOT, Supervisor
 from core.limiter import redis
@@ -55,10 +51,6 @@ def timed() -> Iterator[Stopwatch]:
         gc.enable()
 
 
-def log_file() -> Path:
-    return current_home() / "processes.log"
-
-
 @contextmanager
 def fresh_sandbox() -> Iterator[Sandbox]:
     """An empty database, an empty Redis and a new sandbox."""
@@ -68,17 +60,6 @@ def fresh_sandbox() -> Iterator[Sandbox]:
     with Sandbox() as sandbox:
         os.environ.update(sandbox.environ())
         yield sandbox
-
-
-def configuration_file(**sections: Any) -> Path:
-    path = current_home() / "spillway.toml"
-    path.write_text(tomli_w.dumps(sections))
-    return path
-
-
-def configure(**sections: Any) -> None:
-    """`spillway apply`, with the file's tables as arguments."""
-    call_command("apply", configuration_file(**sections), stdout=StringIO())
 
 
 def in_environment(name: str, secret: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmarks import rig
 from benchmarks.results import Row, duration, expect
 from console.rehearsal.scenarios import BlowOut, EventImport, LeadBurst
-from console.rehearsal.stage import configure
+from console.rehearsal.stage import apply_tables, configure
 from console.stack.waiting import wait_until
 from sandbox.hubspot import send_email
 from sentinel.models import SentinelPolicy, WatchedWorkflow
@@ -49,7 +49,7 @@ def without_a_gate(scale: rig.Scale) -> Iterator[Row]:
     with rig.fresh_sandbox() as sandbox:
         hubspot = sandbox.hubspot
         workflow = hubspot.workflows.add(send_email())
-        rig.configure(workflow=[{"id": workflow.id, "on_breach": "turn_off"}])
+        apply_tables(workflow=[{"id": workflow.id, "on_breach": "turn_off"}])
         allowed = SentinelPolicy.load().poll_interval.total_seconds() + POLL_GRACE_SECONDS
         with rig.product(sandbox):
             wait_until(WatchedWorkflow.objects.exclude(polled_at=None).exists, what="a first poll")

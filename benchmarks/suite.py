@@ -20,6 +20,7 @@ from benchmarks import (
     runaway,
     waits,
 )
+from console.rehearsal.stage import log_file
 from console.stack.supervisor import PROJECT_ROOT
 
 PAGE = PROJECT_ROOT / "docs/performance.md"
@@ -66,9 +67,7 @@ def run(*, names: Sequence[str], scale: float, publish: bool, out: OutputWrapper
         try:
             rows = list(BENCHMARKS[name](rig.Scale(scale)))
         except (results.WrongResult, TimeoutError):
-            out.write(
-                f"{traceback.format_exc()}\nThe processes logged:\n{rig.log_file().read_text()[-3000:]}"
-            )
+            out.write(f"{traceback.format_exc()}\nThe processes logged:\n{log_file().read_text()[-3000:]}")
             failed.append(name)
         else:
             report(

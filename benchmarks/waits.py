@@ -10,6 +10,7 @@ from benchmarks import history, rig
 from benchmarks.results import Row, duration, expect
 from benchmarks.visitor import Visitor, logged_in
 from console import retention
+from console.rehearsal.stage import apply_tables
 from console.stack.home import current_home
 from console.stack.waiting import wait_until
 from throttling.models import Arrival, FeedCursor, Gate, SuppressionEntry, Triage
@@ -60,7 +61,7 @@ def _sync(count: int) -> float:
             sandbox.hubspot.mail.unsubscribe(
                 history.address(n), at=timezone.now().timestamp() - count + n - 60
             )
-        rig.configure(account={"api_limit": "190/10s"})
+        apply_tables(account={"api_limit": "190/10s"})
         synced = FeedCursor.objects.filter(synced_until__isnull=False)
         with rig.product(sandbox), rig.timed() as watch:
             rig.run_task(sync.TASK)
@@ -71,7 +72,7 @@ def _sync(count: int) -> float:
 
 def _triage(count: int) -> Iterator[tuple[str, float]]:
     with rig.fresh_sandbox() as sandbox:
-        rig.configure(gate=history.GATES[:1])
+        apply_tables(gate=history.GATES[:1])
         history.add_quarantined(count)
         with rig.product(sandbox) as stack, logged_in(stack.url) as visitor:
             link = reverse("admin:throttling_triage")
@@ -84,7 +85,7 @@ def _triage(count: int) -> Iterator[tuple[str, float]]:
 
 def _history(count: int) -> Iterator[tuple[str, float]]:
     with rig.fresh_sandbox() as sandbox:
-        rig.configure(gate=history.GATES[:1])
+        apply_tables(gate=history.GATES[:1])
         history.add_arrivals(count, days=6)
         with rig.product(sandbox) as stack, logged_in(stack.url) as visitor:
             link = reverse("admin:throttling_gate_backtest", args=[Gate.objects.get().pk])
@@ -96,7 +97,7 @@ def _history(count: int) -> Iterator[tuple[str, float]]:
 
 def _prune(count: int) -> Iterator[tuple[str, float]]:
     with rig.fresh_sandbox():
-        rig.configure(gate=history.GATES)
+        apply_tables(gate=history.GATES)
         history.add_arrivals(count, days=10, until_days_ago=91)
         with rig.timed() as watch:
             retention.prune(now=timezone.now())

@@ -1,7 +1,6 @@
 """Gets Spillway ready for scenarios, and follows them as they play."""
 
 import os
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +14,7 @@ from django.core.management import call_command
 from django.db import connections
 
 from console.rehearsal.scenarios import Scenario
-from console.stack.home import current_home
+from console.stack.home import current_home, open_private
 from console.stack.processes import Stack
 from sandbox import Sandbox
 
@@ -27,16 +26,25 @@ def log_file() -> Path:
     return current_home() / "spillway.log"
 
 
+def configuration_file(**tables: Any) -> Path:
+    path = current_home() / "spillway.toml"
+    with open_private(path, "w") as file:
+        file.write(tomli_w.dumps(tables))
+    return path
+
+
+def apply_tables(**tables: Any) -> None:
+    """`spillway apply`, with the file's tables as arguments."""
+    call_command("apply", configuration_file(**tables), stdout=StringIO())
+
+
 def configure(scenarios: Iterable[Scenario]) -> None:
     """Apply the scenarios' configuration as an operator would."""
     tables = defaultdict(list)
     for scenario in scenarios:
         for name, entries in scenario.configuration().items():
             tables[name] += entries
-    with tempfile.NamedTemporaryFile(suffix=".toml") as file:
-        tomli_w.dump({"account": {"api_limit": "190/10s"}, **tables}, file)
-        file.flush()
-        call_command("apply", file.name, stdout=StringIO())
+    apply_tables(account={"api_limit": "190/10s"}, **tables)
 
 
 @contextmanager

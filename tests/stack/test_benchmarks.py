@@ -4,6 +4,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from benchmarks import history, results, rig, suite
+from console.rehearsal.stage import apply_tables
 from throttling.models import Arrival, Odometer
 
 
@@ -56,7 +57,7 @@ def test_bad_arguments_are_named(arguments, message):
 
 @pytest.mark.django_db(transaction=True)
 def test_the_seeded_history_fits_the_schema_and_the_console(sandbox, client_as):
-    rig.configure(gate=history.GATES[:2], vendor=[history.VENDOR])
+    apply_tables(gate=history.GATES[:2], vendor=[history.VENDOR])
     history.add_suppressions(10)
     history.add_arrivals(700, days=5)
     history.add_quarantined(10)
