@@ -65,4 +65,4 @@ def machine() -> str:
 def publish(page: Path, *, name: str, text: str) -> None:
     """Replace what stands between `<!-- NAME -->` and `<!-- end -->`."""
     block = re.compile(rf"(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(block.sub(lambda _: f"\n{text}\n\n", page.read_text()))
+    page.write_text(block.sub(lambda _: f"\n{text}\n\n", page.read_text(), count=1))

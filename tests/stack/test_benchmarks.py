@@ -20,9 +20,10 @@ def test_allowance_is_measured_over_whole_windows(moments, share):
     assert rig.allowance_used(moments, count=2, seconds=1) == share
 
 
-def test_a_table_replaces_only_its_own_block(tmp_path):
+@pytest.mark.parametrize("old", ["", "old\n"])
+def test_a_table_replaces_only_its_own_block(tmp_path, old):
     page = tmp_path / "page.md"
-    page.write_text("<!-- a -->\nold\n<!-- end -->\n<!-- b -->\nkept\n<!-- end -->\n")
+    page.write_text(f"<!-- a -->\n{old}<!-- end -->\n<!-- b -->\nkept\n<!-- end -->\n")
 
     results.publish(page, name="a", text=results.table([results.Row("Sum", "1 ms", is_met=False)]))
 
