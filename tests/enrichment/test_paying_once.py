@@ -1,6 +1,8 @@
 import math
 
+import psycopg
 import pytest
+from django.db import connection
 from django.db.models import Sum
 from django.utils import timezone
 
@@ -10,6 +12,7 @@ from enrichment import claims, driver, settling
 from enrichment.models import Job, Pause, Problem, State, Usage
 from sandbox import faults
 from tests.enrichment.helpers import call_vendors, drain
+from tests.harness.environment import POSTGRES
 
 LANDED = [
     faults.time_out(after_effect=True),
@@ -107,6 +110,17 @@ def test_answer_from_a_stalled_worker_is_still_used(sandbox, add_vendor, crm, le
     settling.settle(vendor=vendor, answers=[stalled], now=timezone.now())
     drain(sandbox)
     assert [write.properties["enrichment_status"] for write in crm.writes] == ["failed", "complete"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_paid_answer_outlasts_a_broken_database_connection(sandbox, add_vendor, crm, lead, ask):
+    add_vendor("pdl")
+    ask(lead)
+    with psycopg.connect(POSTGRES.url, autocommit=True) as other:
+        ours = connection.connection.info.backend_pid
+        sandbox.pdl.on_request = lambda _: other.execute("SELECT pg_terminate_backend(%s, 1000)", [ours])
+        drain(sandbox)
+    assert crm.contact(lead)["enrichment_status"] == "complete" and len(sandbox.pdl.requests) == 1
 
 
 def test_call_overtaken_by_its_callback_still_counts_as_in_flight(sandbox, add_vendor, crm, ask):
