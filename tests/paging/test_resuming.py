@@ -1,5 +1,7 @@
 """A run outlives its worker, its page token and HubSpot's outages, and obeys the operator."""
 
+import math
+
 import pytest
 from django.utils import timezone
 
@@ -32,9 +34,11 @@ def die():
 
 def stalled(sandbox, source, *, after_pages):
     """A run that has read that many pages and written nothing."""
-    sandbox.events.fail(faults.server_error(), skip=after_pages)
+    sandbox.events.fail(faults.server_error(), skip=after_pages, times=math.inf)
     with sandbox.hubspot.outage():
-        return take_turn(start(source))
+        run = take_turn(start(source))
+    sandbox.events.recover()
+    return run
 
 
 def test_a_killed_worker_is_followed_at_the_first_page_it_did_not_commit(sandbox, source, monkeypatch):
