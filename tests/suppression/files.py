@@ -31,6 +31,16 @@ dan@example.com,2026-12-01 09:00,,TEMPORARY_PROBLEM,FALSE,FALSE,TRUE,FALSE,FALSE
 eve@example.com,2026-12-01 09:00,NON_MARKETABLE_CONTACT,,FALSE,FALSE,FALSE,FALSE,FALSE
 fay@example.com,2026-12-01 09:00,,,TRUE,TRUE,FALSE,FALSE,FALSE
 """
+MAILCHIMP_UNSUBSCRIBED = """\
+Email Address,GMTOFF,DSTOFF,UNSUB_TIME,UNSUB_CAMPAIGN_TITLE,UNSUB_CAMPAIGN_ID,UNSUB_REASON,UNSUB_REASON_OTHER
+ada@example.com,0,1,"2026-03-01 10:00:00","Spring news",a1b2c3,NORMAL,
+ben@example.com,1,0,"2026-03-02 10:00:00",,,"N/A (Unsubscribed by admin)",
+"""
+MAILCHIMP_CLEANED = """\
+Email Address,GMTOFF,DSTOFF,CLEAN_TIME,CLEAN_CAMPAIGN_TITLE,CLEAN_CAMPAIGN_ID
+ada@example.com,0,1,"2026-03-01 10:00:00","Spring news",a1b2c3
+ben@example.com,1,0,"2026-03-02 10:00:00","Spring news",a1b2c3
+"""
 
 
 def workbook(*, at=(0, 0), **sheets):

@@ -3,6 +3,7 @@ from collections import defaultdict
 
 import pytest
 
+from tests.suppression import files
 from tests.suppression.files import ADA, BEN, CONTACTS, CY, DAN, RECIPIENTS, UNSUBSCRIBES, archive, workbook
 from throttling.suppression.files import reading, tables
 from throttling.suppression.files.layout import Options
@@ -34,6 +35,14 @@ def read(content, **options):
         (f"Email,Subscribed\n{ADA},no\n{BEN},yes\n", {"unsubscribed": {ADA}}),
         (f"Email,Unsubscribed,Bounced\n{ADA},yes,1\n", {"unsubscribed": {ADA}, "hard_bounce": {ADA}}),
         (f"Email,Reason\n{ADA},Spam complaint\n{BEN},asked us\n", {"spam_complaint": {ADA}, "manual": {BEN}}),
+        (files.MAILCHIMP_UNSUBSCRIBED, {"unsubscribed": {ADA, BEN}}),
+        (files.MAILCHIMP_CLEANED, {"hard_bounce": {ADA, BEN}}),
+        (f"Email,Unsubscribed,Unsubscribed from\n{ADA},yes,Newsletter\n", {"unsubscribed": {ADA}}),
+        (f"Email,Unsubscribed\n{ADA},✅\n{BEN},\n", {"unsubscribed": {ADA}}),
+        (f"E-Mail;Abgemeldet am\n{ADA};01.02.2026\n{BEN};\n", {"unsubscribed": {ADA}}),
+        (f"Email,Opt-out\n{ADA},2026-01-01\n{BEN},0000-00-00\n{CY},00/01/1900\n", {"unsubscribed": {ADA}}),
+        (f"Email,Bounce type\n{ADA},Hard\n{BEN},Transient\n{CY},never\n", {"hard_bounce": {ADA}}),
+        (f"Email,Status\n{ADA},Bounced\n{BEN},Never bounced\n{CY},nonsubscribed\n", {"hard_bounce": {ADA}}),
     ],
 )
 def test_only_flagged_rows_are_suppressed_each_for_its_own_reason(content, expected):
@@ -46,6 +55,8 @@ def test_only_flagged_rows_are_suppressed_each_for_its_own_reason(content, expec
     "content",
     [
         CONTACTS.replace(",", ";").replace("true", "WAHR").replace("false", "FALSCH"),
+        CONTACTS.replace(",", ";").replace("true", "PRAWDA").replace("false", "FAŁSZ"),
+        CONTACTS.replace(",", ";").replace("true", "ИСТИНА").replace("false", "ЛОЖЬ"),
         CONTACTS.replace(",", " | "),
         CONTACTS.upper(),
         CONTACTS.replace("\n", "\r"),
@@ -62,7 +73,7 @@ def test_only_flagged_rows_are_suppressed_each_for_its_own_reason(content, expec
             Sheet=[["Email", "Unsubscribed", "Bounced"], [ADA, True, 0], [BEN, False, 1], [CY, False, 0]]
         ),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_list_reads_the_same_however_it_was_saved(content):
     result = read(content)
@@ -79,6 +90,9 @@ def test_a_list_reads_the_same_however_it_was_saved(content):
         f"```csv\n# Exported in March\n{ADA}\n{BEN}\n```",
         f"Email\n{ADA};{BEN};\n",
         f'"Lovelace, Ada" <{ADA}>\nmailto:{BEN}\n',
+        f'Email\n"Ada <{ADA}>; {BEN}"\n',
+        f"Opt-outs\n{ADA}\n{BEN}\n",
+        f"Unsubscribed,\nMarch 2026,\n\nAda,{ADA}\nBen,{BEN}\n",
         f"Ada,{ADA}\nBen,{BEN}\n",
         f"Name;Courriel\nAda;'{ADA}'\nBen;{BEN}\n",
     ],
@@ -115,6 +129,45 @@ def test_bad_rows_are_reported_by_line_and_the_rest_is_kept():
     assert all(cause in problem for cause, (_, problem) in zip(causes, result.problems, strict=True))
 
 
+@pytest.mark.parametrize("mistyped", ["ben.gmail.com", "ben at gmail dot com", "ben@gmail"])
+def test_a_mistyped_first_address_is_not_taken_for_a_title(mistyped):
+    assert [line for line, _ in read(f"{mistyped}\n{ADA}\n").problems] == [1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Email,Bounced\n{ADA},yes\n{BEN},unknown\n".encode(),
+        f"Email;Bounced\n{ADA};PRAWDA\n{BEN};FAŁSZ\n".encode("cp1250"),
+        f"Email;Unsubscribed\n{ADA};TRUE\n{BEN};ИСТИНА\n".encode("cp1251"),
+        f"Email,Unsubscribed\n{ADA},yes\n{BEN},not interested\n".encode(),
+    ],
+)
+def test_a_flag_that_is_not_understood_is_reported_and_never_guessed(content):
+    result = read(content)
+
+    assert (list(result.addresses.values()), [line for line, _ in result.problems]) == ([{ADA}], [3])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"E-post;Spärrad\n{ADA};SANT\n{BEN};FALSKT\n",
+        f"Email;Wypisany\n{ADA};PRAWDA\n{BEN};FAŁSZ\n".encode("cp1250"),
+        f"Email;Отписан\n{ADA};ИСТИНА\n{BEN};ЛОЖЬ\n".encode("cp1251"),
+        f"Correo;Excluir\n{ADA};Sí\n{BEN};No\n".encode("cp1252"),
+        f"Email,Remove\n{ADA},x\n{BEN},\n",
+        f"Email,DNC\n{ADA},1\n{BEN},\n",
+        f"Email,Not unsubscribed\n{ADA},no\n{BEN},yes\n",
+        "Email,Remove\n" + f"{BEN},\n" * tables.SAMPLE_ROWS + f"{ADA},yes\n",
+    ],
+    ids=range(8),
+)
+def test_flags_under_an_unknown_heading_never_suppress_every_row(content):
+    with pytest.raises(UnreadableFile, match="looks like a status"):
+        read(content)
+
+
 def test_a_workbooks_bad_rows_carry_the_row_numbers_that_excel_shows():
     assert [line for line, _ in read(workbook(Sheet=[["Email"], [ADA], [42]], at=(3, 2))).problems] == [6]
 
@@ -123,7 +176,7 @@ def test_a_workbooks_bad_rows_carry_the_row_numbers_that_excel_shows():
     ("content", "cause", "answer"),
     [
         (f"Work,Home\n{ADA},{BEN}\n", "Name the address column", {"address_column": "work"}),
-        (f"Email,Abgemeldet\n{ADA},ja\n{BEN},nein\n", "looks like a status", {"status_column": "Abgemeldet"}),
+        (f"Email,Gesperrt\n{ADA},ja\n{BEN},nein\n", "looks like a status", {"status_column": "Gesperrt"}),
         (f"Email,Customer\n{ADA},no\n", "looks like a status", {"every_row": True}),
         (workbook(Left=[[ADA]], Stayed=[[BEN]]), "Name the sheet", {"sheet": "left"}),
     ],

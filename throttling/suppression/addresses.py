@@ -33,9 +33,11 @@ def parse_addresses(text: str) -> list[str]:
     plain = normalize_email(text if text.isascii() else text.translate(_STRAIGHTENED))
     if len(plain) <= MAX_EMAIL_LENGTH and _MAILBOX.fullmatch(plain):
         return [plain]
-    words = _IN_BRACKETS.findall(plain) or _SEPARATORS.split(plain)
+    words = _SEPARATORS.split(_IN_BRACKETS.sub(" ", plain))
+    if bracketed := _IN_BRACKETS.findall(plain):
+        words = bracketed + [word for word in words if "@" in word]  # The other words are names.
     addresses = [_parse_word(word) for word in words if word]
-    return addresses if all(addresses) else []
+    return list(dict.fromkeys(addresses)) if all(addresses) else []
 
 
 def _parse_word(word: str) -> str:

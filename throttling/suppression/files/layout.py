@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import takewhile
 
 from throttling.suppression.addresses import parse_addresses
 from throttling.suppression.files import statuses
@@ -16,7 +17,7 @@ _TITLE_ROWS = 30  # How far down the headings may be.
 _ADDRESS_HEADING = re.compile(
     r"((contact|recipient|subscriber|primary) )?e ?mails?( ?add?resse?s?)?|recipient"
 )
-_ABOUT_ADDRESSES = re.compile(r"mail|add?ress|recipient|contact|domain")
+_MISTYPED_ADDRESS = re.compile(r"@|\w\.[a-z]{2,}\s*$|\bdot\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,8 @@ class Layout:
     address_column: int | None = None  # None in a bare list, where any cell may hold an address.
     status_columns: dict[int, CellReader] = field(default_factory=dict)
     reason_column: int | None = None
+    # Where every row is about to be suppressed: the columns in which flags may yet turn up further down.
+    blank_columns: list[int] = field(default_factory=list)
 
     def name(self, column: int) -> str:
         heading = self.headings[column] if column < len(self.headings) else ""
@@ -81,13 +84,14 @@ def find_layout(sample: Sequence[Row], options: Options) -> Layout:
         status_columns={} if options.every_row else _find_status_columns(headings, others, options),
         reason_column=keys.index("reason") if "reason" in keys else None,
     )
-    if not layout.status_columns and not options.every_row:
-        _refuse_unexplained_flags(layout, others)
-    return layout
+    if layout.status_columns or options.every_row:
+        return layout
+    refuse_unexplained_flags(layout, others)
+    return replace(layout, blank_columns=[index for index, values in others.items() if values <= {""}])
 
 
 def _find_headings(sample: Sequence[Row], wanted: str) -> Row:
-    """The row of headings, or (0, []) for a list without one. Titles may stand above it."""
+    """The row of headings, below any titles. Without one: the line of the last title, or 0, and []."""
 
     def is_address_heading(cell: str) -> bool:
         return (
@@ -103,12 +107,11 @@ def _find_headings(sample: Sequence[Row], wanted: str) -> Row:
         headings = max((cells for _, cells in top[:first_address]), key=len, default=[])
         raise UnreadableFile(f"No column is headed {quoted(wanted)}. The headings are: {listed(headings)}.")
     if not candidates and first_address < len(top):
-        candidates = [
-            (line, cells)
-            for line, cells in top[:first_address]
-            if not any("@" in cell for cell in cells)
-            and (sum(map(bool, cells)) > 1 or _ABOUT_ADDRESSES.search(simplify(" ".join(cells))))
-        ]
+        above = top[:first_address]
+        candidates = [row for row in above if sum(map(bool, row[1])) > 1 and "@" not in "".join(row[1])]
+        titles = list(takewhile(lambda row: not any(map(_MISTYPED_ADDRESS.search, row[1])), above))
+        if titles and not candidates:
+            return titles[-1][0], []
     return max(candidates, key=lambda row: sum(map(bool, row[1])), default=(0, []))
 
 
@@ -156,7 +159,7 @@ def _find_status_columns(
     return readers
 
 
-def _refuse_unexplained_flags(layout: Layout, values: dict[int, set[str]]) -> None:
+def refuse_unexplained_flags(layout: Layout, values: dict[int, set[str]]) -> None:
     """Suppressing every row would be a grave misreading if this column picks out only some of them."""
     for index, column in values.items():
         if statuses.are_yes_and_no(column) or statuses.are_statuses(column):
