@@ -11,7 +11,7 @@ from core.models import Alert
 from sandbox import faults
 from tests.suppression.files import ADA, BEN, CY, DAN
 from throttling import frequency
-from throttling.models import SuppressionEntry
+from throttling.models import HubSpotSend, SuppressionEntry
 from throttling.suppression import overview, services, sync
 from throttling.suppression.rules import Change, Reason
 
@@ -171,6 +171,43 @@ def test_sent_mail_counts_towards_the_frequency_cap_unless_it_was_dropped(mail, 
     work(sync.TASK, sync.TASK)
 
     assert frequency.capped_people(now=timezone.now()).emails == {ADA}
+
+
+def test_dropped_mail_does_not_count_though_its_send_is_read_turns_later(mail, work, monkeypatch):
+    monkeypatch.setattr(sync, "SECONDS_PER_FEED", 0)
+    mail.page_size = 2
+    sends = [mail.send(ADA, at=days_ago(day)) for day in (1, 2, 4, 5)]
+    mail.add_event("DROPPED", ADA, at=days_ago(5), sentBy=sends[-1]["sentBy"])
+
+    work(*[sync.TASK] * 4)
+
+    assert HubSpotSend.objects.count() == 3
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [("SOURCE_RECIPIENT", None), ("SOURCE_IMPORT", "unsubscribed"), ("SOURCE_NEW", "unsubscribed")],
+)
+def test_only_the_person_takes_back_an_unsubscribe_from_a_file(mail, work, suppress, why, source, reason):
+    suppress(ADA, "--reason", "unsubscribed")
+    subscribed = [{"id": 7, "status": "SUBSCRIBED"}]
+    SuppressionEntry.objects.update(started_at=timezone.now() - timedelta(days=1))
+    mail.add_event("STATUSCHANGE", ADA, source=source, subscriptions=subscribed)
+
+    work(sync.TASK)
+
+    assert why(ADA) == reason
+
+
+def test_a_timeline_that_ignores_the_window_is_not_read_to_its_end_every_minute(sandbox, mail, work):
+    work(sync.TASK)
+    old = {"timestamp": int(days_ago(30) * 1_000), "recipient": ADA, "changes": []}
+    page = {"hasMore": True, "offset": "older", "timeline": [old]}
+    sandbox.hubspot.fail(faults.answer(200, page), path="/timeline")
+
+    work(sync.TASK)
+
+    assert len(sandbox.hubspot.calls("/email/public/v1/subscriptions/timeline")) == 2
 
 
 def test_nothing_calls_hubspot_without_a_token(sandbox, work, settings):

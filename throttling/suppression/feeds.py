@@ -21,7 +21,6 @@ _Recipient = Annotated[str, msgspec.Meta(max_length=500)]
 
 # The one bounce category that is hard by every account. The timeline gives HubSpot's verdict on the rest.
 _HARD_CATEGORY = "UNKNOWN_USER"
-_SET_BY_STAFF = ("SOURCE_IMPORT", "SOURCE_HUBSPOT_CUSTOMER")
 
 
 def to_milliseconds(moment: datetime) -> int:
@@ -45,7 +44,7 @@ def _change(
     subscription_id = str(subscription or "") if reason in (None, Reason.UNSUBSCRIBED) else ""
     for address in parse_addresses(recipient):
         if not is_domain(address):
-            yield Change(address, reason, at, subscription_id, by_recipient=source not in _SET_BY_STAFF)
+            yield Change(address, reason, at, subscription_id, by_recipient=source == "SOURCE_RECIPIENT")
 
 
 class _Reference(msgspec.Struct):

@@ -54,6 +54,7 @@ class Feed:
     record: Callable[[Sequence[Any]], None] = _record_changes
     overlap: timedelta = timedelta(hours=1)
     history: timedelta | None = None  # None: all of it.
+    corrects: str = ""  # A feed whose open window must be read first.
 
     def window_start(self, *, synced_until: datetime | None, now: datetime) -> datetime:
         if synced_until is None:
@@ -80,7 +81,7 @@ FEEDS = (
     Feed("SPAMREPORT"),
     Feed("BOUNCE"),
     Feed("SENT", _record_sends, _SENDS_OVERLAP, _SENDS_HISTORY),
-    Feed("DROPPED", _forget_sends, _SENDS_OVERLAP, _SENDS_HISTORY),  # After SENT, which it corrects.
+    Feed("DROPPED", _forget_sends, _SENDS_OVERLAP, _SENDS_HISTORY, corrects="SENT"),
 )
 
 
@@ -104,6 +105,8 @@ def _take_turn(feed: Feed, hubspot: HubSpot, lease: leases.Held, *, now: datetim
     if cursor.rests_until and cursor.rests_until > now:
         return cursor
     if cursor.window_end is None:
+        if feed.corrects and FeedCursor.objects.filter(feed=feed.corrects, window_end__isnull=False).exists():
+            return cursor
         cursor.window_start = feed.window_start(synced_until=cursor.synced_until, now=now)
         cursor.window_end = cursor.read_back_to = now
     try:
@@ -120,17 +123,15 @@ def _read_window(feed: Feed, cursor: FeedCursor, hubspot: HubSpot, lease: leases
     """HubSpot lists newest first and its offsets expire, so the oldest time read marks our place."""
     assert cursor.window_start and cursor.read_back_to
     resumed_at, offset = cursor.read_back_to, None
-    span = {
-        "startTimestamp": to_milliseconds(cursor.window_start),
-        "endTimestamp": to_milliseconds(resumed_at),
-    }
+    start, end = to_milliseconds(cursor.window_start), to_milliseconds(resumed_at)
     stop_at = time.monotonic() + SECONDS_PER_FEED
     while True:
-        items, next_offset = feed.read_page(hubspot, offset=offset, **span)
+        items, next_offset = feed.read_page(hubspot, offset=offset, startTimestamp=start, endTimestamp=end)
         if next_offset is not None and next_offset == offset:
             raise HubSpotError("HubSpot sent the same page twice.")
-        offset = next_offset
         place = min([resumed_at, *(item.at for item in items)])
+        # HubSpot does not document that the timeline keeps to the window.
+        offset = next_offset if to_milliseconds(place) >= start else None
         cursor.read_back_to, cursor.error, cursor.rests_until = place, "", None
         if offset is None:
             cursor.synced_until = cursor.window_end
@@ -141,7 +142,7 @@ def _read_window(feed: Feed, cursor: FeedCursor, hubspot: HubSpot, lease: leases
                 feed.record(items)
             cursor.save()
         # A bulk change gives many pages one timestamp. Stopping among them would mean starting them again.
-        if offset is None or (time.monotonic() > stop_at and to_milliseconds(place) < span["endTimestamp"]):
+        if offset is None or (time.monotonic() > stop_at and to_milliseconds(place) < end):
             return
 
 
