@@ -2,12 +2,18 @@ import time
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from console import erasure
 from core.models import Alert
+from portal.contacts import Person
 from sandbox import faults
 from tests.suppression.files import ADA, BEN, CY
-from throttling.suppression import mirror, mirror_contacts, sync
+from throttling.models import SuppressionEntry, SuppressionImport
+from throttling.models.suppression_sync import ErasedContact
+from throttling.suppression import imports, mirror, mirror_contacts, services, sync
 
 SUPPRESSED, CAPPED = "Spillway: do not mail", "Spillway: at the frequency cap"
 
@@ -100,3 +106,51 @@ def test_a_list_that_is_up_to_date_is_not_written_to(hubspot, work, suppress):
     work(mirror.TASK)
 
     assert {request.method for request in list(hubspot.requests)[earlier:]} == {"GET"}
+
+
+def test_a_sweep_after_no_change_does_not_compare_the_list(hubspot, work):
+    hubspot.crm.add_contact(ADA)
+    hubspot.mail.unsubscribe(ADA)
+    work(sync.TASK, mirror.TASK, sync.TASK)
+
+    with CaptureQueriesContext(connection) as queries:
+        work(mirror.TASK)
+
+    assert not [query for query in queries if "throttling_suppressionentry" in query["sql"]]
+
+
+def test_each_kind_of_change_reaches_the_list_at_the_next_sweep(hubspot, work, suppress):
+    ada, ben, cy = map(hubspot.crm.add_contact, (ADA, BEN, CY))
+    work(mirror.TASK)
+
+    def members():
+        work(imports.TASK, sync.TASK, mirror.TASK)
+        return hubspot.lists.named(SUPPRESSED).members
+
+    suppress(ADA)
+    assert members() == {ada}
+    services.suppress_by_hand(addresses=[BEN], note="", until=None, now=timezone.now())
+    assert members() == {ada, ben}
+    hubspot.mail.unsubscribe(CY, at=time.time() - 60)
+    assert members() == {ada, ben, cy}
+    imports.undo(list_import=SuppressionImport.objects.get())
+    assert members() == {ben, cy}
+    services.lift(entries=SuppressionEntry.objects.filter(address=BEN), now=timezone.now())
+    assert members() == {cy}
+    hubspot.mail.resubscribe(CY)
+    assert members() == set()
+
+
+def test_a_person_erased_before_being_mirrored_joins_the_list_and_stays(
+    hubspot, work, suppress, time_machine
+):
+    ada = hubspot.crm.add_contact(ADA)
+    suppress(ADA)
+
+    erasure.erase(person=Person(frozenset({ada}), frozenset({ADA})), now=timezone.now())
+    work(mirror.TASK)
+    assert not ErasedContact.objects.exists()
+    time_machine.move_to(timezone.now() + timedelta(days=2))
+    work(mirror.TASK)
+
+    assert hubspot.lists.named(SUPPRESSED).members == {ada}

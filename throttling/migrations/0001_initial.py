@@ -19,6 +19,15 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="ErasedContact",
+            fields=[
+                ("contact_id", models.TextField(primary_key=True, serialize=False)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="FeedCursor",
             fields=[
                 ("feed", models.TextField(primary_key=True, serialize=False)),
@@ -160,6 +169,7 @@ class Migration(migrations.Migration):
                 ),
                 ("list_id", models.TextField(blank=True)),
                 ("synced_at", models.DateTimeField(null=True)),
+                ("unseen_changes", models.PositiveIntegerField(default=0)),
                 ("error", models.TextField(blank=True)),
             ],
             options={

@@ -45,6 +45,8 @@ class MirrorList(models.Model):
     kind = models.TextField(primary_key=True, choices=Kind)
     list_id = models.TextField(blank=True)
     synced_at = models.DateTimeField(null=True)
+    # A count and not a flag, so that a change made during a comparison is not cleared with the earlier ones.
+    unseen_changes = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
 
     class Meta:
@@ -64,6 +66,18 @@ class MirrorMember(models.Model):
     class Meta:
         default_permissions = ()
         constraints = [models.UniqueConstraint(fields=["mirror", "contact_id"], name="mirror_member_once")]
+
+    def __str__(self) -> str:
+        return self.contact_id
+
+
+class ErasedContact(models.Model):
+    """The id of an erased person, kept only until HubSpot has put them on the do-not-mail list."""
+
+    contact_id = models.TextField(primary_key=True)
+
+    class Meta:
+        default_permissions = ()
 
     def __str__(self) -> str:
         return self.contact_id

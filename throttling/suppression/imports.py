@@ -21,7 +21,7 @@ from throttling.suppression import staging
 from throttling.suppression.files.layout import Options
 from throttling.suppression.files.tables import MEGABYTE, UnreadableFile
 from throttling.suppression.rules import Origin, Reason
-from throttling.suppression.services import ADDRESSES_LOCK
+from throttling.suppression.services import ADDRESSES_LOCK, note_list_changed
 
 logger = logging.getLogger(__name__)
 
@@ -116,6 +116,7 @@ def advance(*, list_import: SuppressionImport) -> None:
     elif list_import.state == State.UNDOING:
         _delete_part(list_import)
     list_import.save(update_fields=["state", "written"])
+    note_list_changed()
 
 
 def _step(list_import: SuppressionImport, *, now: datetime) -> None:

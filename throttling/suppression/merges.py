@@ -10,9 +10,9 @@ from core.emails import normalize_email
 from core.locks import lock
 from portal import contacts, crm
 from portal.client import HubSpot, HubSpotError
-from throttling.models.suppression import MergedAddress
+from throttling.models.suppression import MergedAddress, SuppressionEntry
 from throttling.models.suppression_sync import UnreadMerge
-from throttling.suppression.services import ADDRESSES_LOCK
+from throttling.suppression.services import ADDRESSES_LOCK, note_list_changed
 
 logger = logging.getLogger(__name__)
 
@@ -56,3 +56,5 @@ def _link(pairs: Iterable[tuple[str, str]]) -> None:
     unwanted = {"", *contacts.erased(identifier for link in links for identifier in link)}
     rows = [{"contact_id": link[0], "address": link[1]} for link in links if unwanted.isdisjoint(link)]
     bulk.insert(MergedAddress, rows, ignore_conflicts=True)
+    if SuppressionEntry.objects.filter(address__in={row["address"] for row in rows}).exists():
+        note_list_changed()

@@ -2,11 +2,11 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from core import bulk, leases
 from core.wake import wake
@@ -14,19 +14,21 @@ from portal import contacts
 from portal.client import LONGEST_CALL, Api, HubSpot, HubSpotError, Lane, Rejected, is_connected
 from throttling import frequency
 from throttling.models.suppression import SuppressionPolicy
-from throttling.models.suppression_sync import MirrorList, MirrorMember
+from throttling.models.suppression_sync import ErasedContact, MirrorList, MirrorMember
 from throttling.suppression import mirror_contacts
+from throttling.suppression.services import MIRROR_TASK
 
 logger = logging.getLogger(__name__)
 
 Kind = MirrorList.Kind
 _Ids = QuerySet[MirrorMember, str]
 
-TASK = "throttling.mirror_lists"
+TASK = MIRROR_TASK
 LEASE = LONGEST_CALL + timedelta(seconds=30)
 MEMBERS_PER_CALL = 250
 MEMBERS_PER_TURN = 5_000
 ADD_AGAIN_AFTER = timedelta(days=1)  # Someone may have removed a member in HubSpot.
+COMPARE_EVERY = timedelta(hours=1)  # For what no change announces, such as a bounce that lapses.
 _CONTACTS = "0-1"
 _RECORD_ID = re.compile(r"[0-9]{1,18}")
 
@@ -43,6 +45,14 @@ def mirrored_kinds() -> list[Kind]:
     return [kind for kind, is_on in switches.items() if is_on]
 
 
+def keep_on_list(*, contact_ids: Collection[str]) -> None:
+    """For an erased person, who has no entry: put them on the do-not-mail list, and never take them off."""
+    MirrorMember.objects.filter(contact_id__in=contact_ids).delete()
+    if Kind.SUPPRESSED in mirrored_kinds():
+        bulk.insert(ErasedContact, [{"contact_id": each} for each in contact_ids], ignore_conflicts=True)
+        wake(TASK)
+
+
 def mirror_lists(*, now: datetime) -> None:
     """Take one turn on each list that is switched on, and ask for another if work remains."""
     if not is_connected() or not (kinds := mirrored_kinds()):
@@ -57,25 +67,33 @@ def mirror_lists(*, now: datetime) -> None:
 
 
 def _take_turn(kind: Kind, hubspot: HubSpot, lease: leases.Held, *, now: datetime) -> bool:
+    """Returns whether work remains."""
     mirror, _ = MirrorList.objects.get_or_create(kind=kind)
+    stored = MirrorList.objects.filter(kind=kind)
     try:
         _ensure_list(mirror, hubspot)
+        if kind == Kind.SUPPRESSED:
+            _add_erased(mirror, hubspot, lease)
+            if _is_up_to_date(mirror, now=now):
+                return False
         plan = _plan_suppressed if kind == Kind.SUPPRESSED else _plan_capped
         joining, leaving, looked_up = plan(mirror, hubspot, lease, now=now)
         _add(mirror, joining, hubspot, lease, now=now)
         _remove(mirror, leaving, hubspot, lease)
     except HubSpotError as error:
         logger.warning("Could not update the list “%s”. %s", mirror, error)
-        mirror.error = str(error)
-        mirror.save()
+        stored.update(error=str(error))
         return False
-    has_more = looked_up == mirror_contacts.ADDRESSES_PER_TURN or MEMBERS_PER_TURN in (
-        len(joining),
-        len(leaving),
-    )
-    mirror.error, mirror.synced_at = "", mirror.synced_at if has_more else now
-    mirror.save()
-    return has_more
+    if looked_up == mirror_contacts.ADDRESSES_PER_TURN or MEMBERS_PER_TURN in (len(joining), len(leaving)):
+        stored.update(error="")
+        return True
+    stored.update(error="", synced_at=now, unseen_changes=F("unseen_changes") - mirror.unseen_changes)
+    return stored.filter(unseen_changes__gt=0).exists()
+
+
+def _is_up_to_date(mirror: MirrorList, *, now: datetime) -> bool:
+    is_recent = mirror.synced_at is not None and now - mirror.synced_at < COMPARE_EVERY
+    return is_recent and not mirror.unseen_changes and not mirror.error
 
 
 def _ensure_list(mirror: MirrorList, hubspot: HubSpot) -> None:
@@ -88,8 +106,8 @@ def _ensure_list(mirror: MirrorList, hubspot: HubSpot) -> None:
         definition = {"name": str(mirror), "objectTypeId": _CONTACTS, "processingType": "MANUAL"}
         list_id = str(hubspot.post(Api.LISTS.path(), definition)["list"]["listId"])
     mirror.members.update(confirmed_at=None)
-    mirror.list_id = list_id
-    mirror.save()
+    mirror.list_id, mirror.synced_at = list_id, None
+    mirror.save(update_fields=["list_id", "synced_at"])
 
 
 def _find_list(hubspot: HubSpot, *segments: str) -> str:
@@ -135,6 +153,12 @@ def _add(mirror: MirrorList, ids: list[str], hubspot: HubSpot, lease: leases.Hel
         )
         _change_members(mirror, "add", batch, hubspot)
         mirror.members.filter(contact_id__in=batch).update(confirmed_at=now)
+
+
+def _add_erased(mirror: MirrorList, hubspot: HubSpot, lease: leases.Held) -> None:
+    for batch in _batches(list(ErasedContact.objects.values_list("pk", flat=True)), lease):
+        _change_members(mirror, "add", batch, hubspot)
+        ErasedContact.objects.filter(pk__in=batch).delete()
 
 
 def _remove(mirror: MirrorList, ids: list[str], hubspot: HubSpot, lease: leases.Held) -> None:

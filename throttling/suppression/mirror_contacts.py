@@ -47,9 +47,8 @@ def unknown(addresses: set[str], *, now: datetime) -> list[str]:
 
 
 def ids_of(addresses: set[str]) -> set[str]:
-    return set(MirroredAddress.objects.filter(address__in=addresses).values_list("contact_id", flat=True)) - {
-        ""
-    }
+    found = MirroredAddress.objects.filter(address__in=addresses).exclude(contact_id="")
+    return set(found.values_list("contact_id", flat=True))
 
 
 def look_up(wanted: Collection[str], hubspot: HubSpot, lease: leases.Held, *, now: datetime) -> None:
@@ -117,11 +116,10 @@ def _search(hubspot: HubSpot, lease: leases.Held, domain: str) -> Iterator[str]:
 def _store(asked: Sequence[str], found: list[tuple[str, str]], *, now: datetime) -> None:
     lock(ADDRESSES_LOCK)
     MirroredAddress.objects.filter(address__in=asked).delete()
-    pairs = [*found, *((address, "") for address in set(asked).difference(dict(found)))]
-    erased = contacts.erased(identifier for pair in pairs for identifier in pair)
+    erased = contacts.erased([*asked, *(contact_id for _, contact_id in found)])
+    pairs = [pair for pair in found if erased.isdisjoint(pair)]
+    pairs += [(address, "") for address in set(asked).difference(dict(pairs), erased)]
     rows = [
-        {"address": pair[0], "contact_id": pair[1], "checked_at": now}
-        for pair in pairs
-        if erased.isdisjoint(pair)
+        {"address": address, "contact_id": contact_id, "checked_at": now} for address, contact_id in pairs
     ]
     bulk.insert(MirroredAddress, rows, ignore_conflicts=True)

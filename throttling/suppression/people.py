@@ -14,8 +14,8 @@ from portal.contacts import Person
 from throttling.models import Arrival
 from throttling.models.suppression import MergedAddress, Resubscription, SuppressionEntry
 from throttling.models.suppression_files import StagedAddresses, SuppressionImport
-from throttling.models.suppression_sync import MirroredAddress, MirrorMember, UnreadMerge
-from throttling.suppression import merges, selectors
+from throttling.models.suppression_sync import MirroredAddress, UnreadMerge
+from throttling.suppression import merges, mirror, selectors
 from throttling.suppression.services import ADDRESSES_LOCK
 
 MAX_ENTRIES = 50  # Each gives at most two lines.
@@ -48,10 +48,10 @@ def erase(*, person: Person, now: datetime) -> None:
     Resubscription.objects.filter(address__in=person.emails).delete()
     MergedAddress.objects.filter(_linked_to(person)).delete()
     MirroredAddress.objects.filter(_linked_to(person)).delete()
-    MirrorMember.objects.filter(contact_id__in=person.contact_ids).delete()
     UnreadMerge.objects.filter(contact_id__in=person.contact_ids).delete()
     for email in person.emails:
         _erase_mentions(email)
+    mirror.keep_on_list(contact_ids=person.contact_ids)
 
 
 def _linked_to(person: Person) -> Q:

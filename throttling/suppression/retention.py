@@ -3,9 +3,9 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef
 
 from core import bulk
-from throttling.models.suppression import Resubscription, SuppressionEntry
+from throttling.models.suppression import Resubscription, SuppressionEntry, SuppressionPolicy
 from throttling.models.suppression_files import SuppressionImport
-from throttling.models.suppression_sync import FeedCursor, MirroredAddress
+from throttling.models.suppression_sync import ErasedContact, FeedCursor, MirroredAddress
 
 State = SuppressionImport.State
 
@@ -19,5 +19,7 @@ def prune(*, before: datetime) -> int:
     if not FeedCursor.objects.exclude(synced_until__gt=before).exists():
         pruned += bulk.delete(SuppressionEntry.objects.ended(before))
         pruned += bulk.delete(Resubscription.objects.filter(subscribed_at__lt=before))
+    if not SuppressionPolicy.load().mirror_suppressed:
+        pruned += bulk.delete(ErasedContact.objects.all())
     unlisted = ~Exists(SuppressionEntry.objects.filter(address=OuterRef("address")))
     return pruned + bulk.delete(MirroredAddress.objects.filter(unlisted, checked_at__lt=before))

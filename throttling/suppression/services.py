@@ -9,22 +9,30 @@ from django.db.models import F, Q
 
 from core import bulk
 from core.locks import lock
+from core.wake import wake
 from portal import contacts
 from throttling.models.suppression import EntryQuerySet, Resubscription, SuppressionEntry, SuppressionPolicy
+from throttling.models.suppression_sync import MirrorList
 from throttling.suppression import rules
 from throttling.suppression.rules import Change, Origin, Reason
 
 # Held by whatever stores addresses, and by erasure, so that no writer brings back someone just erased.
 ADDRESSES_LOCK = "suppression:addresses"
+MIRROR_TASK = "throttling.mirror_lists"
+
+
+def note_list_changed() -> None:
+    """Have the list in HubSpot brought up to date. Call it last in the transaction that made the change."""
+    mirror = MirrorList.objects.filter(kind=MirrorList.Kind.SUPPRESSED)
+    mirror.update(unseen_changes=F("unseen_changes") + 1)
+    wake(MIRROR_TASK)
 
 
 @transaction.atomic
-def suppress_by_hand(
-    *, addresses: Collection[str], note: str, until: datetime | None, now: datetime
-) -> list[SuppressionEntry]:
+def suppress_by_hand(*, addresses: Collection[str], note: str, until: datetime | None, now: datetime) -> None:
     """Takes normalized addresses and @domains. An erased person stays suppressed with no entry."""
     lock(ADDRESSES_LOCK)
-    return SuppressionEntry.objects.bulk_create(
+    SuppressionEntry.objects.bulk_create(
         SuppressionEntry(
             address=address,
             reason=Reason.MANUAL,
@@ -35,6 +43,7 @@ def suppress_by_hand(
         )
         for address in sorted(set(addresses) - contacts.erased(addresses))
     )
+    note_list_changed()
 
 
 def liftable(entries: EntryQuerySet, *, now: datetime) -> EntryQuerySet:
@@ -42,9 +51,12 @@ def liftable(entries: EntryQuerySet, *, now: datetime) -> EntryQuerySet:
     return entries.in_force(now).filter(~Q(origin=Origin.HUBSPOT) | Q(reason=Reason.HARD_BOUNCE))
 
 
+@transaction.atomic
 def lift(*, entries: EntryQuerySet, now: datetime) -> int:
     """Returns how many were lifted. The rows stay, so that reading the same event again changes nothing."""
-    return liftable(entries, now=now).update(lifted_at=now)
+    lifted = liftable(entries, now=now).update(lifted_at=now)
+    note_list_changed()
+    return lifted
 
 
 @transaction.atomic
@@ -52,9 +64,9 @@ def redate_bounces(policy: SuppressionPolicy) -> None:
     """Make the stored bounces last as long as the policy now says."""
     lock(ADDRESSES_LOCK)
     expiry = F("started_at") + policy.bounce_period
-    SuppressionEntry.objects.filter(reason=Reason.HARD_BOUNCE).exclude(expires_at=expiry).update(
-        expires_at=expiry
-    )
+    bounces = SuppressionEntry.objects.filter(reason=Reason.HARD_BOUNCE)
+    if bounces.exclude(expires_at=expiry).update(expires_at=expiry):
+        note_list_changed()
 
 
 @transaction.atomic
@@ -63,12 +75,14 @@ def record_changes(*, changes: Sequence[Change]) -> None:
     lock(ADDRESSES_LOCK)
     erased = contacts.erased(change.address for change in changes)
     oldest_first = sorted((c for c in changes if c.address not in erased), key=lambda change: change.at)
-    _store_suppressions([change for change in oldest_first if change.reason])
+    stored = _store_suppressions([change for change in oldest_first if change.reason])
     _store_subscribings([change for change in oldest_first if not change.reason])
-    _lift_resubscribed({change.address for change in oldest_first})
+    lifted = _lift_resubscribed({change.address for change in oldest_first})
+    if stored or lifted:
+        note_list_changed()
 
 
-def _store_suppressions(oldest_first: Iterable[Change]) -> None:
+def _store_suppressions(oldest_first: Iterable[Change]) -> int:
     latest = {(c.address, str(c.reason), c.subscription_id): c.at for c in oldest_first}
     synced = SuppressionEntry.objects.filter(origin=Origin.HUBSPOT, address__in={key[0] for key in latest})
     stored = {(entry.address, entry.reason, entry.subscription_id): entry for entry in synced}
@@ -86,6 +100,7 @@ def _store_suppressions(oldest_first: Iterable[Change]) -> None:
             renewed.append({"id": entry.pk, "lifted_at": lifted_at, **dates})
     bulk.insert(SuppressionEntry, new)
     bulk.update(SuppressionEntry, renewed)
+    return len(new) + len(renewed)
 
 
 def _store_subscribings(oldest_first: Iterable[Change]) -> None:
@@ -103,7 +118,7 @@ def _store_subscribings(oldest_first: Iterable[Change]) -> None:
     bulk.update(Resubscription, renewed)
 
 
-def _lift_resubscribed(addresses: Collection[str]) -> None:
+def _lift_resubscribed(addresses: Collection[str]) -> int:
     subscribings = defaultdict(list)
     for row in Resubscription.objects.filter(address__in=addresses):
         change = Change(row.address, None, row.subscribed_at, row.subscription_id, row.by_recipient)
@@ -120,3 +135,4 @@ def _lift_resubscribed(addresses: Collection[str]) -> None:
         ):
             lifted.append({"id": entry.pk, "lifted_at": at})
     bulk.update(SuppressionEntry, lifted)
+    return len(lifted)
