@@ -16,6 +16,8 @@ from sentinel.rules.thresholds import Limit, crossing
 from sentinel.selectors.limits import limits_in_force
 from sentinel.services import bursts, discovery, incidents, meters
 
+_GATE = Incident.Source.GATE
+
 
 class Enrollment(NamedTuple):
     workflow_id: str
@@ -88,14 +90,14 @@ def _judge(
     held: dict[int, int] = {}
     for key, reading in meters.advance(kind=Meter.Kind.ENROLLMENT, additions=additions, now=now).items():
         limit, indexes, incident_id = limits[key], list(groups[key]), reading.incident_id
+        position = crossing(list(groups[key].values()), already=reading.before, limit=limit.rate.count)
         if incident_id is None:
-            position = crossing(list(groups[key].values()), already=reading.before, limit=limit.rate.count)
             if position is None:
                 continue
             indexes = indexes[position:]
-            incident_id = incidents.open_incident(
-                key=key, limit=limit, source=Incident.Source.GATE, now=now
-            ).pk
+            incident_id = incidents.open_incident(key=key, limit=limit, source=_GATE, now=now).pk
+        elif position is not None and not limit.holds:
+            incidents.note_breach(incident_id=incident_id, limit=limit, source=_GATE, since=now, now=now)
         if limit.holds:
             held |= dict.fromkeys(indexes, incident_id)
     return held

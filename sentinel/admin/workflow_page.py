@@ -97,10 +97,9 @@ def _state(workflow: WatchedWorkflow) -> Iterator[Notice]:
 
 def _coverage(workflow: Any) -> Iterator[Notice]:
     if workflow.is_polled:
-        title = "Not every email has a gate" if workflow.calls_a_gate else "This workflow has no gate"
         yield Notice(
             "info",
-            f"{title}, so Spillway polls HubSpot's enrollment total",
+            f"{_why_polled(workflow)}, so Spillway polls HubSpot's enrollment total",
             "That total lags, and contacts that reach no gate cannot be held: "
             "a runaway can only be alerted on or turned off.",
         )
@@ -111,6 +110,14 @@ def _coverage(workflow: Any) -> Iterator[Notice]:
         yield Notice(
             "info", "Its enrollments are not counted", "HubSpot gives totals for contact workflows only."
         )
+
+
+def _why_polled(workflow: Any) -> str:
+    if workflow.access == Access.UNREADABLE:
+        return "Its steps cannot be checked for a gate"
+    if workflow.is_protected:
+        return "No call to a gate has given this workflow's id"
+    return "Not every email has a gate" if workflow.calls_a_gate else "This workflow has no gate"
 
 
 def _campaigns(workflow: WatchedWorkflow, now: datetime) -> Iterator[Notice]:

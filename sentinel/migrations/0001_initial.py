@@ -47,6 +47,7 @@ class Migration(migrations.Migration):
                 ),
                 ("threshold", core.fields.RateField()),
                 ("opened_at", models.DateTimeField(verbose_name="opened")),
+                ("last_breach_at", models.DateTimeField(editable=False)),
                 ("closed_at", models.DateTimeField(blank=True, null=True, verbose_name="closed")),
             ],
         ),

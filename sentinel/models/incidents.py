@@ -25,6 +25,7 @@ class Incident(models.Model):
     source = models.TextField("noticed by", choices=Source, default=Source.GATE)
     threshold = RateField()
     opened_at = models.DateTimeField("opened")
+    last_breach_at = models.DateTimeField(editable=False)  # Not kept up while a gate holds the arrivals.
     closed_at = models.DateTimeField("closed", null=True, blank=True)
 
     class Meta:

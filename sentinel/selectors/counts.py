@@ -14,7 +14,7 @@ def current_count(*, workflow_id: str | None, window: timedelta, now: datetime) 
     """Enrollments in the last window, of a workflow or with None of the account. None if that is unknown."""
     meter = Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=workflow_id or ACCOUNT).first()
     workflow = with_coverage().filter(pk=workflow_id).first()
-    if not workflow or workflow.calls_a_gate or workflow.is_protected:
+    if not workflow or workflow.calls_a_gate or (workflow.is_protected and not workflow.is_polled):
         return counted_since(meter, since=now - window) if meter else 0
     stale = now - POLLS_MISSED * SentinelPolicy.load().poll_interval
     if workflow.unknown_reason or not workflow.polled_at or workflow.polled_at < stale:

@@ -22,12 +22,15 @@ def _calls_a_gate() -> Exists:
 
 
 def _needs_polling() -> Q:
-    """True of a workflow in which contacts may enroll, or get an email, without reaching a gate.
+    """True of a workflow in which contacts may enroll, or get an email, without a gate counting them.
 
     Also while it is off: turning one on for all existing contacts is a common way to start a runaway.
     """
     has_a_total = _HAS_HUBSPOT_ID & Q(enrolls_contacts=True) & ~_IS_GONE
-    return has_a_total & ~Q(is_protected=True) & (Q(sends_email=True) | Q(~_calls_a_gate()))
+    may_skip_the_gate = Q(sends_email=True, is_protected=False) | Q(access=WatchedWorkflow.Access.UNREADABLE)
+    # Spillway's own action always names its workflow. A webhook or custom code step may not.
+    is_counted_at_a_gate = Q(_calls_a_gate()) | Q(is_protected=True, has_unexported_settings=False)
+    return has_a_total & (may_skip_the_gate | ~is_counted_at_a_gate)
 
 
 def with_coverage() -> QuerySet[Any]:

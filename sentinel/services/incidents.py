@@ -15,22 +15,46 @@ from sentinel.services import meters, turning_off
 
 def open_incident(*, key: str, limit: Limit, source: Incident.Source, now: datetime) -> Incident:
     """Open the incident and store its alert. The caller holds the lock on this key's meter."""
-    rate = limit.rate
-    incident = Incident.objects.create(workflow_id=key or None, source=source, threshold=rate, opened_at=now)
+    incident = Incident.objects.create(
+        workflow_id=key or None, source=source, threshold=limit.rate, opened_at=now, last_breach_at=now
+    )
     Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=key).update(incident=incident)
-    breach = f"more than {rate.count:,} enrollments in {span_in_words(rate.window)}"
-    response = _describe_response(limit, source)
+    audit.record(incident, "Opened", reason=_describe_breach(limit).capitalize())
+    _respond(incident, "Threshold crossed", limit=limit, source=source, now=now)
+    return incident
+
+
+def note_breach(
+    *, incident_id: int, limit: Limit, source: Incident.Source, since: datetime, now: datetime
+) -> None:
+    """For arrivals over the threshold that a live incident does not hold. The caller holds the meter's lock.
+
+    After a quiet window they are a new runaway, which an incident that nobody closed must not hide.
+    """
+    incident = Incident.objects.get(pk=incident_id)
+    Incident.objects.filter(pk=incident_id).update(last_breach_at=now)
+    if since - incident.last_breach_at > limit.rate.window:
+        clear_alert(cause=_cause(incident))
+        _respond(incident, "Threshold crossed again", limit=limit, source=source, now=now)
+
+
+def _respond(
+    incident: Incident, headline: str, *, limit: Limit, source: Incident.Source, now: datetime
+) -> None:
+    breach, response = _describe_breach(limit), _describe_response(limit, source)
     incident.events.create(at=now, title=breach.capitalize(), detail=response)
-    audit.record(incident, "Opened", reason=breach.capitalize())
     raise_alert(
         cause=_cause(incident),
-        title=f"Threshold crossed, {breach}: {incident.subject}",
+        title=f"{headline}, {breach}: {incident.subject}",
         detail=response,
         link=incident.get_absolute_url(),
     )
     if limit.on_breach == OnBreach.TURN_OFF and incident.workflow:
         turning_off.request(workflow=incident.workflow, by="the sentinel", now=now)
-    return incident
+
+
+def _describe_breach(limit: Limit) -> str:
+    return f"more than {limit.rate.count:,} enrollments in {span_in_words(limit.rate.window)}"
 
 
 def _describe_response(limit: Limit, source: Incident.Source) -> str:

@@ -149,5 +149,12 @@ def _judge(key: str, rise: Rise, *, limit: Limit, is_charted: bool) -> None:
     closed_at = Incident.objects.filter(workflow=key).aggregate(last=Max("closed_at"))["last"]
     since = max(filter(None, [closed_at, limit.campaign_ended_at]), default=None)
     enrolled = polled_in_window(meter, window=limit.rate.window, now=now, since=since)
-    if enrolled > limit.rate.count and meter.incident_id is None:
-        incidents.open_incident(key=key, limit=limit, source=Incident.Source.POLL, now=now)
+    if enrolled <= limit.rate.count:
+        return
+    source = Incident.Source.POLL
+    if meter.incident_id is None:
+        incidents.open_incident(key=key, limit=limit, source=source, now=now)
+    else:
+        incidents.note_breach(
+            incident_id=meter.incident_id, limit=limit, source=source, since=rise.started_at, now=now
+        )

@@ -94,6 +94,15 @@ def test_alert_only_opens_an_incident_and_holds_nobody(arrive):
     assert (Incident.objects.count(), holding_incidents()) == (1, {})
 
 
+def test_alert_only_alerts_on_each_later_burst_while_its_incident_stays_open(arrive, clock, slack):
+    watch(on_breach="alert")
+
+    for minutes, arrivals, alerts in [(0, 9, 1), (4, 9, 1), (4, 9, 1), (60, 5, 1), (1, 1, 2), (1, 9, 2)]:
+        clock.shift(timedelta(minutes=minutes))
+        assert arrive(arrivals) == [None] * arrivals
+        assert len(slack()) == alerts
+
+
 def test_nothing_resumes_until_a_person_closes_the_incident(arrive, clock, slack):
     watch()
     arrive(6)

@@ -144,6 +144,46 @@ def test_protected_workflow_is_polled_only_after_losing_its_gate(flow, poll, syn
     assert not Incident.objects.exists()
 
 
+def test_protected_workflow_is_polled_once_it_cannot_be_audited(flow, poll, sync):
+    flow.edit(actions=steps.chain([gate("nurture"), send_email()]))
+    sync()
+    flow.edit(actions=steps.chain([send_email()]))
+    flow.is_readable = False
+    sync()
+
+    assert [poll(), poll(201)] == [None, 201]
+    assert Incident.objects.get().workflow_id == flow.id
+
+
+def test_workflow_whose_gate_does_not_name_it_is_polled_until_it_does(flow, poll, sync, arrive):
+    coded_gate = [*steps.custom_code("axios.post('https://ops.example.com/api/gate')"), gate("nurture")[1]]
+    flow.edit(actions=steps.chain([coded_gate, send_email()]))
+    sync()
+    WatchedWorkflow.objects.filter(is_protected=True).update(threshold="50/5m")
+
+    assert [poll(), poll(51)] == [None, 51]
+    assert Incident.objects.get().workflow_id == flow.id
+
+    arrive(1, flow.id)
+    assert poll(10) == 1
+
+
+def test_second_runaway_is_acted_on_though_the_first_incident_was_never_closed(flow, poll, work, slack):
+    WatchedWorkflow.objects.update(on_breach="turn_off")
+    for enrolled in (0, 201, 500):
+        poll(enrolled)
+    work("sentinel.turn_off")
+    assert (flow.is_enabled, len(slack())) == (False, 1)
+
+    flow.edit(isEnabled=True)
+    poll(5, minutes=60)
+    for enrolled in (201, 500):
+        poll(enrolled)
+    work("sentinel.turn_off")
+
+    assert (flow.is_enabled, len(slack()), Incident.objects.count()) == (False, 2, 1)
+
+
 def test_campaign_and_closed_incident_are_not_judged_again(flow, poll):
     campaign = {"name": "Launch", "limit": 1000, "starts_at": NINE, "ends_at": NINE + timedelta(seconds=150)}
     WatchedWorkflow.objects.get().campaigns.create(**campaign)
