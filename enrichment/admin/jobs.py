@@ -113,6 +113,7 @@ class JobAdmin(RecordAdmin):
         "origin",
         "request_id",
         "credits",
+        "answered_at",
         "vendor_job_id",
         "reference",
     ]
