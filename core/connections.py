@@ -9,6 +9,7 @@ from django.utils import timezone
 from core import http
 from core.addresses import origin
 from core.credentials import Credentials, TokenRefused, credentials
+from core.fields import Unreadable
 from core.limiter import Limiter, Permit
 from core.models import Connection
 from core.request_templates import RequestTemplate, TemplateError, fill, fill_path
@@ -16,6 +17,7 @@ from core.response_rules import Outcome, Phase, judge, requested_wait
 from core.secrets import own_secrets, redact
 
 EXCERPT_LENGTH = 300
+KEY_UNREADABLE = "The key was stored under another SECRET_KEY. Restore that, or enter the key again."
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Client:
         """Spend a permit from `limiter.reserve`. A rate-limited answer pauses every process. Never raises."""
         if not self.is_own_origin(request.url):
             return Answer(Outcome.FAIL, reason="The URL is on another origin, where the key must not go.")
+        if isinstance(self.connection.secret, Unreadable):
+            return Answer(Outcome.AUTH, reason=KEY_UNREADABLE)
         timeout = self.connection.timeout.total_seconds()
         try:
             proof = credentials(

@@ -34,7 +34,7 @@ class Auth(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     def __post_init__(self) -> None:
         if self.type in ("header", "query") and not self.name:
             raise ValueError(f"`name` must say which {self.type} field carries the key")
-        if self.type == "oauth2":
+        if self.type == "oauth2" or self.token_url:
             check_service_url(self.token_url)
             if placeholders(self.token_url.split("/")[2]):
                 raise ValueError("`token_url` cannot have a placeholder in its host")

@@ -1,7 +1,6 @@
 """Model fields whose values are typed by people, in the admin or in a configuration file."""
 
 import json
-import logging
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -26,8 +25,6 @@ from core.rates import (
     parse_span,
     span_in_words,
 )
-
-logger = logging.getLogger(__name__)
 
 MAX_DEPTH = 20
 
@@ -218,17 +215,32 @@ class StructField(models.JSONField):
         return self.to_python(value)
 
 
+class Unreadable(str):
+    """A secret stored under another SECRET_KEY. It reads as blank, and is saved back as it was."""
+
+    ciphertext: str
+
+    @classmethod
+    def of(cls, ciphertext: str) -> "Unreadable":
+        secret = cls()
+        secret.ciphertext = ciphertext
+        return secret
+
+
 class SecretField(models.TextField):
     """Encrypted at rest and never shown again. Left blank in a form, it keeps its value."""
 
     def from_db_value(self, value: str | None, *_: Any) -> str:
-        try:
-            return secrets.decrypt(value) if value else ""
-        except InvalidToken:
-            logger.error("A stored secret was encrypted under another SECRET_KEY; enter it again.")
+        if not value:
             return ""
+        try:
+            return secrets.decrypt(value)
+        except InvalidToken:
+            return Unreadable.of(value)
 
     def get_prep_value(self, value: Any) -> str:
+        if isinstance(value, Unreadable):
+            return value.ciphertext
         return secrets.encrypt(value) if value else ""
 
     def save_form_data(self, instance: models.Model, data: str) -> None:

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from core.addresses import origin
+from core.fields import Unreadable
 from core.request_templates import literal_credential
 from core.secrets import SHORTEST_SECRET, own_secrets
 from core.values import normalize_key
@@ -60,7 +61,7 @@ class ConnectionForm(ChangeForm):
     def _ask_for_the_key_again(self) -> None:
         """Otherwise whoever may edit this page could have the stored key sent to a server of their own."""
         data, stored = self.cleaned_data, self.instance
-        if stored.secret and data.get("secret") == "":
+        if (stored.secret or isinstance(stored.secret, Unreadable)) and data.get("secret") == "":
             token_url = (data.get("auth") or {}).get("token_url", "")
             before = {origin(url) for url in (stored.base_url, stored.auth.token_url, "")}
             if {origin(data.get("base_url", "")), origin(token_url)} - before:
@@ -94,7 +95,8 @@ def parse_pairs(text: str) -> dict[str, str]:
     """Reads `name=value` lines. Raises ValueError naming the line that is not one."""
     pairs = {}
     for line in filter(str.strip, text.splitlines()):
-        name, equals, value = line.partition("=")
+        # A sign that stands alone divides first, so that a name such as >=500 stays whole.
+        name, equals, value = f"{line} ".partition(" = " if " = " in f"{line} " else "=")
         if not equals or not name.strip():
             raise ValueError(f"“{line[:60]}” is not of the form name = value.")
         pairs[name.strip()] = value.strip()

@@ -21,6 +21,7 @@ OWN_VARIABLES = frozenset(
         "SECRET_KEY",
         "SECRET_KEY_FALLBACKS",
         "SLACK_WEBHOOK_URL",
+        "SPILLWAY_ADMIN_PASSWORD",
         "SPILLWAY_API_KEY",
     }
 )

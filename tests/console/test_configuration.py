@@ -135,6 +135,26 @@ def test_the_stored_key_does_not_follow_a_change_of_address(configure):
         configure('[[vendor]]\nkey = "acme"\nbase_url = "http://127.0.0.1:2/vendor"')
 
 
+def test_a_stored_key_outlives_a_save_under_the_wrong_secret_key(sandbox, configure, settings):
+    configure(VENDOR)
+    right, settings.SECRET_KEY = settings.SECRET_KEY, "the-wrong-one"
+
+    configure('[[vendor]]\nkey = "acme"\nmax_concurrency = 3')
+    with pytest.raises(CommandError, match="enter the key again"):
+        configure('[[vendor]]\nkey = "acme"\nbase_url = "http://127.0.0.1:2/vendor"')
+    settings.SECRET_KEY = right
+
+    assert Vendor.objects.values_list("secret", "max_concurrency").get() == (sandbox.vendor.api_key, 3)
+
+
+def test_a_replacement_may_hold_an_equals_sign(configure):
+    configure(
+        VENDOR + 'mappings = [{ path = "a", property = "b", value_map = { ">=500" = "big", "<=0" = "" } }]'
+    )
+
+    assert Vendor.objects.get().mappings.get().value_map == {">=500": "big", "<=0": ""}
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -151,6 +171,8 @@ def test_the_stored_key_does_not_follow_a_change_of_address(configure):
         (VENDOR.replace("async-queue", "acme"), "preset: there is no “acme”"),
         (VENDOR.replace("ACME_API_KEY", "UNSET_KEY"), "UNSET_KEY is not set"),
         (VENDOR.replace("ACME_API_KEY", "HUBSPOT_TOKEN"), "Spillway's own secret"),
+        (VENDOR.replace("ACME_API_KEY", "SPILLWAY_ADMIN_PASSWORD"), "Spillway's own secret"),
+        (VENDOR + 'auth = { token_url = "http://[" }', "auth: This is not a URL"),
         (VENDOR + 'headers = { X-Api-Key = "typed-out" }', "X-Api-Key would hold a key in the open"),
         (VENDOR + 'poll = { path = "/{{job_id}}", query = { api_key = "k" } }', "poll: api_key would hold"),
         (VENDOR + 'mappings = [{ path = "a[", property = "b" }]', "mapping 1: path"),

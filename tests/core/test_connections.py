@@ -2,6 +2,7 @@ import pytest
 
 from core.connections import Client, Request
 from core.credentials import Auth
+from core.fields import Unreadable
 from core.request_templates import RequestTemplate
 from core.response_rules import Outcome
 from paging.models import Source
@@ -86,3 +87,10 @@ def test_an_error_that_quotes_the_key_is_shown_without_it(sandbox, connect):
 
     assert answer.reason == 'HTTP 400: {"error":"Bad key [secret]"}'
     assert answer.body == {"error": "Bad key [secret]"}
+
+
+def test_a_key_that_cannot_be_decrypted_is_named_as_the_cause(sandbox, connect):
+    answer = call(connect(Unreadable.of("ciphertext")))
+
+    assert (answer.outcome, sandbox.events.requests) == (Outcome.AUTH, [])
+    assert "SECRET_KEY" in answer.reason
