@@ -47,7 +47,6 @@ class Reply:
     status: int
     text: str
     headers: Mapping[str, str] = field(default_factory=dict)  # Names in lower case.
-    next_link: str = ""  # From the Link header.
 
     @classmethod
     def of(cls, content: bytes, *, status: int = 200, **more: Any) -> "Reply":
@@ -67,6 +66,11 @@ class Reply:
     @property
     def is_success(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def is_html(self) -> bool:
+        """Such a page comes from a proxy on the way, and says nothing about the request itself."""
+        return self.text.lstrip().startswith("<")
 
 
 def longest_call(timeout: float) -> float:
@@ -102,7 +106,6 @@ def send(
                 _read(response, give_up_at),
                 status=response.status_code,
                 headers=dict(response.headers),
-                next_link=response.links.get("next", {}).get("url", ""),
             )
     except _UNSENDABLE as error:
         raise CallFailed(

@@ -155,7 +155,7 @@ def _progress(run: Run) -> dict[str, Any]:
 
 def _headline(run: Run) -> Notice:
     state = run.get_state_display()
-    restarts = "A page token died, so reading started over." if run.restarts else ""
+    restarts = "Reading started over, because a page token died or the pages shifted." if run.restarts else ""
     if run.error:
         title = state if run.finished_at else "Failing, once the rows already read are dealt with"
         return Notice("danger", title, f"{run.error}\nThe next run asks for the same changes again.")

@@ -122,9 +122,10 @@ class Source(Connection):
     @property
     def signature(self) -> UUID:
         """Changes with whatever decides which rows are read and what is written for them."""
-        listing = [self.base_url, self.request, self.paging, self.records, self.keep, self.initial_since]
+        asked = [self.base_url, self.request, self.headers, self.since_format, self.initial_since]
+        listing = [self.paging, self.records, self.keep]
         mappings = [[getattr(mapping, name) for name in MAPPING_FIELDS] for mapping in self.mapping_list]
-        return digest(listing, self.record_id, self.id_property, mappings)
+        return digest(asked, listing, self.record_id, self.id_property, mappings)
 
 
 class SourceMapping(FieldMapping):

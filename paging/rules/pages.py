@@ -4,7 +4,8 @@ Every doubt is an error. An import that stops early and reports success would mo
 past rows that nobody has read.
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 from uuid import UUID
 
@@ -18,11 +19,22 @@ Style = Literal["token", "url", "link_header", "page", "offset", "none"]
 
 MAX_POSITION_LENGTH = 8_000  # Servers commonly refuse longer request lines.
 MAX_PAGE_RECORDS = 10_000  # One page is one transaction.
-MAX_EMPTY_PAGES = 5  # In a row, while a stated total says that numbered pages must go on.
+MAX_EMPTY_PAGES = 10  # Numbered ones in a row, while the source says that rows remain.
+TRIES_PER_OFFSET = 3  # An empty page there may be a passing fault, or hold only rows hidden from us.
+
+_ENVELOPES = "[@, pagination, paging, meta][*]"
+_TOTALS = 'total, total_count, totalCount, total_records, total_results, totalResults, "@odata.count"'
+_OTHER_TOTAL = 'If that number counts something else, set total = "" in paging.'
+# httpx's own parser loses a link whose URL holds a semicolon, or that has several relations.
+_NEXT_LINK = re.compile(r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*["']?(?:\w+ )*next(?![\w-])""", re.IGNORECASE)
 
 
 class ListingBroken(Exception):
     """The source's answers cannot be trusted to be the whole listing."""
+
+
+class ListingShifted(ListingBroken):
+    """Rows moved onto numbered pages that were already read. A new pass can still find them."""
 
 
 class Paging(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -30,8 +42,8 @@ class Paging(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     next: str = ""
     param: str = ""
     # Looked for under their usual names, so that a listing cut short is caught with no set-up.
-    has_more: str = "not_null(has_more, hasMore)"
-    total: str = 'not_null(total, total_count, totalCount, total_records, "@odata.count")'
+    has_more: str = f"{_ENVELOPES}.not_null(has_more, hasMore) | [0]"
+    total: str = f"{_ENVELOPES}.not_null({_TOTALS}) | [0]"
     start: int | None = None
 
     def __post_init__(self) -> None:
@@ -46,6 +58,10 @@ class Paging(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def follows_urls(self) -> bool:
         return self.style in ("url", "link_header")
 
+    @property
+    def is_numbered(self) -> bool:
+        return self.style in ("page", "offset")
+
 
 class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     """How far one pass through a listing has come. It is stored with each page's rows."""
@@ -54,7 +70,8 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     pages: int = 0
     rows: int = 0
     total: int | None = None
-    empty_pages: int = 0
+    largest_page: int = 0
+    empty_pages: int = 0  # In a row.
     is_last: bool = False
 
 
@@ -62,6 +79,7 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
 class Page:
     records: list[Any]
     cursor: Cursor
+    is_numbered: bool  # Then the next position is our own count, not the source's word.
 
     @property
     def marks(self) -> dict[UUID, str]:
@@ -69,17 +87,17 @@ class Page:
         marks = {}
         if self.records:
             marks[digest(self.records)] = "repeats the records of an earlier page"
-        if not self.cursor.is_last:
+        if not (self.cursor.is_last or self.is_numbered):
             marks[digest(self.cursor.position)] = "points to a page that was already read"
         return marks
 
     def leading_to(self, position: str) -> "Page":
-        return Page(self.records, msgspec.structs.replace(self.cursor, position=position))
+        return replace(self, cursor=msgspec.structs.replace(self.cursor, position=position))
 
 
 def position_query(paging: Paging, cursor: Cursor) -> dict[str, str]:
     """The query parameter that asks for the cursor's page, in the styles that use one."""
-    if paging.style in ("page", "offset"):
+    if paging.is_numbered:
         return {paging.param: str(_number(paging, cursor))}
     if paging.style == "token" and cursor.position:
         return {paging.param: cursor.position}
@@ -87,7 +105,7 @@ def position_query(paging: Paging, cursor: Cursor) -> dict[str, str]:
 
 
 def turn_page(*, paging: Paging, records_path: str, cursor: Cursor, body: Any, url: str, link: str) -> Page:
-    """Read the answer to the request made at `cursor`. `link` is its Link header's next URL."""
+    """Read the answer to the request made at `cursor`. `link` is its Link header."""
     found = paths.pick(records_path, body)
     records = found if isinstance(found, list) else []
     has_more = _flag(_search(paging.has_more, body))
@@ -96,11 +114,12 @@ def turn_page(*, paging: Paging, records_path: str, cursor: Cursor, body: Any, u
         pages=cursor.pages + 1,
         rows=cursor.rows + len(records),
         total=_lowest_total(cursor, _search(paging.total, body), records),
+        largest_page=max(cursor.largest_page, len(records)),
         empty_pages=0 if records else cursor.empty_pages + 1,
     )
     if has_more is False or paging.style == "none":
         position = ""
-    elif paging.style in ("page", "offset"):
+    elif paging.is_numbered:
         position = _next_number(paging, seen, len(records), has_more)
     else:
         position = _next_pointer(paging, body, url, link)
@@ -116,7 +135,21 @@ def turn_page(*, paging: Paging, records_path: str, cursor: Cursor, body: Any, u
         )
     if has_more and not position:
         raise ListingBroken(f"Page {seen.pages:,} says there is more, but leads to no next page.")
-    return Page(records, msgspec.structs.replace(seen, position=position, is_last=not position))
+    # A total that equals the page's own size may count nothing more than that page.
+    if paging.is_numbered and len(records) < (seen.total or 0) < (cursor.total or 0):
+        raise ListingShifted(
+            f"The stated total fell on page {seen.pages:,}, so rows may have moved onto pages already read. "
+            f"{_OTHER_TOTAL}"
+        )
+    turned = msgspec.structs.replace(seen, position=position, is_last=not position)
+    return Page(records, turned, paging.is_numbered)
+
+
+def past_the_end(paging: Paging, cursor: Cursor) -> Page | None:
+    """What a 404 stands for, if the numbered pages before it held exactly the stated total."""
+    if not paging.is_numbered or cursor.rows != cursor.total:
+        return None
+    return Page([], msgspec.structs.replace(cursor, position="", is_last=True), is_numbered=True)
 
 
 def check_progress(cursor: Cursor, *, max_pages: int) -> None:
@@ -124,7 +157,7 @@ def check_progress(cursor: Cursor, *, max_pages: int) -> None:
     if cursor.is_last and cursor.total is not None and cursor.rows < cursor.total:
         raise ListingBroken(
             f"The listing ended after {cursor.rows:,} rows, fewer than its stated total of "
-            f'{cursor.total:,}. If that number counts something else, set total = "" in paging.'
+            f"{cursor.total:,}. {_OTHER_TOTAL}"
         )
     if not cursor.is_last and cursor.pages >= max_pages:
         raise ListingBroken(f"The listing goes on past max_pages, which is {max_pages:,}.")
@@ -139,17 +172,23 @@ def _number(paging: Paging, cursor: Cursor) -> int:
 
 
 def _next_number(paging: Paging, seen: Cursor, received: int, has_more: bool | None) -> str:
-    if paging.style == "offset":
-        # By the rows received, not the rows asked for: a server may cap the page size silently.
-        return str(_number(paging, seen) + received) if received else ""
-    owes_rows = seen.total is not None and seen.rows < seen.total
-    if received or has_more or (owes_rows and seen.empty_pages <= MAX_EMPTY_PAGES):
-        return str(_number(paging, seen) + 1)
-    return ""
+    owes_rows = has_more or (seen.total is not None and seen.rows < seen.total)
+    if not (received or (owes_rows and seen.empty_pages <= MAX_EMPTY_PAGES)):
+        return ""
+    if paging.style == "page":
+        step = 1
+    elif received:
+        step = received  # Not the rows asked for: a server may cap the page size silently.
+    else:
+        step = 0 if seen.empty_pages % TRIES_PER_OFFSET else seen.largest_page or 1
+    return str(_number(paging, seen) + step)
 
 
 def _next_pointer(paging: Paging, body: Any, url: str, link: str) -> str:
-    pointer = link if paging.style == "link_header" else paths.pick(paging.next, body)
+    if paging.style == "link_header":
+        pointer = (match := _NEXT_LINK.search(link)) and match[1].strip()
+    else:
+        pointer = paths.pick(paging.next, body)
     if pointer is None or pointer is False or pointer == "":
         return ""
     text = str(pointer)

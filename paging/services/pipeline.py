@@ -176,7 +176,9 @@ def _meet_setback(run: Run, setback: Setback) -> None:
             run.restarts += 1
             staging.start_over(run=run)
         case Outcome.RESTART:
-            run.error = f"The page token died again after {MAX_RESTARTS} restarts. {setback.reason}"
+            run.error = (
+                f"The listing could not be read to its end after {MAX_RESTARTS} restarts. {setback.reason}"
+            )
         case Outcome.AUTH:
             run.error = f"The source refuses the key. {setback.reason}"
         case _:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from http import HTTPStatus
 
 import httpx
 
@@ -11,7 +12,7 @@ from core.request_templates import TemplateError
 from core.response_rules import Outcome
 from paging.models import Source
 from paging.rules import pages
-from paging.rules.pages import Cursor, ListingBroken, Page
+from paging.rules.pages import Cursor, ListingBroken, ListingShifted, Page
 from paging.rules.variables import SINCE, format_since
 
 PATIENCE_SECONDS = 2  # A longer wait for the rate limit is spent without a thread.
@@ -64,6 +65,9 @@ class Reader:
         try:
             request = self._request()
             answer = self._client.call(request, patience=PATIENCE_SECONDS)
+            is_not_found = answer.reply and answer.reply.status == HTTPStatus.NOT_FOUND
+            if is_not_found and (last := pages.past_the_end(self._source.paging, self._cursor)):
+                return last
             if answer.outcome is not Outcome.OK or answer.reply is None:
                 return Setback(answer.outcome, answer.reason or "A rule refused the answer.", answer.wait)
             page = pages.turn_page(
@@ -72,8 +76,10 @@ class Reader:
                 cursor=self._cursor,
                 body=answer.body,
                 url=request.url,
-                link=answer.reply.next_link,
+                link=answer.reply.headers.get("link", ""),
             )
+        except ListingShifted as shift:
+            return Setback(Outcome.RESTART, str(shift))
         except (TemplateError, ListingBroken) as error:
             return Setback(Outcome.FAIL, self._client.redact(str(error)))
         return self._without_key(page)

@@ -44,6 +44,86 @@ def test_a_short_or_empty_page_is_not_the_end(sandbox, add_source, style):
     assert emails(sandbox) == addresses(35)
 
 
+def listing(first, count, **more):
+    items = [{"id": number, "email": address(number)} for number in range(first, first + count)]
+    return faults.answer(200, {"items": items, **more})
+
+
+def answer_in_turn(sandbox, *answers):
+    for answer in answers:
+        sandbox.events.fail(answer)
+
+
+@pytest.mark.parametrize("more", [{"total": 25}, {"has_more": True}])
+def test_an_offset_whose_page_comes_empty_is_asked_for_again(sandbox, add_source, more):
+    sandbox.events.style = "offset"
+    sandbox.events.fill(25)
+    sandbox.events.fail(listing(0, 0, **more), skip=1)
+
+    assert pull(add_source(**STYLES["offset"])).state == "completed"
+    assert emails(sandbox) == addresses(25)
+
+
+def test_an_offset_whose_page_stays_empty_is_stepped_over(sandbox, add_source):
+    hidden = listing(0, 0, has_more=True)
+    answer_in_turn(sandbox, listing(0, 10, has_more=True), *[hidden] * 3, listing(10, 5, has_more=False))
+
+    assert pull(add_source(**STYLES["offset"])).state == "completed"
+    assert [request.query["offset"] for request in sandbox.events.requests] == ["0", "10", "10", "10", "20"]
+
+
+@pytest.mark.parametrize("style", ["page", "offset"])
+def test_numbered_pages_that_promise_more_and_stay_empty_fail_soon(sandbox, add_source, style):
+    sandbox.events.fail(listing(0, 0, has_more=True), times=100)
+
+    assert "says there is more" in pull(add_source(**STYLES[style])).error
+    assert len(sandbox.events.requests) < 20
+
+
+def test_a_deletion_that_shifts_numbered_pages_loses_no_row(sandbox, add_source):
+    # Row 0 is deleted after page 1, so row 10 moves onto that page.
+    shifted = listing(11, 4, total=14)
+    answer_in_turn(
+        sandbox, listing(0, 10, total=15), shifted, listing(1, 10, total=14), shifted, listing(0, 0, total=14)
+    )
+
+    run = pull(add_source(**STYLES["page"]))
+
+    assert (run.state, run.read, emails(sandbox)) == ("completed", 15, addresses(15))
+
+
+@pytest.mark.parametrize(
+    ("more", "state"), [({"total": 10}, "completed"), ({"total": 11}, "failed"), ({}, "failed")]
+)
+def test_a_404_ends_numbered_pages_only_once_the_total_is_read(sandbox, add_source, more, state):
+    answer_in_turn(sandbox, listing(0, 10, **more), faults.answer(404, {"detail": "Invalid page."}))
+
+    assert pull(add_source(**STYLES["page"])).state == state
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        '<?cursor=a;b>; rel="next"',
+        '<?first>; rel=first, <?cursor=a;b>; rel="next last"',
+        '<?cursor=a;b>; title="page=2, of 2"; REL=Next',
+    ],
+)
+def test_a_link_header_is_understood_in_each_spelling(sandbox, add_source, link):
+    answer_in_turn(sandbox, faults.answer(200, [{"id": 1}], {"Link": link}), faults.answer(200, [{"id": 2}]))
+
+    pull(add_source(**STYLES["link_header"]))
+
+    assert [request.query.get("cursor") for request in sandbox.events.requests] == [None, "a;b"]
+
+
+@pytest.mark.parametrize("more", [{"meta": {"total": 25}}, {"pagination": {"has_more": True}}])
+def test_a_misspelt_next_path_is_caught_by_a_nested_total_or_flag(sandbox, source, more):
+    sandbox.events.fail(listing(0, 10, next_cursor="a", **more))
+
+    assert pull(source).state == "failed"
+
+
 @pytest.mark.parametrize(
     "auth",
     [

@@ -72,6 +72,14 @@ def test_a_changed_mapping_reads_everything_again(sandbox, add_source):
     assert sandbox.hubspot.crm.contact(address(4))["company"] == "Harbour Logistics"
 
 
+@pytest.mark.parametrize("edit", [{"since_format": "epoch"}, {"headers": {"X-Region": "eu"}}])
+def test_a_change_in_how_the_source_is_asked_reads_everything_again(sandbox, add_source, edit):
+    sandbox.events.fill(5)
+    pull(add_source())
+
+    assert pull(add_source(**edit)).read == 5
+
+
 def test_a_full_resync_restores_what_was_changed_in_hubspot(sandbox, source):
     crm = sandbox.hubspot.crm
     sandbox.events.fill(3)
