@@ -587,7 +587,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="run",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("finished_at", None)), fields=("feed",), name="one_live_run_per_feed"
+                condition=models.Q(("state__in", ("running", "paused"))),
+                fields=("feed",),
+                name="one_run_to_join",
             ),
         ),
         migrations.AddConstraint(

@@ -9,7 +9,8 @@ from core.models import LeasedWork
 from paging.models.feeds import Feed
 from paging.rules.pages import Cursor
 
-LIVE_STATES = ("running", "paused", "stopping")
+JOINABLE_STATES = ("running", "paused")
+LIVE_STATES = (*JOINABLE_STATES, "stopping")
 
 
 class Run(LeasedWork):
@@ -66,7 +67,7 @@ class Run(LeasedWork):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["feed"], condition=models.Q(finished_at=None), name="one_live_run_per_feed"
+                fields=["feed"], condition=models.Q(state__in=JOINABLE_STATES), name="one_run_to_join"
             ),
             models.CheckConstraint(
                 condition=models.Q(state__in=LIVE_STATES, finished_at=None)

@@ -13,6 +13,7 @@ from core.locks import lock
 from core.request_templates import TemplateError
 from core.wake import wake
 from paging.models import Feed, Row, Run, Source
+from paging.models.runs import JOINABLE_STATES
 from paging.rules import variables as variable_rules
 from paging.rules.digests import digest
 from paging.rules.pages import Cursor
@@ -80,12 +81,15 @@ def start(
     variables: Mapping[str, str] | None = None,
     caller: Caller | None = None,
 ) -> Started:
-    """Start a run, or join the feed's live one. It stays locked until the commit. Raises CannotStart."""
+    """Start a run, or join the one under way. It stays locked until the commit. Raises CannotStart.
+
+    A run that is stopping will import nothing more, so it is not joined: the new one waits for its end.
+    """
     lock_starts(source)
     feed = feed_for(source=source, given=variables or {})
     if feed.pk is None:
         feed.save()
-    run = feed.runs.select_for_update().filter(finished_at=None).first()
+    run = feed.runs.select_for_update().filter(state__in=JOINABLE_STATES).first()
     if run and trigger in (Run.Trigger.RESYNC, Run.Trigger.REPLAY):
         raise CannotStart(f"{run} is under way. Wait for it to end, or cancel it.")
     if caller and source.associate and caller.object_type != feed.object_type:

@@ -46,7 +46,8 @@ def remove_schedule(*, source: Source) -> None:
 def start_scheduled(*, now: datetime) -> list[Run]:
     """Start what is due, and follow a change of the account's time zone."""
     scheduled = Source.objects.exclude(schedule="").select_related("periodic_task__crontab")
-    sources = list(scheduled.select_for_update(of=["self"], no_key=True))
+    # In the order in which an erasure locks them.
+    sources = list(scheduled.order_by("pk").select_for_update(of=["self"], no_key=True))
     if not sources:
         return []
     zone, started = Account.load().zone, []

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from core import leases
@@ -26,7 +26,10 @@ MAX_BATCHES_IN_FLIGHT = 8
 
 
 def due_runs(now: datetime) -> QuerySet[Run]:
-    return Run.objects.filter(due_at__lte=now).exclude(state=Run.State.PAUSED)
+    still_stopping = Run.objects.filter(
+        state=Run.State.STOPPING, feed=OuterRef("feed"), pk__lt=OuterRef("pk")
+    )
+    return Run.objects.filter(~Exists(still_stopping), due_at__lte=now).exclude(state=Run.State.PAUSED)
 
 
 def working_runs(now: datetime) -> QuerySet[Run]:

@@ -21,9 +21,9 @@ MAX_FAULTS = 3  # Of our own, in a row. Without a limit, a run would meet the sa
 
 
 def advance(*, run_id: int | None = None) -> bool:
-    """Work on the oldest due run, or on that one. Returns whether there was one to take."""
+    """Work on the oldest due run, or on the one due in that run's feed. Returns whether there was one."""
     now = timezone.now()
-    work = due_runs(now) if run_id is None else due_runs(now).filter(pk=run_id)
+    work = due_runs(now) if run_id is None else due_runs(now).filter(feed__runs=run_id)
     run = claim(work=work, now=now) if work.exists() else None
     if run is None:
         return False

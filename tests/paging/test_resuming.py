@@ -153,6 +153,19 @@ def test_a_cancelled_run_accounts_for_its_rows_and_the_next_one_reads_them(sandb
     assert counts(pull(source)) == {"created": 30}
 
 
+def test_a_trigger_during_a_cancellation_gets_a_run_of_its_own_afterwards(sandbox, source):
+    sandbox.events.fill(30)
+    cancelled = stalled(sandbox, source, after_pages=2)
+    runs.cancel(run=cancelled, now=timezone.now())
+
+    run = start(source)
+
+    assert start(source) == run
+    assert list(turns.due_runs(timezone.now())) == [cancelled]
+    assert (finish(run).state, counts(run)) == ("completed", {"created": 30})
+    assert Run.objects.get(pk=cancelled.pk).state == "cancelled"
+
+
 def test_a_fault_of_our_own_is_retried_but_not_for_ever(sandbox, source, monkeypatch):
     sandbox.events.fill(30)
     after_storing_page(monkeypatch, 2, lambda: 1 / 0)
