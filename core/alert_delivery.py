@@ -30,6 +30,8 @@ class DeliveryFailed(Exception):
 def deliver_due() -> int:
     """Returns how many alerts it tried."""
     tried, stop_at = 0, time.monotonic() + SLICE_SECONDS
+    if not Alert.objects.filter(due_at__lte=timezone.now()).exists():
+        return tried
     # Two at most, so that a Slack that hangs cannot tie up the worker that releases holds.
     with leases.holding("alerts", lasts=LEASE, slots=2) as lease:
         while lease and time.monotonic() < stop_at:
@@ -51,10 +53,10 @@ def post_to_slack(*, title: str, detail: str = "", link: str = "") -> None:
         reply = http.send("POST", settings.SLACK_WEBHOOK_URL, json={"text": text}, timeout=SLACK_TIMEOUT)
     except http.CallFailed as failure:
         raise DeliveryFailed(f"Slack: {failure}", permanent=failure.permanent) from failure
-    if not reply.is_success or reply.text.strip() != "ok":
+    if not reply.is_success or reply.is_html:
         raise DeliveryFailed(
             f"Slack answered {reply.status}: {reply.text[:100]}",
-            permanent=400 <= reply.status < 500 and reply.status != 429 and "<html" not in reply.text.lower(),
+            permanent=400 <= reply.status < 500 and reply.status != 429 and not reply.is_html,
             wait=requested_wait(reply.headers, now=timezone.now()),
         )
 

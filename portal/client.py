@@ -165,8 +165,7 @@ class HubSpot:
         status, body = reply.status, reply.body
         message = redact(str(paths.pick("message", body) or "no explanation"), own_secrets())[:500]
         reason = f"HubSpot answered {status}: {message}"
-        # An HTML page comes from a proxy on the way, and says nothing about the request itself.
-        if status in _REJECTIONS and not reply.text.lstrip().startswith("<"):
+        if status in _REJECTIONS and not reply.is_html:
             return Rejected(reason, status=status, body=body)
         wait = requested_wait(reply.headers, now=timezone.now())
         if status in (429, 477):

@@ -76,3 +76,18 @@ def test_an_archived_channel_is_reported_and_not_tried_again(sandbox):
 
     assert len(sandbox.slack.requests) == 1
     assert "channel_is_archived" in Alert.objects.get().error
+
+
+def test_any_plain_2xx_counts_as_delivered(sandbox):
+    sandbox.slack.fail(faults.answer(200, {"ok": True}))
+    raise_alert(cause="a", title="Held")
+
+    deliver_due()
+    deliver_after(minutes=2)
+
+    assert len(sandbox.slack.requests) == 1
+
+
+def test_an_idle_sweep_costs_one_query(db, django_assert_num_queries):
+    with django_assert_num_queries(1):
+        deliver_due()
