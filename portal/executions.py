@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
 from core import bulk, leases
 from core.locks import lock
@@ -42,6 +43,7 @@ def record(
     It must lock the row that a waiting call is attached to, so that the row cannot finish unnoticed.
     """
     lock(f"executions:{kind}")
+    calls = [_scoped(call, kind) for call in calls]
     by_id = {call.callback_id: call for call in calls}
     known = list(Execution.objects.filter(callback_id__in=by_id))
     answers: dict[str, Answer] = {execution.callback_id: _answer_again(execution) for execution in known}
@@ -111,6 +113,11 @@ def complete_due() -> int:
                 break
             count += len(due)
     return count
+
+
+def _scoped(call: Call, kind: str) -> Call:
+    """Custom code has one execution id, however many vendors and sources it calls."""
+    return call if call.can_block else replace(call, callback_id=f"{call.callback_id}/{kind}/{call.key}")
 
 
 def _answer_again(execution: Execution) -> Answer:

@@ -75,6 +75,7 @@ class Execution(BaseExecution, LeasedWork):
             models.Index(fields=["subject"], condition=models.Q(state="waiting"), name="execution_waiting"),
             models.Index(fields=["contact_id"], name="execution_contact"),
             models.Index(fields=["email"], name="execution_email"),
+            models.Index(fields=["received_at"], name="execution_received"),  # For pruning.
         ]
 
 

@@ -118,6 +118,7 @@ class Migration(migrations.Migration):
                     ),
                     models.Index(fields=["contact_id"], name="execution_contact"),
                     models.Index(fields=["email"], name="execution_email"),
+                    models.Index(fields=["received_at"], name="execution_received"),
                 ],
                 "constraints": [
                     models.UniqueConstraint(fields=("callback_id",), name="portal_execution_once")

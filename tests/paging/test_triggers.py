@@ -166,6 +166,13 @@ def test_the_api_answers_at_once_and_a_repeat_starts_nothing(sandbox, source, wo
     assert len(sandbox.hubspot.crm.associated("companies", record)) == 3
 
 
+def test_one_execution_of_custom_code_can_start_two_sources(sandbox, add_source):
+    for key in ("registrants", "speakers"):
+        sandbox.post("/api/import", source=add_source(key=key).key, execution_id="ap-1-2-3-0")
+
+    assert Run.objects.count() == 2
+
+
 @pytest.mark.parametrize(
     ("body", "named"),
     [
