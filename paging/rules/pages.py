@@ -24,6 +24,10 @@ TRIES_PER_OFFSET = 3  # An empty page there may be a passing fault, or hold only
 
 _ENVELOPES = "[@, pagination, paging, meta][*]"
 _TOTALS = 'total, total_count, totalCount, total_records, total_results, totalResults, "@odata.count"'
+_USUAL_POINTERS = (
+    "[@, pagination, paging, meta, links, _links][*].[next, next_cursor, nextCursor, next_page, nextPage,"
+    ' next_page_token, nextPageToken, nextToken, next_url, nextLink, "@odata.nextLink"][]'
+)
 _OTHER_TOTAL = 'If that number counts something else, set total = "" in paging.'
 # httpx's own parser loses a link whose URL holds a semicolon, or that has several relations.
 _NEXT_LINK = re.compile(r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*["']?(?:\w+ )*next(?![\w-])""", re.IGNORECASE)
@@ -135,6 +139,12 @@ def turn_page(*, paging: Paging, records_path: str, cursor: Cursor, body: Any, u
         )
     if has_more and not position:
         raise ListingBroken(f"Page {seen.pages:,} says there is more, but leads to no next page.")
+    # A misspelt `next` finds nothing, exactly as on a last page. Once it has found one, it is trusted.
+    is_only_page = bool(records) and not (cursor.pages or position or has_more is False)
+    if is_only_page and (_NEXT_LINK.search(link) or any(paths.pick(_USUAL_POINTERS, body) or [])):
+        raise ListingBroken(
+            "Page 1 names a next page that the source's paging does not follow. Check paging."
+        )
     # A total that equals the page's own size may count nothing more than that page.
     if paging.is_numbered and len(records) < (seen.total or 0) < (cursor.total or 0):
         raise ListingShifted(

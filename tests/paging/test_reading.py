@@ -117,11 +117,30 @@ def test_a_link_header_is_understood_in_each_spelling(sandbox, add_source, link)
     assert [request.query.get("cursor") for request in sandbox.events.requests] == [None, "a;b"]
 
 
-@pytest.mark.parametrize("more", [{"meta": {"total": 25}}, {"pagination": {"has_more": True}}])
-def test_a_misspelt_next_path_is_caught_by_a_nested_total_or_flag(sandbox, source, more):
-    sandbox.events.fail(listing(0, 10, next_cursor="a", **more))
+@pytest.mark.parametrize(
+    ("more", "state"),
+    [
+        ({"meta": {"total": 25}}, "failed"),
+        ({"pagination": {"has_more": True}}, "failed"),
+        ({"@odata.nextLink": "?skip=10"}, "failed"),
+        ({"paging": {"next": {"after": "10"}}}, "failed"),
+        ({"next_cursor": "a"}, "failed"),
+        ({"next_cursor": "a", "has_more": False}, "completed"),
+        ({"next_cursor": "", "next_page": 0, "links": {"next": None}}, "completed"),
+    ],
+    ids=str,
+)
+def test_a_misspelt_next_path_does_not_pass_for_a_single_page(sandbox, source, more, state):
+    sandbox.events.fail(listing(0, 10, **more))
 
-    assert pull(source).state == "failed"
+    assert pull(source).state == state
+
+
+def test_paging_that_was_left_out_is_caught_by_the_link_header(sandbox, add_source):
+    sandbox.events.style = "link_header"
+    sandbox.events.fill(25)
+
+    assert "does not follow" in pull(add_source(records="@", paging={})).error
 
 
 @pytest.mark.parametrize(
