@@ -25,9 +25,9 @@ LONGEST_CALL = timedelta(seconds=http.longest_call(TIMEOUT_SECONDS))
 TOKEN_ALERT = "hubspot:token"
 # The daily allowance is shared with the account's other apps.
 BULK_DAILY_SHARE = 0.5
+OUTAGE_WAIT = 5
 
 _RATE_LIMIT_WAIT = 10
-_OUTAGE_WAIT = 5
 _REFUSAL_WAIT = 60
 _REJECTIONS = (400, 404, 405, 409, 410, 413, 414, 422)
 _DAILY_USAGE = "hubspot:daily"
@@ -45,7 +45,6 @@ class Api(Enum):
     LISTS = "/crm/lists/2026-09"
     OBJECTS = "/crm/objects/2026-09"
     PROPERTIES = "/crm/properties/2026-09"
-    SCHEMAS = "/crm-object-schemas/2026-09"
     WORKFLOWS_V3 = "/automation/v3"
 
     def path(self, *segments: str) -> str:
@@ -149,7 +148,7 @@ class HubSpot:
                 )
         except http.CallFailed as failure:
             reason = f"HubSpot: {failure}"
-            raise Unavailable(reason, wait=_OUTAGE_WAIT, may_have_landed=failure.may_have_landed) from failure
+            raise Unavailable(reason, wait=OUTAGE_WAIT, may_have_landed=failure.may_have_landed) from failure
         self._note_daily_usage(reply.headers)
         if reply.status == 204 or (reply.is_success and reply.body is not None):
             return reply.body
@@ -178,7 +177,7 @@ class HubSpot:
                 _alert_about_token(reason, missing_scopes(body))
         may_have_landed = status >= 500 or status == 408 or reply.is_success
         return Unavailable(
-            reason, wait=wait or _OUTAGE_WAIT, may_have_landed=may_have_landed, status=status, body=body
+            reason, wait=wait or OUTAGE_WAIT, may_have_landed=may_have_landed, status=status, body=body
         )
 
     def _note_daily_usage(self, headers: Mapping[str, str]) -> None:

@@ -1,10 +1,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from portal.client import Api, HubSpot, Rejected
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+
+from portal.client import OUTAGE_WAIT, Api, HubSpot, Rejected, Unavailable
 
 BATCH_SIZE = 100
+
+Item = TypeVar("Item")
 
 # A record found by an old id or a second address comes back under its present one; these link them.
 _OTHER_NAMES = {"": "hs_merged_object_ids", "email": "hs_additional_emails"}
@@ -32,8 +37,8 @@ def read(
     return found
 
 
-def batches(keys: Sequence[str]) -> list[Sequence[str]]:
-    return [keys[start : start + BATCH_SIZE] for start in range(0, len(keys), BATCH_SIZE)]
+def batches(items: Sequence[Item]) -> list[Sequence[Item]]:
+    return [items[start : start + BATCH_SIZE] for start in range(0, len(items), BATCH_SIZE)]
 
 
 def halves(keys: Sequence[str]) -> list[Sequence[str]]:
@@ -63,6 +68,10 @@ def _read_batch(
         if len(plausible) == len(keys):
             raise
         return _read_batch(hubspot, object_type, plausible, properties, id_property) if plausible else {}
+    for error in answer.get("errors") or []:
+        # Taken for a record that does not exist, it would have its filled properties overwritten.
+        if error.get("category") not in (None, "OBJECT_NOT_FOUND", "VALIDATION_ERROR"):
+            raise Unavailable(f"HubSpot could not read a record: {error.get('message')}", wait=OUTAGE_WAIT)
     by_name: dict[str, Record] = {}
     for result in answer.get("results") or []:
         values = {
@@ -73,6 +82,10 @@ def _read_batch(
 
 
 def _is_plausible(key: str, id_property: str) -> bool:
-    if id_property == "email":
-        return key.count("@") == 1 and " " not in key
-    return bool(id_property) or (key.isdecimal() and len(key) < 19)
+    if id_property != "email":
+        return bool(id_property) or (key.isdecimal() and len(key) < 19)
+    try:
+        validate_email(key)
+    except ValidationError:
+        return False
+    return True

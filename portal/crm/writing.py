@@ -8,7 +8,6 @@ from typing import Any
 
 from core import paths
 from portal.client import Api, HubSpot, Rejected, Unavailable
-from portal.crm.reading import BATCH_SIZE as BATCH_SIZE
 from portal.crm.reading import batches, halves, names_of
 
 Rows = Mapping[str, Mapping[str, str]]  # By record id or unique value, so no batch holds a key twice.

@@ -1,7 +1,7 @@
 import pytest
 
 from portal import crm
-from portal.client import HubSpot, Lane
+from portal.client import HubSpot, Lane, Unavailable
 from portal.crm import Status
 from sandbox import faults
 
@@ -101,3 +101,22 @@ def test_one_unknown_record_does_not_stop_the_other_associations(hubspot, record
 
     assert with_status(results, Status.WRITTEN) == records.associated("events", event) == set(contacts)
     assert results["404"].status is Status.REJECTED
+
+
+def test_an_address_that_hubspot_will_not_even_look_up_hides_no_other(sandbox, hubspot, records):
+    records.add_contact("a@example.com")
+    sandbox.hubspot.fail(faults.answer(400, {"category": "VALIDATION_ERROR"}))
+
+    found = crm.read(
+        hubspot, "contacts", ["a@example.com", "two,commas@example..com"], [], id_property="email"
+    )
+
+    assert list(found) == ["a@example.com"]
+
+
+def test_a_record_that_could_not_be_read_does_not_pass_for_a_new_one(sandbox, hubspot):
+    error = {"category": "INTERNAL_ERROR", "message": "Try again", "context": {"ids": ["a@example.com"]}}
+    sandbox.hubspot.fail(faults.answer(207, {"results": [], "errors": [error]}))
+
+    with pytest.raises(Unavailable, match="Try again"):
+        crm.read(hubspot, "contacts", ["a@example.com"], ["firstname"], id_property="email")
