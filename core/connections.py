@@ -78,7 +78,7 @@ class Client:
         self, request: Request, permit: Permit, *, phase: Phase | None = None, stale: str = ""
     ) -> Answer:
         """Spend a permit from `limiter.reserve`. A rate-limited answer pauses every process. Never raises."""
-        if not self.is_own_origin(request.url):
+        if not self._is_own_origin(request.url):
             return Answer(Outcome.FAIL, reason="The URL is on another origin, where the key must not go.")
         if isinstance(self.connection.secret, Unreadable):
             return Answer(Outcome.AUTH, reason=KEY_UNREADABLE)
@@ -119,7 +119,7 @@ class Client:
             return self.send(request, reservation.permits[0], phase=phase, stale=proof.token)
         return self._answer(reply, proof, phase=phase)
 
-    def is_own_origin(self, url: str) -> bool:
+    def _is_own_origin(self, url: str) -> bool:
         try:
             return origin(url) == origin(self.connection.base_url)
         except ValueError:

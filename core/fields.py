@@ -25,6 +25,7 @@ from core.rates import (
     parse_span,
     span_in_words,
 )
+from core.validation import as_validation_error
 
 MAX_DEPTH = 20
 
@@ -40,7 +41,8 @@ class ParsedFormField(forms.CharField):
 
     def to_python(self, value: Any) -> Any:
         text = super().to_python(value)
-        return _parsed(self.parse, text) if text else self.empty_value
+        with as_validation_error():
+            return self.parse(text) if text else self.empty_value
 
     def prepare_value(self, value: Any) -> Any:
         if isinstance(value, Rate | Rates):
@@ -78,9 +80,10 @@ class _ParsedTextField(models.Field):
         return "TextField"
 
     def to_python(self, value: Any) -> Any:
-        if isinstance(value, str) or value is None:
-            return _parsed(self.form_class.parse, value) if value else self.empty()
-        return value
+        if not (isinstance(value, str) or value is None):
+            return value
+        with as_validation_error():
+            return self.form_class.parse(value) if value else self.empty()
 
     def empty(self) -> Any:
         return None
@@ -192,7 +195,8 @@ class StructField(models.JSONField):
     def to_python(self, value: Any) -> Any:
         if value is None:
             return None
-        return _parsed(lambda plain: msgspec.convert(plain, self.schema), msgspec.to_builtins(value))
+        with as_validation_error():
+            return msgspec.convert(msgspec.to_builtins(value), self.schema)
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
         return self.to_python(super().from_db_value(value, expression, connection))
@@ -250,10 +254,3 @@ class SecretField(models.TextField):
     def formfield(self, form_class: Any = None, choices_form_class: Any = None, **kwargs: Any) -> Any:
         widget = UnfoldAdminPasswordWidget(attrs={"autocomplete": "new-password"}, render_value=False)
         return super().formfield(**{**kwargs, "widget": widget})
-
-
-def _parsed(parse: Callable[[Any], Any], value: Any) -> Any:
-    try:
-        return parse(value)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise ValidationError("%(problem)s", code="unreadable", params={"problem": str(error)}) from error

@@ -8,6 +8,7 @@ from core.addresses import origin
 from core.fields import Unreadable
 from core.request_templates import literal_credential
 from core.secrets import SHORTEST_SECRET, own_secrets
+from core.validation import as_validation_error
 from core.values import normalize_key
 
 MAX_REASON = 500
@@ -82,10 +83,8 @@ class PairsField(forms.CharField):
         )
 
     def to_python(self, value: Any) -> Any:
-        try:
+        with as_validation_error():
             return parse_pairs(super().to_python(self.prepare_value(value)) or "")
-        except ValueError as error:
-            raise ValidationError(str(error)) from error
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return (self.prepare_value(initial) or "").split() != (data or "").split()

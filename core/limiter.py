@@ -147,10 +147,6 @@ class Limiter:
         with suppress(RedisError):
             _script(settings.REDIS_URL, _PAUSE)([self._pauses[lane_only]], [max(1, int(seconds * 1000))])
 
-    def resume(self) -> None:
-        with suppress(RedisError):
-            redis().delete(*self._pauses)
-
     def paused_for(self) -> float:
         """Seconds until a pause ends, or 0."""
         with suppress(RedisError):

@@ -4,8 +4,9 @@ from functools import lru_cache
 from typing import Any
 
 import jmespath
-from django.core.exceptions import ValidationError
 from jmespath.exceptions import JMESPathError
+
+from core.validation import as_validation_error
 
 MAX_PATH_LENGTH = 500
 
@@ -39,7 +40,5 @@ def check_path(path: str) -> None:
 
 
 def validate_path(path: str) -> None:
-    try:
+    with as_validation_error():
         check_path(path)
-    except ValueError as error:
-        raise ValidationError(str(error)) from error

@@ -52,10 +52,6 @@ class Rate:
     def in_words(self) -> str:
         return f"{self.count:,} per {period_in_words(self.window)}"
 
-    @property
-    def per_second(self) -> float:
-        return self.count / self.window.total_seconds()
-
 
 class Rates(tuple[Rate, ...]):
     def __str__(self) -> str:

@@ -1,7 +1,6 @@
 """What makes a source valid, in the admin and in `spillway apply`."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import UTC
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from core.forms import ConnectionForm, PairsField
+from core.validation import as_validation_error
 from paging.rules import objects, schedules, variables
 
 
@@ -19,7 +19,7 @@ class SourceForm(ConnectionForm):
     )
 
     def clean_object_type(self) -> str:
-        with _as_validation_error():
+        with as_validation_error():
             return objects.object_type(self.cleaned_data["object_type"])
 
     def clean_id_property(self) -> str:
@@ -28,7 +28,7 @@ class SourceForm(ConnectionForm):
     def clean_schedule(self) -> str:
         schedule = " ".join(self.cleaned_data["schedule"].split())
         if schedule:
-            with _as_validation_error():
+            with as_validation_error():
                 schedules.next_time(schedule, after=timezone.now(), zone=ZoneInfo("UTC"))
         return schedule
 
@@ -58,11 +58,3 @@ class SourceForm(ConnectionForm):
 def check_match_is_mapped(id_property: str, mapped: Collection[str]) -> None:
     if id_property not in mapped:
         raise ValidationError(f"Map a field to {id_property}: records are matched on it.")
-
-
-@contextmanager
-def _as_validation_error() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValidationError(str(error)) from error

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from core.forms import ChangeForm
+from core.validation import as_validation_error
 from core.values import normalize_key
 from throttling.models import Gate
 from throttling.rules.hours import WEEKDAYS, parse_opening
@@ -51,10 +52,8 @@ class GateForm(CapsForm):
     def clean_send_hours(self) -> str:
         if not (typed := self.cleaned_data["send_hours"]):
             return ""
-        try:
+        with as_validation_error():
             return "{:%H:%M}-{:%H:%M}".format(*parse_opening(typed))
-        except ValueError as error:
-            raise ValidationError(str(error)) from error
 
     def clean_time_zone(self) -> str:
         if not (typed := self.cleaned_data["time_zone"]):

@@ -11,6 +11,7 @@ from django.utils.http import urlencode
 from console import erasure, lookup, people
 from console.views.pages import page
 from core.admin import Preview, ReasonRequiredForm
+from core.validation import as_validation_error
 from portal import contacts
 from portal.client import HubSpotError, is_connected
 from portal.contacts import Person
@@ -28,10 +29,8 @@ class LookupForm(forms.Form):
     hubspot_problem = ""
 
     def clean_q(self) -> Person:
-        try:
+        with as_validation_error():
             person = lookup.parse(self.cleaned_data["q"], portal_id=Account.load().portal_id)
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from error
         self.is_erased = bool(contacts.erased(person.contact_ids | person.emails))
         person = people.identify(person=person)
         if self.knows_enough(person) or self.is_erased or not is_connected():

@@ -4,21 +4,19 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
-from core import http
 from core.addresses import check_service_url
 from core.credentials import Auth
 from core.fields import RatesField, SecretField, SpanField, StructField
 from core.paths import MAX_PATH_LENGTH, validate_path
 from core.response_rules import Rule
+from core.validation import as_validation_error
 
 MAX_CONCURRENCY = 64
 
 
 def validate_base_url(url: str) -> None:
-    try:
+    with as_validation_error():
         check_service_url(url)
-    except ValueError as error:
-        raise ValidationError(str(error)) from error
     if "?" in url or "#" in url:
         raise ValidationError("A base URL has no ? or # part. Put parameters in the request.")
 
@@ -68,10 +66,6 @@ class Connection(models.Model):
 
     def __str__(self) -> str:
         return self.key
-
-    @property
-    def longest_call(self) -> timedelta:
-        return timedelta(seconds=http.longest_call(self.timeout.total_seconds()))
 
 
 class Transform(models.TextChoices):

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 
 from django.db.models import Exists, OuterRef
-from django.utils import timezone
 
 from core import audit
 from paging.models import Imported, Link, Run
@@ -37,7 +35,7 @@ def link_some(turn: Turn, link: Link) -> None:
     size = crm.BATCH_SIZE * MAX_BATCHES_IN_FLIGHT if link.linked_up_to else 1
     unlinked = feed.imported.filter(pk__gt=link.linked_up_to).order_by("pk")
     wave = list(unlinked.values_list("pk", "hubspot_id")[:size])
-    batches = [wave[start : start + crm.BATCH_SIZE] for start in range(0, len(wave), crm.BATCH_SIZE)]
+    batches = crm.batches(wave)
     associate = partial(_associate, turn.hubspot, feed.object_type, link)
     calls = [turn.calls.submit(associate, [hubspot_id for _, hubspot_id in batch]) for batch in batches]
     turn.wait_for_all(calls)
@@ -45,10 +43,7 @@ def link_some(turn: Turn, link: Link) -> None:
         run.write_problem = ""
         for batch, linked in zip(batches, (call.result() for call in calls), strict=True):
             if linked.outage:
-                run.write_at, run.write_problem = (
-                    timezone.now() + timedelta(seconds=linked.wait),
-                    linked.outage,
-                )
+                runs.wait_for_hubspot(run=run, reason=linked.outage, seconds=linked.wait)
                 break
             if linked.refusal:
                 _drop(run, link, linked.refusal)

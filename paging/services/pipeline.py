@@ -136,11 +136,11 @@ class Pipeline:
                 settle(run=run, batch=batch, fates=written.fates)
                 self._outbox.land(batch, written.fates)
                 if written.reason:
-                    _wait_for_hubspot(run, written.reason, written.wait)
+                    runs.wait_for_hubspot(run=run, reason=written.reason, seconds=written.wait)
                 elif _has_come(run.write_at):
                     run.write_problem = ""
         except Unavailable as outage:
-            _wait_for_hubspot(run, str(outage), outage.wait)
+            runs.wait_for_hubspot(run=run, reason=str(outage), seconds=outage.wait)
         except writing.CannotWrite as error:
             runs.abort(run=run, error=str(error))
 
@@ -153,11 +153,6 @@ def next_due(run: Run) -> datetime | None:
 
 def _has_come(moment: datetime | None) -> bool:
     return moment is None or moment <= timezone.now()
-
-
-def _wait_for_hubspot(run: Run, reason: str, seconds: float) -> None:
-    run.write_at, run.write_problem = timezone.now() + timedelta(seconds=seconds), reason
-    logger.warning("An import waits for HubSpot. %s", reason, extra={"run_id": run.pk})
 
 
 def _meet_setback(run: Run, setback: Setback) -> None:

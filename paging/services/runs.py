@@ -1,12 +1,14 @@
 """Starting, steering and ending runs."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Case, F, When
 from django.urls import reverse
+from django.utils import timezone
 
 from core.alerts import clear_alert, raise_alert
 from core.locks import lock
@@ -20,6 +22,8 @@ from paging.rules.pages import Cursor
 from paging.services.reading import first_request
 from portal import executions
 from portal.properties import format_moment
+
+logger = logging.getLogger(__name__)
 
 SWEEP = "paging.sweep"
 # Each record multiplies the association calls. More than this is a workflow that means something else.
@@ -142,6 +146,12 @@ def cancel(*, run: Run, now: datetime) -> bool:
 def abort(*, run: Run, error: str) -> None:
     """Have a locked run fail without writing more. The caller saves it."""
     run.state, run.error = Run.State.STOPPING, run.error or error
+
+
+def wait_for_hubspot(*, run: Run, reason: str, seconds: float) -> None:
+    """Put off a locked run's writing. The caller saves it."""
+    run.write_at, run.write_problem = timezone.now() + timedelta(seconds=seconds), reason
+    logger.warning("An import waits for HubSpot. %s", reason, extra={"run_id": run.pk})
 
 
 def finish(*, run: Run, now: datetime) -> None:
