@@ -43,7 +43,6 @@ class Service:
         self.limits: list[Limit] = []
         self.max_concurrency: int | None = None
         self.requests: list[Request] = []
-        self.keep_bodies = True  # Turn off for runs of a million rows.
         self.peak_concurrency = 0
         self.on_request: Callable[[Request], None] | None = None  # Runs before the handler.
         self.history = CallHistory()
@@ -134,8 +133,6 @@ class Service:
             reply = await self._reply_or_fault(request)
         finally:
             self._in_flight -= 1
-            if not self.keep_bodies:
-                request.body = b""
         request.status = reply.status if reply else None
         return reply
 

@@ -54,7 +54,7 @@ class EventImport(Showpiece):
 
     def left(self) -> int:
         missing = set(self.addresses).difference(self.hubspot.crm.contacts.index.get("email", {}).copy())
-        return len(missing) + sum(not each.is_finished for each in self.enrollments)
+        return len(missing) or sum(not each.is_finished for each in self.enrollments)
 
     def promises(self) -> list[Result]:
         runs = len(self.enrollments)

@@ -35,7 +35,7 @@ class BlowOut(Showpiece):
 
     def left(self) -> int:
         unanswered = sum(each.executions[0].state == "calling" for each in self.enrollments)
-        return unanswered + (len(self.enrollments) > self.threshold.count and not self.alerts)
+        return unanswered or int(len(self.enrollments) > self.threshold.count and not self.alerts)
 
     @property
     def alerts(self) -> list[Message]:
