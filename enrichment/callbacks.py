@@ -69,6 +69,8 @@ def _receive(callback: Callback, job: Job, rules: Rules) -> Receipt:
     if vendor.callback.events and body is None:
         return Receipt.NOT_JSON
     for event in _events(vendor, job, body):
+        if job.state == State.QUEUED:
+            rules.landed_after_all(job)
         if takes_result(job):
             _apply(event, job, rules)
     if job.state == State.WAITING:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from core.limiter import Limiter, Permit
 from core.response_rules import Phase
-from enrichment import health, store, usage
+from enrichment import health, store, transitions, usage
 from enrichment.models import Job, Pause, State, Vendor
 from enrichment.models.jobs import CALLABLE, OPEN
 
@@ -155,13 +155,12 @@ class _Claimer:
         return sum(call.state == State.QUEUED for call in self.calls)
 
     def _lease(self) -> None:
-        token, price, tally = uuid4(), self.vendor.credits_per_job, usage.Tally()
+        token, tally = uuid4(), usage.Tally()
         for call in self.calls:
             job = call.job
             job.lease_token, job.due_at = token, self.now + LEASE
             if call.state == State.QUEUED:
-                job.submitted_at, job.credits = self.now, price
-                tally.add(job.vendor_id, "credits", price, at=self.now)
+                transitions.charge(job, self.vendor, tally, now=self.now)
             if call.phase == "submit":
                 job.state = State.SUBMITTING
         store.save(

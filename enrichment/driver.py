@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -47,15 +47,16 @@ _in_this_process: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
 def drive(*, vendor_id: int, patience: timedelta = PATIENCE) -> None:
     """Make the calls that are due, or will be within `patience`, for a slice of time."""
-    with _seat(vendor_id) as seat:
-        if not seat or not (vendor := Vendor.objects.filter(pk=vendor_id).first()):
-            return
-        driver = _Driver(vendor, patience)
-        has_more = driver.run(SLICE_SECONDS, seat=seat)
-    if has_more:
-        wake("enrichment.drive", vendor_id=vendor_id)
-        driver.run(HANDOVER_SECONDS)
-    driver.wind_down()
+    with ExitStack() as at_the_end:
+        with _seat(vendor_id) as seat:
+            if not seat or not (vendor := Vendor.objects.filter(pk=vendor_id).first()):
+                return
+            driver = _Driver(vendor, patience)
+            at_the_end.callback(driver.wind_down)  # Whatever goes wrong, the calls in flight are paid for.
+            has_more = driver.run(SLICE_SECONDS, seat=seat)
+        if has_more:
+            wake("enrichment.drive", vendor_id=vendor_id)
+            driver.run(HANDOVER_SECONDS)
 
 
 def _seat_name(vendor_id: int) -> str:

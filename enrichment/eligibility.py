@@ -55,4 +55,5 @@ def may_follow(vendor: Vendor, latest: Job, *, now: datetime) -> bool:
         return False
     if latest.submitted_at is None and latest.state in (State.SKIPPED, State.FAILED):
         return True  # Nothing was bought.
-    return bool(vendor.refresh_after and now - latest.finished_at >= vendor.refresh_after)
+    age = now - (latest.answered_at or latest.finished_at)  # Writing a result again makes it no fresher.
+    return bool(vendor.refresh_after and age >= vendor.refresh_after)

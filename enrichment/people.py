@@ -49,6 +49,8 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
             transitions.skip(job, Problem.MERGED, now=now)
     store.save(outranked)  # First, since the unique index is checked row by row.
     Job.objects.filter(contact_id__in=old_ids).update(contact_id=new_id)
+    if outranked:  # The contact may show the status of one of those.
+        Job.objects.filter(contact_id=new_id, is_latest=True, write_due_at=None).update(write_due_at=now)
 
 
 def follow_merges(records: Mapping[str, crm.Record], *, now: datetime) -> None:

@@ -66,8 +66,8 @@ def make(
         if job.state == State.WRITING:
             _add_result(plan, job, vendors[job.vendor_id], record, definitions)
             record.properties.update(plan.values)  # Another vendor's job must not find these blank.
-        if plan.status == Status.COMPLETE:
-            own["last_enriched_at"] = properties.format_moment(now)
+            if plan.status == Status.COMPLETE:
+                own["last_enriched_at"] = properties.format_moment(now)
         if job.pk in newest:
             own |= job.outputs | {"enrichment_status": plan.status}
         plan.values |= properties.coerce(own, definitions).values

@@ -12,7 +12,7 @@ from core.response_rules import Outcome
 from enrichment import transitions
 from enrichment.claims import Call
 from enrichment.models import Job, Mode, Problem, State, Vendor
-from enrichment.models.jobs import OPEN
+from enrichment.models.jobs import CALLABLE, OPEN
 from enrichment.transitions import fail, move, note
 from enrichment.usage import Tally
 
@@ -26,7 +26,8 @@ TEST_POLL_INTERVAL = timedelta(seconds=3)
 REFUSED_POLL_WAIT = timedelta(minutes=1)
 # A gateway gave up waiting, and the vendor behind it may have finished.
 GATEWAY_TIMEOUTS = (504, 524)
-GIVEN_UP = (Problem.OUTCOME_UNKNOWN, Problem.DEADLINE, Problem.VENDOR_ERROR)
+# A resend met the first request under its key, which is still running.
+CONFLICT = 409
 WAITS = {
     Outcome.RATE_LIMITED: "Held back by the rate limit",
     Outcome.AUTH: "The vendor refused the key",
@@ -37,7 +38,7 @@ WAITS = {
 def takes_result(job: Job) -> bool:
     """A result that was paid for is welcome however late, unless a replay or an erasure came first."""
     if job.state == State.FAILED:
-        return job.problem in GIVEN_UP and job.submitted_at is not None and job.is_latest
+        return job.submitted_at is not None and job.answered_at is None and job.is_latest
     return job.state in OPEN
 
 
@@ -63,15 +64,15 @@ class Rules:
         """Good news counts whoever holds the job now. Bad news counts only for the holder of the lease."""
         is_ours = job.lease_token == call.job.lease_token
         if is_ours:
-            transitions.release(job, now=self.now)
+            self._release(job)
         self._count(answer)
         if job.reference != call.job.reference or not takes_result(job):
             return
         is_final = call.phase == "poll" or self.vendor.mode == Mode.SYNC
         if answer.outcome is Outcome.NO_MATCH or (answer.outcome is Outcome.OK and is_final):
             self.result_came(job, answer.outcome, answer.body, by=call.phase)
-        elif not is_final and (vendor_job_id := self._job_id_in(answer)):
-            self.accepted(job, vendor_job_id)
+        elif not is_final and self._is_receipt(answer):
+            self.accepted(job, id_at(self.vendor.job_id, answer.body))
         elif is_ours and job.state == call.job.state:
             self._no_result(job, call, answer)
 
@@ -96,8 +97,13 @@ class Rules:
             note(job, "The vendor took the job", now=self.now)
             self._await_result(job)
 
+    def landed_after_all(self, job: Job) -> None:
+        """The vendor answered the submit with an error, and its callback shows that it took the job."""
+        transitions.charge(job, self.vendor, self.tally, now=self.now)
+        move(job, State.LISTENING, now=self.now, due_at=self._deadline(job))
+
     def lease_ran_out(self, job: Job) -> None:
-        transitions.release(job, now=self.now)
+        self._release(job)
         if job.state == State.SUBMITTING:
             self._outcome_unknown(job, "The worker stopped during the call.", wait=timedelta(0))
 
@@ -105,11 +111,21 @@ class Rules:
         problem = Problem.DEADLINE if job.vendor_job_id else Problem.OUTCOME_UNKNOWN
         fail(job, problem, "We stopped waiting for the vendor.", now=self.now)
 
+    def _release(self, job: Job) -> None:
+        """A callback may have moved the job on during its call, when `due_at` belonged to the lease."""
+        job.lease_token, job.due_at = None, None
+        if job.state in CALLABLE:
+            job.due_at = self.now
+        elif job.state == State.LISTENING:
+            job.due_at = self._deadline(job)
+
     def _no_result(self, job: Job, call: Call, answer: Answer) -> None:
         if answer.outcome in WAITS:
             self._turned_away(job, call, answer)
         elif call.phase == "poll":
             self._polled_in_vain(job, answer)
+        elif call.state == State.RESENDING and answer.reply and answer.reply.status == CONFLICT:
+            self._outcome_unknown(job, answer.reason, wait=self._backoff(job, answer))
         elif answer.outcome is Outcome.FAIL:
             if call.state == State.QUEUED and not answer.may_have_landed:
                 self._cancel_purchase(job)
@@ -155,7 +171,9 @@ class Rules:
             note(job, "Asking for the result failed", answer.reason, now=self.now, level="warning")
             job.due_at = self.now + self._backoff(job, answer)
             job.failures += not self.vendor.is_down
-        if self.now >= self._deadline(job) and not self.vendor.is_down:
+        # After a long pause the first poll is already late, and the result may well be there.
+        is_hopeless = answer.outcome is Outcome.PENDING or job.failures >= MAX_FAILURES
+        if is_hopeless and self.now >= self._deadline(job):
             self.deadline_passed(job)
         return None
 
@@ -198,10 +216,11 @@ class Rules:
     def _deadline(self, job: Job) -> datetime:
         return (job.submitted_at or self.now) + self.vendor.deadline
 
-    def _job_id_in(self, answer: Answer) -> str:
-        return (
-            id_at(self.vendor.job_id, answer.body) if answer.outcome in (Outcome.OK, Outcome.PENDING) else ""
-        )
+    def _is_receipt(self, answer: Answer) -> bool:
+        """The vendor took the job. One that only calls back need not give it an id."""
+        path = self.vendor.job_id
+        is_named = id_at(path, answer.body) if path else self.vendor.calls_back
+        return answer.outcome in (Outcome.OK, Outcome.PENDING) and bool(is_named)
 
     def _count(self, answer: Answer) -> None:
         if answer.reply or answer.may_have_landed:

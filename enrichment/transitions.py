@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from core.reports import Level
 from enrichment import eligibility
 from enrichment.models import Job, Problem, State, Vendor
-from enrichment.models.jobs import CALLABLE
+from enrichment.usage import Tally
 
 # A status that is gone sooner is not worth a write to HubSpot.
 INTERIM_DELAY = timedelta(seconds=10)
@@ -35,9 +35,9 @@ def move(job: Job, state: State, *, now: datetime, due_at: datetime | None = Non
         job.write_due_at = now + INTERIM_DELAY
 
 
-def release(job: Job, *, now: datetime) -> None:
-    job.lease_token = None
-    job.due_at = now if job.state in (*CALLABLE, State.LISTENING) else None
+def charge(job: Job, vendor: Vendor, tally: Tally, *, now: datetime) -> None:
+    job.submitted_at, job.credits = now, vendor.credits_per_job
+    tally.add(vendor.pk, "credits", job.credits, at=now)
 
 
 def admit(job: Job, vendor: Vendor, properties: Mapping[str, str], *, now: datetime) -> None:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 from core import leases
-from core.alerts import raise_alert
+from core.alerts import clear_alert, raise_alert
 from core.threads import CallPool
 from portal import crm
 from portal.client import HubSpot, HubSpotError, Lane, Unavailable, is_connected
@@ -30,6 +30,7 @@ LONGEST_REST_SECONDS = 30
 class Turn:
     def __init__(self, lease: leases.Held, pool: CallPool) -> None:
         self.hubspot = HubSpot(Lane.BULK, patience=5)
+        self.has_called = False
         self._lease, self._pool = lease, pool
 
     def in_batches(
@@ -39,6 +40,7 @@ class Turn:
         futures = [self._pool.submit(call, batch) for batch in batches(keys)]
         while wait(futures, RENEW_SECONDS).not_done:
             self._lease.renew()
+        self.has_called = True
         return {key: item for future in futures for key, item in future.result().items()}
 
     def read(self, contact_ids: Sequence[str], properties: set[str]) -> dict[str, crm.Record]:
@@ -60,6 +62,8 @@ def take(name: str, one_round: Callable[[Turn], bool]) -> bool:
     except HubSpotError as error:
         _rest(lease, error)
         return False
+    if turn.has_called:
+        clear_alert(cause=lease.name)
     lease.release()
     return has_more
 

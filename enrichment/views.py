@@ -30,6 +30,7 @@ def enrich_api(call: Call) -> Answer:
 
 @machine_view
 def vendor_callback(request: HttpRequest, token: str) -> HttpResponse:
+    request.path = request.path.replace(token, "TOKEN")  # Django logs the path of every refusal.
     match _callbacks.submit(Callback(token, request.body, request.headers)):
         case Receipt.UNKNOWN_TOKEN:
             return json_response({"error": "No job has this token."}, status=404)

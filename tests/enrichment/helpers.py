@@ -1,9 +1,11 @@
 from datetime import timedelta
 
+from django.db.models import Sum
 from django.utils import timezone
 
-from enrichment import backfills, driver, reading, sweep, writing
-from enrichment.models import Vendor
+from core.connections import Client
+from enrichment import backfills, claims, driver, reading, sweep, writing
+from enrichment.models import Usage, Vendor
 from portal import executions
 
 AT_ONCE = timedelta(0)
@@ -29,3 +31,13 @@ def drain(sandbox):
     write()
     executions.complete_due()
     sandbox.settle()
+
+
+def call_and_stall(vendor):
+    """A worker that makes its call, and then stops before it has recorded the answer."""
+    [call] = claims.claim(vendor=vendor, most=1).calls
+    return call, driver.make_call(Client(vendor), vendor, call)
+
+
+def credits_spent():
+    return Usage.objects.aggregate(total=Sum("credits"))["total"]

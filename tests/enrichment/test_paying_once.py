@@ -1,17 +1,16 @@
 import math
+from unittest.mock import Mock
 
 import psycopg
 import pytest
-from django.db import connection
-from django.db.models import Sum
+from django.db import OperationalError, connection
 from django.utils import timezone
 
-from core.connections import Client
 from core.models import Alert
-from enrichment import claims, driver, settling
-from enrichment.models import Job, Pause, Problem, State, Usage
+from enrichment import callbacks, claims, settling
+from enrichment.models import Job, Pause, Problem, State
 from sandbox import faults
-from tests.enrichment.helpers import call_vendors, drain
+from tests.enrichment.helpers import call_and_stall, call_vendors, credits_spent, drain
 from tests.harness.environment import POSTGRES
 
 LANDED = [
@@ -19,16 +18,6 @@ LANDED = [
     faults.html(200, after_effect=True),
     faults.html(504, after_effect=True),
 ]
-
-
-def call_and_stall(vendor):
-    """A worker that makes its call, and then stops before it has recorded the answer."""
-    [call] = claims.claim(vendor=vendor, most=1).calls
-    return call, driver.make_call(Client(vendor), vendor, call)
-
-
-def credits_spent():
-    return Usage.objects.aggregate(total=Sum("credits"))["total"]
 
 
 @pytest.mark.parametrize("fault", [*LANDED, faults.server_error(after_effect=True)])
@@ -207,3 +196,9 @@ def test_callback_that_is_not_this_jobs_result_ends_nothing(
     path = "/vendors/callback/" + token.format(pk=job.pk, token=job.callback_token)
     assert client.post(path, body, content_type="application/json").status_code == status
     assert Job.objects.get().state == State.WAITING
+
+
+def test_callback_during_a_database_outage_leaves_its_token_out_of_the_log(client, caplog, monkeypatch):
+    monkeypatch.setattr(callbacks, "receive", Mock(side_effect=OperationalError))
+    assert client.post("/vendors/callback/7-abcdef", {}, content_type="application/json").status_code == 503
+    assert "/vendors/callback/" in caplog.text and "abcdef" not in caplog.text

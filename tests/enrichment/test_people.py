@@ -8,7 +8,7 @@ from portal import contacts
 from portal.contacts import Person
 from portal.models import Execution
 from sandbox.hubspot import enrich
-from tests.enrichment.helpers import call_vendors, drain
+from tests.enrichment.helpers import call_vendors, drain, write
 
 EMAIL = "mira@larkfield-freight.com"
 
@@ -61,6 +61,21 @@ def test_merge_cancels_the_unpaid_twin(sandbox, add_vendor, crm, lead, ask):
     jobs = Job.objects.order_by("pk").values_list("contact_id", "is_latest", "problem")
     assert list(jobs) == [(twin, True, ""), (twin, False, Problem.MERGED)]
     assert len(sandbox.vendor.purchases) == 1
+
+
+def test_merge_leaves_no_status_of_the_cancelled_twin(sandbox, add_vendor, crm, lead, ask, later):
+    add_vendor()
+    ask(lead)
+    drain(sandbox)
+    enriched_at = crm.contact(lead)["last_enriched_at"]
+    twin = crm.add_contact("m.oduya@larkfield-freight.com")
+    ask(twin)
+    later(seconds=11)
+    write()
+    people.merge(old_ids=[lead], new_id=crm.merge(twin, lead), now=timezone.now())
+    drain(sandbox)
+    contact = crm.contact(twin)
+    assert (contact["enrichment_status"], contact["last_enriched_at"]) == ("complete", enriched_at)
 
 
 def test_pruning_keeps_only_what_paying_once_needs(sandbox, add_vendor, crm, lead, ask, later):

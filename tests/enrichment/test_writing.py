@@ -1,3 +1,4 @@
+from core.models import Alert
 from enrichment.models import Job, Problem, State
 from sandbox import faults
 from sandbox.hubspot import enrich
@@ -88,6 +89,17 @@ def test_old_values_survive_a_write_whose_answer_was_lost(sandbox, add_vendor, c
     drain(sandbox)
     job = Job.objects.get()
     assert (job.state, job.changes) == (State.COMPLETE, {"jobtitle": ["Founder", "Head of Ops"]})
+
+
+def test_alert_about_a_refused_request_ends_when_hubspot_takes_it(sandbox, add_vendor, crm, lead, ask, later):
+    add_vendor()
+    sandbox.hubspot.fail(faults.answer(400, {"message": "No."}), path="/batch/read")
+    ask(lead)
+    drain(sandbox)
+    assert "HubSpot refuses" in Alert.objects.get(cleared_at=None).title
+    later(seconds=31)
+    drain(sandbox)
+    assert statuses(crm) == ["complete"] and not Alert.objects.filter(cleared_at=None).exists()
 
 
 def test_interim_status_is_written_only_once_it_has_lasted_ten_seconds(
