@@ -8,7 +8,7 @@ class EnrichmentConfig(AppConfig):
     def ready(self) -> None:
         from auditlog.registry import auditlog
 
-        from enrichment.health import STATE_FIELDS
+        from enrichment.services.health import STATE_FIELDS
 
         # Headers can hold a second key.
         unlogged = ["secret", "headers", "mappings", "jobs", "backfills", "usage", *STATE_FIELDS]

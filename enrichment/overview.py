@@ -8,10 +8,12 @@ from django.utils import timezone
 from django.utils.timesince import timeuntil
 
 from core.reports import Chart, Figure, Notice
-from enrichment import health, links, selectors, usage
+from enrichment import links, selectors
 from enrichment.models import Job, Pause, State, Usage, Vendor
 from enrichment.models.jobs import LIVE
+from enrichment.rules import usage
 from enrichment.selectors import Activity
+from enrichment.services import health
 
 FAILURES_SHOWN_FOR = timedelta(days=7)
 MOST_COUNTED = 10_000

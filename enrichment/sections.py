@@ -1,7 +1,7 @@
 from core.sections import CONNECTION_FIELDS, ConnectionSection
-from enrichment import health
 from enrichment.forms import VendorForm
 from enrichment.models import Vendor
+from enrichment.services import health
 
 VENDORS = ConnectionSection(
     name="vendor",

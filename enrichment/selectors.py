@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, Q, Sum
 
-from enrichment import usage
 from enrichment.models import Job, Mode, State, Usage, Vendor
 from enrichment.models.jobs import LIVE, UNSENT
+from enrichment.rules import usage
+from portal.models import Account
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def activities(*, now: datetime) -> dict[int, Activity]:
     by_state = Job.objects.filter(state__in=LIVE).values_list("vendor", "state").annotate(jobs=Count("*"))
     for vendor_id, state, jobs in by_state:
         live[vendor_id][state] = jobs
-    day, month = usage.day_and_month(now)
+    day, month = day_and_month(now)
     todays = {f"{name}_today": Sum(name, filter=Q(period__gte=day), default=0) for name in usage.COUNTS}
     sums = Usage.objects.filter(period__gte=month).values_list("vendor").annotate(Sum("credits"), **todays)
     counts = {vendor_id: rest for vendor_id, *rest in sums}
@@ -74,3 +75,21 @@ def activities(*, now: datetime) -> dict[int, Activity]:
         today = Counter(dict(zip(usage.COUNTS, of_today, strict=False)))
         found[vendor.pk] = Activity(vendor, live[vendor.pk], today, usage.Spend(today["credits"], this_month))
     return found
+
+
+def day_and_month(now: datetime) -> tuple[datetime, datetime]:
+    """When each began, in the account's time zone."""
+    day = now.astimezone(Account.load().zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    return day, day.replace(day=1)
+
+
+def spend(vendor: Vendor, *, now: datetime) -> usage.Spend:
+    day, month = day_and_month(now)
+    sums = Usage.objects.filter(vendor=vendor, period__gte=month).aggregate(
+        today=Sum("credits", filter=Q(period__gte=day), default=0), this_month=Sum("credits", default=0)
+    )
+    return usage.Spend(**sums)
+
+
+def is_spent(vendor: Vendor, *, now: datetime) -> bool:
+    return usage.has_budget(vendor) and not usage.affordable_jobs(vendor, spend(vendor, now=now))

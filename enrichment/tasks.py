@@ -2,8 +2,8 @@ from celery import shared_task
 from django.utils import timezone
 
 from core.wake import wake
-from enrichment import backfills, driver, reading, writing
-from enrichment.sweep import sweep as find_work
+from enrichment.services import backfills, driver, reading, writing
+from enrichment.services.sweep import find_work
 
 
 @shared_task(name="enrichment.sweep")

@@ -3,8 +3,8 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from core.group_commit import GroupCommit
-from enrichment import actions, callbacks
-from enrichment.callbacks import Callback, Receipt
+from enrichment.services import actions, callbacks
+from enrichment.services.callbacks import Callback, Receipt
 from portal.callers import Unauthorized
 from portal.calls import Answer, BadRequest, Call
 from portal.endpoints import api_call, json_response, machine_view, workflow_action

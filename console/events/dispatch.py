@@ -15,7 +15,7 @@ from core.alerts import clear_alert, raise_alert
 from core.backoff import backoff
 from core.group_commit import DATABASE_OUTAGE
 from core.wake import wake
-from enrichment.intake import contacts_created
+from enrichment.services.intake import contacts_created
 from portal import contacts
 from portal.contacts import Person
 from sentinel.early_warning import PropertyChange, note_changes

@@ -9,7 +9,7 @@ from console.setup.checks import Button, Check
 from console.setup.scopes import SCOPES
 from core import paths
 from enrichment.models import VendorMapping
-from enrichment.plans import PROPERTIES as OWN_PROPERTIES
+from enrichment.services.plans import PROPERTIES as OWN_PROPERTIES
 from portal import properties
 from portal.client import Api, HubSpot, HubSpotError, Lane, Rejected, is_connected, missing_scopes
 

@@ -13,7 +13,7 @@ from console.views.pages import page
 from core import audit
 from core.alert_delivery import DeliveryFailed, post_to_slack
 from core.models import Heartbeat
-from enrichment.plans import PROPERTIES
+from enrichment.services.plans import PROPERTIES
 from portal import properties
 from portal.client import HubSpotError
 from portal.models import Account

@@ -9,10 +9,11 @@ from unfold.decorators import display
 
 from core.admin import Preview, RecordAdmin, Refused, operation
 from core.reports import Figure
-from enrichment import backfills, links, overview
+from enrichment import links, overview
 from enrichment.admin.forms import BackfillForm
 from enrichment.models import Backfill, Job, State
 from enrichment.models.jobs import LIVE
+from enrichment.services import backfills
 
 Stage = Backfill.Stage
 PROGRESS = {

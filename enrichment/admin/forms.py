@@ -8,8 +8,8 @@ from django.utils import timezone
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
 from core.admin import OperationForm
-from enrichment import eligibility
 from enrichment.models import Problem, Vendor
+from enrichment.rules import eligibility
 
 _LIST_ID = re.compile(r"(?:https://\S+/objectLists/)?([0-9]{1,18})(?:[/?#]\S*)?")
 

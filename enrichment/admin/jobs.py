@@ -16,10 +16,11 @@ from unfold.decorators import display
 from core.admin import Preview, RecordAdmin, Refused, operation
 from core.emails import normalize_email
 from core.reports import Entry, Notice
-from enrichment import overview, plans, replay
+from enrichment import overview
 from enrichment.admin.forms import ReplayForm
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.models.jobs import LEVELS, UNSENT
+from enrichment.services import plans, replay
 
 Target = Job | QuerySet[Job]
 

@@ -9,12 +9,13 @@ from django.utils.html import format_html
 from unfold.decorators import display
 
 from core.admin import ConnectionAdmin, MappingInline, Preview, Refused, operation
-from enrichment import health, intake, links, overview, selectors, usage
+from enrichment import links, overview, selectors
 from enrichment.admin.forms import TestForm
 from enrichment.forms import VendorForm
 from enrichment.models import Job, Pause, Vendor, VendorMapping
 from enrichment.models.jobs import LIVE
 from enrichment.sections import VENDORS
+from enrichment.services import health, intake
 
 HEALTH = {
     "Working": "success",
@@ -93,12 +94,8 @@ class VendorAdmin(ConnectionAdmin):
         return not is_used and super().has_delete_permission(request, obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        return (
-            [str(vendor) for vendor in objs],
-            {},
-            set(),
-            [],
-        )  # Its tests go too, though no page deletes a job.
+        """Its tests go too, though no page deletes a job."""
+        return [str(vendor) for vendor in objs], {}, set(), []
 
     @display(description="State", label=HEALTH)
     def condition(self, vendor: Any) -> str:
@@ -136,7 +133,7 @@ class VendorAdmin(ConnectionAdmin):
         icon="science",
     )
     def test(self, request: HttpRequest, vendor: Vendor, data: dict[str, Any]) -> HttpResponse:
-        if usage.is_spent(vendor, now=timezone.now()):
+        if selectors.is_spent(vendor, now=timezone.now()):
             raise Refused("The credit budget is spent. Raise it, then test again.")
         return redirect(intake.start_test(vendor=vendor, properties=data, now=timezone.now()))
 

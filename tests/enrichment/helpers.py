@@ -4,8 +4,8 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from core.connections import Client
-from enrichment import backfills, claims, driver, reading, sweep, writing
 from enrichment.models import Usage, Vendor
+from enrichment.services import backfills, claims, driver, reading, sweep, writing
 from portal import executions
 
 AT_ONCE = timedelta(0)
@@ -13,7 +13,7 @@ AT_ONCE = timedelta(0)
 
 def call_vendors():
     """Make the calls that are due now, as a worker would."""
-    sweep.sweep(now=timezone.now())
+    sweep.find_work(now=timezone.now())
     backfills.read_lists()
     reading.read_contacts()
     for vendor_id in Vendor.objects.values_list("pk", flat=True):

@@ -3,8 +3,9 @@ from django.db import connection
 from django.utils import timezone
 
 from core.sections import ConfigurationError
-from enrichment import overview, sweep
+from enrichment import overview
 from enrichment.models import Backfill, Job, State, Vendor, VendorMapping
+from enrichment.services import sweep
 from sandbox import faults
 from tests.enrichment.helpers import call_vendors, drain
 
@@ -170,7 +171,7 @@ def test_search_finds_a_job_by_address_contact_or_request_id(add_vendor, operato
 def test_idle_sweep_is_one_query(add_vendor, django_assert_num_queries):
     add_vendor()
     with django_assert_num_queries(1):
-        sweep.sweep(now=timezone.now())
+        sweep.find_work(now=timezone.now())
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@ import pytest
 from django.utils import timezone
 
 from core.models import Alert
-from enrichment import intake, selectors
+from enrichment import selectors
 from enrichment.models import Job, Problem
+from enrichment.services import intake
 from sandbox.hubspot import enrich
 from tests.enrichment.helpers import call_vendors, drain
 

@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from core.connections import Client
 from core.models import Alert
-from enrichment import claims, intake, rules
 from enrichment.models import Job, Problem, State, Vendor
+from enrichment.rules import answers
+from enrichment.services import claims, intake
 from portal.models import Account
 from sandbox import faults
 from tests.enrichment.helpers import call_vendors, drain
@@ -71,10 +72,10 @@ def test_outage_opens_the_breaker_and_spends_no_attempts(sandbox, add_vendor, qu
     with sandbox.pdl.outage():
         call_vendors()
         assert len(sandbox.pdl.requests) == 5
-        for _ in range(2 * rules.MAX_FAILURES):
+        for _ in range(2 * answers.MAX_FAILURES):
             later(seconds=41)
             call_vendors()
-    assert len(sandbox.pdl.requests) == 5 + 2 * rules.MAX_FAILURES
+    assert len(sandbox.pdl.requests) == 5 + 2 * answers.MAX_FAILURES
     assert max(Job.objects.values_list("failures", flat=True)) == 1
     assert "not answering" in Alert.objects.get(cleared_at=None).title
 
@@ -93,7 +94,7 @@ def test_job_that_always_fails_backs_off_and_ends_without_holding_up_others(
         call.query["email"] == poison.email and sandbox.pdl.fail(faults.server_error())
     )
     waits = []
-    for _ in range(rules.MAX_FAILURES):
+    for _ in range(answers.MAX_FAILURES):
         queue(vendor, 1)
         call_vendors()
         poison.refresh_from_db()
@@ -103,7 +104,7 @@ def test_job_that_always_fails_backs_off_and_ends_without_holding_up_others(
 
     assert waits[:5] == sorted(waits[:5])
     assert (poison.problem, poison.credits) == (Problem.VENDOR_ERROR, 0)
-    assert len(sandbox.pdl.purchases) == rules.MAX_FAILURES
+    assert len(sandbox.pdl.purchases) == answers.MAX_FAILURES
 
 
 def test_budgets_follow_the_accounts_day_and_month(sandbox, add_vendor, queue, time_machine):

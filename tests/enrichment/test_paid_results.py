@@ -5,8 +5,8 @@ import math
 import pytest
 from django.utils import timezone
 
-from enrichment import claims, settling
 from enrichment.models import Job, State
+from enrichment.services import claims, settling
 from sandbox import faults
 from tests.enrichment.helpers import call_and_stall, call_vendors, credits_spent, drain
 

@@ -7,8 +7,8 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 
 from core.models import Alert
-from enrichment import callbacks, claims, settling
 from enrichment.models import Job, Pause, Problem, State
+from enrichment.services import callbacks, claims, settling
 from sandbox import faults
 from tests.enrichment.helpers import call_and_stall, call_vendors, credits_spent, drain
 from tests.harness.environment import POSTGRES
@@ -198,7 +198,7 @@ def test_callback_that_is_not_this_jobs_result_ends_nothing(
     assert Job.objects.get().state == State.WAITING
 
 
-def test_callback_during_a_database_outage_leaves_its_token_out_of_the_log(client, caplog, monkeypatch):
+def test_callback_during_a_database_outage_leaves_its_token_out_of_the_log(db, client, caplog, monkeypatch):
     monkeypatch.setattr(callbacks, "receive", Mock(side_effect=OperationalError))
     assert client.post("/vendors/callback/7-abcdef", {}, content_type="application/json").status_code == 503
     assert "/vendors/callback/" in caplog.text and "abcdef" not in caplog.text

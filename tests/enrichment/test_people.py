@@ -2,8 +2,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from enrichment import intake, people, retention
+from enrichment import people, retention
 from enrichment.models import Job, Problem, State
+from enrichment.services import intake
 from portal import contacts
 from portal.contacts import Person
 from portal.models import Execution

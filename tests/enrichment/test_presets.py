@@ -2,8 +2,8 @@
 
 import pytest
 
-from enrichment import health
 from enrichment.models import Job, Pause, Problem, State
+from enrichment.services import health
 from tests.enrichment.conftest import STAND_INS
 from tests.enrichment.helpers import call_vendors, drain
 

@@ -1,7 +1,7 @@
 from django.utils import timezone
 
-from enrichment import replay
 from enrichment.models import Job
+from enrichment.services import replay
 from tests.enrichment.helpers import drain, write
 
 

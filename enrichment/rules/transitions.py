@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from core.reports import Level
-from enrichment import eligibility
 from enrichment.models import Job, Problem, State, Vendor
-from enrichment.usage import Tally
+from enrichment.rules import eligibility
+from enrichment.rules.usage import Tally
 
 # A status that is gone sooner is not worth a write to HubSpot.
 INTERIM_DELAY = timedelta(seconds=10)

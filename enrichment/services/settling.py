@@ -9,11 +9,11 @@ from django.db.models import Q, QuerySet
 
 from core.alerts import raise_alert
 from core.connections import Answer
-from enrichment import health, links, store
-from enrichment.claims import Call
+from enrichment import links
 from enrichment.models import Job, Problem, State, Vendor
-from enrichment.rules import Rules
-from enrichment.usage import Tally
+from enrichment.rules.answers import Call, Rules
+from enrichment.rules.usage import Tally
+from enrichment.services import health, store
 
 logger = logging.getLogger(__name__)
 
@@ -65,8 +65,7 @@ def rescue(*, vendor: Vendor, now: datetime) -> None:
 
 def _commit(jobs: Sequence[Job], rules: Rules) -> None:
     vendor = rules.vendor
-    store.save(jobs)
-    store.announce(jobs, now=rules.now)
+    store.publish(jobs, now=rules.now)
     if any(
         (job.state, job.problem) == (State.FAILED, Problem.OUTCOME_UNKNOWN) and job.is_latest for job in jobs
     ):
@@ -77,4 +76,4 @@ def _commit(jobs: Sequence[Job], rules: Rules) -> None:
             "buy fresh data for the contacts that need it.",
             link=links.jobs(vendor=vendor, problem=Problem.OUTCOME_UNKNOWN),
         )
-    rules.tally.save()
+    store.count(rules.tally)

@@ -23,9 +23,10 @@ from core.request_templates import TemplateError
 from core.response_rules import Outcome
 from core.threads import CallPool
 from core.wake import wake
-from enrichment import claims, links, settling
-from enrichment.claims import Call
+from enrichment import links
 from enrichment.models import Job, Vendor
+from enrichment.rules.answers import Call
+from enrichment.services import claims, settling
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from enrichment import people, plans, turns
 from enrichment.models import Job, Vendor
 from enrichment.models.jobs import OPEN, UNSENT
+from enrichment.services import identity, plans, turns
 from portal import crm, properties
 from portal.client import Unavailable
 
@@ -48,7 +48,7 @@ def _write(turn: turns.Turn, contact_ids: dict[int, str]) -> None:
     vendors = Vendor.objects.defer("secret").prefetch_related("mappings").in_bulk()
     wanted = {row.property for vendor in vendors.values() for row in vendor.mappings.all()}
     records = turn.read(list(set(contact_ids.values())), wanted & definitions.keys())
-    people.follow_merges(records, now=timezone.now())
+    identity.follow_merges(records, now=timezone.now())
     found = {pk: records.get(contact_id) for pk, contact_id in contact_ids.items()}
     planned = plans.make(found, vendors, definitions, now=timezone.now())
     results = _update(turn, planned)

@@ -9,9 +9,10 @@ from django.urls import reverse
 from msgspec.structs import replace
 
 from core.alerts import raise_alert
-from enrichment import eligibility, intake, store
 from enrichment.models import Job, Status, Vendor
-from enrichment.usage import Tally
+from enrichment.rules import eligibility
+from enrichment.rules.usage import Tally
+from enrichment.services import intake, store
 from portal import contacts, executions
 from portal.calls import Answer, Call
 from portal.executions import Decision
@@ -51,7 +52,7 @@ def _record(calls: Sequence[Call], vendors: Mapping[str, Vendor], now: datetime)
     answers = executions.record(kind="enrich", calls=calls, decide=decide, now=now)
     for key, count in (+repeats).items():
         tally.add(vendors[key].pk, "duplicates", count, at=now)
-    tally.save()
+    store.count(tally)
     return answers
 
 

@@ -6,9 +6,10 @@ from datetime import datetime
 
 from django.db import transaction
 
-from enrichment import eligibility, store, transitions
 from enrichment.models import Backfill, Job, State, Vendor
-from enrichment.usage import Tally
+from enrichment.rules import eligibility, transitions
+from enrichment.rules.usage import Tally
+from enrichment.services import store
 from portal import contacts
 
 
@@ -73,7 +74,7 @@ def enqueue_contacts(asks: Sequence[Ask], *, now: datetime) -> list[Job]:
     store.lock_intake()
     erased, tally = contacts.erased(ask.contact_id for ask in asks), Tally()
     jobs = enqueue([ask for ask in asks if ask.contact_id not in erased], tally, now=now)
-    tally.save()
+    store.count(tally)
     return jobs
 
 

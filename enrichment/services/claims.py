@@ -10,10 +10,12 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from core.limiter import Limiter, Permit
-from core.response_rules import Phase
-from enrichment import health, store, transitions, usage
+from enrichment import selectors
 from enrichment.models import Job, Pause, State, Vendor
 from enrichment.models.jobs import CALLABLE, OPEN
+from enrichment.rules import transitions, usage
+from enrichment.rules.answers import Call
+from enrichment.services import health, store
 
 # Renewed while the call lasts, so only a dead or stalled worker lets it run out.
 LEASE = timedelta(seconds=10)
@@ -24,18 +26,6 @@ CROWDED_WAIT = 0.02
 FULL_WAIT = 0.1
 # A call is claimed this many seconds before its permit at most, so that claiming wastes none of the rate.
 AHEAD = 0.08
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    job: Job  # As it was claimed.
-    state: str  # The job's state before that.
-    permit: Permit
-    is_probe: bool
-
-    @property
-    def phase(self) -> Phase:
-        return "poll" if self.state == State.WAITING else "submit"
 
 
 @dataclass
@@ -94,7 +84,7 @@ class _Claimer:
         self.vendor, self.permits, self.permit_wait, self.now = vendor, permits, permit_wait, now
         self.in_flight = jobs.filter(lease_token__isnull=False, due_at__gt=now).count()
         self.open_jobs = jobs.filter(state__in=OPEN).count() if vendor.max_open_jobs else 0
-        self.spent = usage.spend(vendor, now=now) if usage.has_budget(vendor) else usage.Spend(0, 0)
+        self.spent = selectors.spend(vendor, now=now) if usage.has_budget(vendor) else usage.Spend(0, 0)
         self.calls: list[Call] = []
         self.wait = math.inf
 
@@ -167,7 +157,7 @@ class _Claimer:
             [call.job for call in self.calls],
             only=["state", "lease_token", "due_at", "submitted_at", "credits"],
         )
-        tally.save()
+        store.count(tally)
 
 
 def _part(limit: int, share: float) -> int:

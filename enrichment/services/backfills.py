@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from core import leases, paths
 from core.wake import wake
-from enrichment import intake, replay
 from enrichment.models import Backfill, Job, Vendor
+from enrichment.services import intake, replay
 from portal.client import LONGEST_CALL, Api, HubSpot, HubSpotError, Lane, Rejected, Unavailable
 
 logger = logging.getLogger(__name__)

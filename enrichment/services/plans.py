@@ -10,9 +10,10 @@ from django.db.models import Max
 
 from core import mappings, paths
 from core.mappings import Mapped
-from enrichment import store, transitions
 from enrichment.models import Job, Problem, State, Status, Vendor
 from enrichment.models.jobs import UNSENT
+from enrichment.rules import transitions
+from enrichment.services import store
 from portal import crm, properties
 from portal.properties import Definition
 

@@ -14,10 +14,11 @@ from core import paths
 from core.connections import Client
 from core.http import Reply
 from core.response_rules import Outcome, judge
-from enrichment import store, transitions
 from enrichment.models import Job, Problem, State, Vendor
-from enrichment.rules import Rules, id_at, takes_result
-from enrichment.usage import Tally
+from enrichment.rules import transitions
+from enrichment.rules.answers import Rules, id_at, takes_result
+from enrichment.rules.usage import Tally
+from enrichment.services import store
 
 MAX_EVENTS = 100
 
@@ -53,9 +54,8 @@ def receive(callbacks: Sequence[Callback], *, now: datetime) -> list[Receipt]:
             continue
         receipts.append(_receive(callback, job, Rules(vendors[job.vendor_id], tally, now)))
         changed[job.pk] = job
-    store.save(changed.values())
-    store.announce(list(changed.values()), now=now)
-    tally.save()
+    store.publish(list(changed.values()), now=now)
+    store.count(tally)
     return receipts
 
 

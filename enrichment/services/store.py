@@ -4,15 +4,23 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+from django.db import connection
 from django.db.models import QuerySet
 
 from core import bulk, locks
 from core.wake import wake
 from enrichment.models import Job, State
 from enrichment.models.jobs import CALLABLE
+from enrichment.rules.usage import COUNTS, Tally
 from portal import executions
 
 _COLUMNS = [field.attname for field in Job._meta.concrete_fields if not field.primary_key]
+_ADD_COUNTS = f"""
+    INSERT INTO enrichment_usage AS usage (vendor_id, period, {", ".join(COUNTS)})
+    VALUES (%s, %s{", %s" * len(COUNTS)})
+    ON CONFLICT (vendor_id, period)
+    DO UPDATE SET {", ".join(f"{name} = usage.{name} + excluded.{name}" for name in COUNTS)}
+"""
 
 
 def lock_intake() -> None:
@@ -29,27 +37,39 @@ def insert(jobs: Sequence[Job], *, now: datetime) -> None:
     keys = bulk.insert(Job, [_row(job, _COLUMNS) for job in jobs], returning=["id"])
     for job, (pk,) in zip(jobs, keys, strict=True):
         job.pk = pk
-    announce(jobs, now=now)
+    _announce(jobs, now=now)
 
 
 def save(jobs: Iterable[Job], *, only: Sequence[str] = _COLUMNS) -> None:
     bulk.update(Job, [_row(job, ["id", *only]) for job in jobs])
 
 
-def announce(jobs: Sequence[Job], *, now: datetime) -> None:
-    """Wake the workers that these jobs are ready for."""
-    for vendor_id in {job.vendor_id for job in jobs if job.state in CALLABLE}:
-        wake("enrichment.drive", vendor_id=vendor_id)
-    if any(job.state == State.READING for job in jobs):
-        wake("enrichment.read_contacts")
-    if any(job.write_due_at and job.write_due_at <= now for job in jobs):
-        wake("enrichment.write_results")
+def publish(jobs: Sequence[Job], *, now: datetime) -> None:
+    """Save jobs that have moved on, and wake the workers that they are ready for."""
+    save(jobs)
+    _announce(jobs, now=now)
+
+
+def count(tally: Tally) -> None:
+    """Call it last in a transaction, because every worker updates the same rows."""
+    with connection.cursor() as cursor:
+        for (vendor_id, period), counts in sorted(tally.counts.items()):
+            cursor.execute(_ADD_COUNTS, [vendor_id, period, *(counts[name] for name in COUNTS)])
 
 
 def answer_waiting(jobs: Sequence[Job], *, now: datetime) -> None:
     """Let the workflows that wait for these ended jobs go on."""
     if jobs:
         executions.finish(outputs={job.subject: job.outputs for job in jobs}, now=now)
+
+
+def _announce(jobs: Sequence[Job], *, now: datetime) -> None:
+    for vendor_id in {job.vendor_id for job in jobs if job.state in CALLABLE}:
+        wake("enrichment.drive", vendor_id=vendor_id)
+    if any(job.state == State.READING for job in jobs):
+        wake("enrichment.read_contacts")
+    if any(job.write_due_at and job.write_due_at <= now for job in jobs):
+        wake("enrichment.write_results")
 
 
 def _row(job: Job, columns: Sequence[str]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
-from enrichment import people, store, transitions, turns
 from enrichment.models import Job, Problem, State, Vendor
+from enrichment.rules import transitions
+from enrichment.services import identity, store, turns
 from portal import contacts, crm
 
 
@@ -23,7 +24,7 @@ def _read_round(turn: turns.Turn) -> bool:
         vendors = Vendor.objects.defer("secret").in_bulk()
         wanted = {name for vendor in vendors.values() for name in vendor.inputs}
         records = turn.read(list(contact_ids.values()), wanted)
-        people.follow_merges(records, now=timezone.now())
+        identity.follow_merges(records, now=timezone.now())
         _admit({pk: records.get(each) for pk, each in contact_ids.items()}, vendors, now=timezone.now())
     return bool(contact_ids)
 
@@ -37,6 +38,5 @@ def _admit(records: Mapping[int, crm.Record | None], vendors: Mapping[int, Vendo
         else:
             transitions.skip(job, Problem.CONTACT_DELETED, now=now)
     erased = contacts.erased(job.email for job in jobs)
-    people.forget([job for job in jobs if job.email in erased], now=now)
-    store.save(jobs)
-    store.announce(jobs, now=now)
+    identity.forget([job for job in jobs if job.email in erased], now=now)
+    store.publish(jobs, now=now)

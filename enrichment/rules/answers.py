@@ -1,4 +1,4 @@
-"""What a vendor's answer, or its silence, means for a job. No database, clock or network."""
+"""What a vendor's answer, or its silence, means for a job."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,13 +8,13 @@ from uuid import uuid4
 from core import paths
 from core.backoff import backoff
 from core.connections import Answer
-from core.response_rules import Outcome
-from enrichment import transitions
-from enrichment.claims import Call
+from core.limiter import Permit
+from core.response_rules import Outcome, Phase
 from enrichment.models import Job, Mode, Problem, State, Vendor
 from enrichment.models.jobs import CALLABLE, OPEN
-from enrichment.transitions import fail, move, note
-from enrichment.usage import Tally
+from enrichment.rules import transitions
+from enrichment.rules.transitions import fail, move, note
+from enrichment.rules.usage import Tally
 
 MAX_FAILURES = 10
 LONGEST_BACKOFF_SECONDS = 60
@@ -33,6 +33,18 @@ WAITS = {
     Outcome.AUTH: "The vendor refused the key",
     Outcome.QUOTA: "The vendor is out of credits",
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    job: Job  # As it was claimed.
+    state: str  # The job's state before that.
+    permit: Permit
+    is_probe: bool
+
+    @property
+    def phase(self) -> Phase:
+        return "poll" if self.state == State.WAITING else "submit"
 
 
 def takes_result(job: Job) -> bool:

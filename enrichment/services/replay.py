@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from core.alerts import clear_alert
-from enrichment import intake, store, transitions
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.models.jobs import UNSENT
+from enrichment.rules import transitions
+from enrichment.services import intake, store
 
 BATCH_SIZE = 500
 MOST_AT_ONCE = 50_000
@@ -37,8 +38,7 @@ def write_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int
             job.problem, job.is_background = "", is_large
             transitions.note(job, "Replayed: the saved result is written again", now=now)
             transitions.move(job, State.WRITING, now=now)
-        store.save(batch)
-        store.announce(batch, now=now)
+        store.publish(batch, now=now)
 
     return _in_batches(jobs, lambda rows: rewritable(rows).filter(finished_at__lte=seen_at), rewrite)
 
@@ -70,7 +70,6 @@ def cancel(*, jobs: QuerySet[Job], now: datetime) -> int:
         for job in batch:
             transitions.skip(job, Problem.CANCELLED, now=now)
         _give_way_to_earlier_purchases(batch, now=now)
-        store.announce(batch, now=now)
 
     return _in_batches(jobs, cancellable, skip)
 
@@ -84,7 +83,7 @@ def _give_way_to_earlier_purchases(cancelled: Sequence[Job], *, now: datetime) -
         if job := latest.pop((earlier.vendor_id, earlier.contact_id), None):
             job.is_latest, earlier.is_latest, earlier.write_due_at = False, True, now
             restored.append(earlier)
-    store.save(cancelled)  # First, since the unique index is checked row by row.
+    store.publish(cancelled, now=now)  # First, since the unique index is checked row by row.
     store.save(restored)
 
 

@@ -7,13 +7,14 @@ from django.db.models import Exists, OuterRef
 from core.alerts import clear_alert, raise_alert
 from core.models import Alert
 from core.wake import wake
-from enrichment import settling, usage
-from enrichment.driver import PATIENCE
+from enrichment import selectors
 from enrichment.models import Backfill, Job, State, Vendor
 from enrichment.models.jobs import CALLABLE
+from enrichment.services import settling
+from enrichment.services.driver import PATIENCE
 
 
-def sweep(*, now: datetime) -> None:
+def find_work(*, now: datetime) -> None:
     """One query when there is nothing to do."""
     its_jobs = Job.objects.filter(vendor=OuterRef("pk"))
     vendors = Vendor.objects.defer("secret").annotate(
@@ -41,7 +42,7 @@ def sweep(*, now: datetime) -> None:
 
 def _watch_budget(vendor: Vendor, *, has_calls: bool, now: datetime) -> None:
     cause = f"vendor:{vendor.pk}:budget"
-    if not usage.is_spent(vendor, now=now):
+    if not selectors.is_spent(vendor, now=now):
         clear_alert(cause=cause)
     elif has_calls:
         raise_alert(

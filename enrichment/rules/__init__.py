@@ -1,0 +1,1 @@
+"""Decisions, and changes to a job in memory. No database, clock or network."""
