@@ -143,7 +143,7 @@ class _Batch:
         decision = turnstile.judge(contact)
         if contact.is_quarantined:
             arrival.incident_id = incident_id
-        if request.gate.watch_only and not turnstile.is_paused and decision != ALLOWED:
+        if turnstile.only_watches and decision != ALLOWED and suppressed != ERASED:
             arrival.watched_reason, decision = decision.reason, ALLOWED
         turnstile.record(decision, contact)
         self._apply(arrival, decision, promised=request.awaited.ask_again_at if request.awaited else None)

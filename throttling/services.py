@@ -10,7 +10,7 @@ from core.alerts import clear_alert, raise_alert
 from core.wake import wake
 from throttling import ledger
 from throttling.models import Arrival, Gate, SendingPolicy
-from throttling.rules.outcomes import State
+from throttling.rules.outcomes import Reason, State
 
 RELEASE_TASK = "throttling.release_holds"
 
@@ -33,7 +33,7 @@ def create_unknown_gates(*, keys: Collection[str]) -> None:
 @transaction.atomic
 def settings_saved(saved: Gate | SendingPolicy) -> None:
     """Those waiting out the frequency cap are judged again, since it may have been raised or lifted."""
-    resting = Arrival.objects.held().filter(state=State.RESTING)
+    resting = Arrival.objects.held().filter(state=State.RESTING, reason=Reason.FREQUENCY_CAPPED)
     if isinstance(saved, Gate):
         resting = resting.filter(gate=saved)
         if not saved.paused:

@@ -65,6 +65,8 @@ def _why_held(arrival: Arrival, now: datetime) -> str:
         return "the workflow enrolled unusually many contacts, and an operator has to decide"
     if arrival.state == State.PARKED:
         return "the workflow is turned off"
+    if arrival.state == State.RESTING and arrival.reason != Reason.FREQUENCY_CAPPED:
+        return f"HubSpot fails on its release; the next try is {moment(arrival.due_at or now, now=now)}"
     if arrival.state == State.RESTING:
         return _too_many(arrival, SendingPolicy.load().frequency_cap, now)
     if arrival.state == State.RELEASING:

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from console import erasure
 from portal.contacts import Person
 from throttling import frequency, people, retention
 from throttling.frequency import SentEmail
@@ -82,3 +83,10 @@ def test_pruning_keeps_holds_and_what_caps_still_count(scene):
     assert sorted(Arrival.objects.values_list("email", flat=True)) == ["c3@example.com", "p1@example.com"]
     assert Reading.objects.count() == 2
     assert [scene.ask(each, gate="yearly")["reason"] for each in "45"] == ["ok", "rate_limited"]
+
+
+def test_watch_only_gate_refuses_an_erased_person(scene):
+    scene.gate(settings="watch_only = true")
+    erasure.erase(person=Person().also(emails=["c1@example.com"]), now=timezone.now())
+
+    assert (scene.ask("1")["reason"], scene.ask("2")["reason"]) == ("suppressed", "ok")

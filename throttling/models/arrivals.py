@@ -68,7 +68,8 @@ class Arrival(BaseExecution, LeasedWork):
         output_field=models.TextField(),
         db_persist=True,
     )
-    detail = models.TextField(blank=True)  # Why suppressed, or what HubSpot said to a completion.
+    detail = models.TextField(blank=True)  # Why suppressed, or NOT_ACCEPTED.
+    strikes = models.PositiveSmallIntegerField(default=0)  # See `throttling.release.strikes`.
     watched_reason = models.TextField("watch-only would have said", choices=Reason, blank=True)
     answered_at = models.DateTimeField()  # When HubSpot's call, or its latest repeat, was answered.
     deadline = models.DateTimeField("held until at most", null=True, blank=True)

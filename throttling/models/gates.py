@@ -85,7 +85,8 @@ class Gate(models.Model):
         help_text="From the frequency cap and the re-enrollment guard: for confirmations and webinar links.",
     )
     watch_only = models.BooleanField(
-        default=False, help_text="Let everyone through, and record what the gate would have done."
+        default=False,
+        help_text="Let everyone through, its queue included, and record what the gate would have done.",
     )
     paused = models.BooleanField(default=False)
 
@@ -114,4 +115,5 @@ class Gate(models.Model):
             repeat_guard=self.repeat_guard,
             holds_capped=self.when_capped == self.Response.HOLD,
             is_exempt=self.exempt,
+            is_watch_only=self.watch_only,
         )

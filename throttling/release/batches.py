@@ -5,7 +5,7 @@ from collections import Counter, deque
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.db import transaction
 from django.db.models import Value
@@ -18,9 +18,9 @@ from portal.completions import BATCH_SIZE, LONGEST_SEND, Sent
 from throttling import configuration, ledger, transitions
 from throttling.histories import Sends
 from throttling.models import Arrival
-from throttling.release import moves
+from throttling.release import moves, strikes
 from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, Reason, State
-from throttling.rules.turnstile import Decision, Turnstile
+from throttling.rules.turnstile import ALLOWED, Decision, Turnstile
 from throttling.suppression.selectors import Recipient, suppressed_reasons
 
 logger = logging.getLogger(__name__)
@@ -31,12 +31,24 @@ LEASE = LONGEST_SEND + timedelta(seconds=10)
 @dataclass
 class Batch:
     now: datetime
+    token: UUID = field(default_factory=uuid4)
     grants: list[Arrival] = field(default_factory=list)
     refusals: list[Arrival] = field(default_factory=list)
-    # Each grant as it was, to put back if the call certainly does not land.
+    # Each of them as it was, to put back if the call fails.
     before: dict[str, Arrival] = field(default_factory=dict)
     chances: list[datetime] = field(default_factory=list)  # When there may be more to send.
     is_unsorted: bool = False  # More holds must be moved before any is sent.
+    size: int = BATCH_SIZE  # The most that it may hold.
+    is_full: bool = False
+
+    def make_room(self, strike_count: int) -> bool:
+        """Whether a contact with that many strikes fits. If so, the call stays small enough for them."""
+        size = min(self.size, strikes.largest_call(strike_count))
+        fits = len(self.grants) + len(self.refusals) < size
+        if fits:
+            self.size = size
+        self.is_full |= not fits
+        return fits
 
     @property
     def outputs(self) -> dict[str, dict[str, str]]:
@@ -53,33 +65,35 @@ def claim() -> Batch:
         batch.is_unsorted = True
         return batch
     _grant_turns(batch)
-    refused = Arrival.objects.filter(state=State.REFUSED).unanswered().order_by("due_at")
-    if room := BATCH_SIZE - len(batch.grants):
-        batch.refusals = leases.claim(refused, now=now, lasts=LEASE, limit=room, finished_at=now)
-        batch.chances += filter(None, refused.values_list("due_at", flat=True)[:1])
+    if batch.make_room(0):
+        _add_refusals(batch)
     return batch
 
 
 @transaction.atomic
-def settle(batch: Batch, sent: Sent) -> None:
+def settle(batch: Batch, sent: Sent, *, earns_strike: bool) -> None:
     ledger.lock_sending()
     now, told = timezone.now(), sent.accepted | sent.refused
-    if batch.refusals:
-        refusals = leases.still_held(Arrival, batch.refusals)
-        refusals.filter(pk__any=[each.pk for each in batch.refusals if each.callback_id in told]).update(
-            due_at=None, lease_token=None
-        )
-        if sent.unknown or sent.not_sent:
-            refusals.update(due_at=now + timedelta(seconds=sent.wait), lease_token=None)
     # A repeated call or an erasure may have taken a row back meanwhile; its slot then stays as it is.
-    ours = set(leases.still_held(Arrival, batch.grants).values_list("callback_id", flat=True))
-    _confirm([each for each in batch.grants if each.callback_id in ours & told], now=now)
-    requeued = [batch.before[callback_id] for callback_id in ours - told]
-    for arrival in requeued:
-        if arrival.callback_id in sent.unknown:  # It may have landed, so its slot stays spent.
+    held = leases.still_held(Arrival, [*batch.grants, *batch.refusals])
+    ours = set(held.values_list("callback_id", flat=True))
+    done = ours & told
+    _confirm([each for each in batch.grants if each.callback_id in done], now=now)
+    Arrival.objects.filter(pk__any=[each.pk for each in batch.refusals if each.callback_id in done]).update(
+        finished_at=now, due_at=None, lease_token=None
+    )
+    unsure = [batch.before[callback_id] for callback_id in ours & sent.unknown]
+    for arrival in unsure:  # It may have landed: a slot stays spent, and a discard cannot be taken back.
+        if arrival.state == State.REFUSED:
+            arrival.finished_at = now
+        else:
             transitions.grant(arrival, now=batch.now, slot_at=now)
-    transitions.update(requeued)
-    if refused := [batch.before[callback_id] for callback_id in ours & sent.refused]:
+    if earns_strike:
+        strikes.strike(unsure, reason=sent.reason, now=now)
+    transitions.update(batch.before[callback_id] for callback_id in ours - told)
+    if refused := [
+        batch.before[each.callback_id] for each in batch.grants if each.callback_id in ours & sent.refused
+    ]:
         _report_refused(refused, sent.reason)
 
 
@@ -90,13 +104,18 @@ def _grant_turns(batch: Batch) -> None:
     waiting = [arrival for line in lines.values() for arrival in line]
     recipients = [Recipient(arrival.contact_id, arrival.email) for arrival in waiting]
     suppressed = dict(zip(waiting, suppressed_reasons(recipients=recipients, now=batch.now), strict=True))
-    sends, token, judged = Sends(waiting, turnstiles), uuid4(), []
-    while lines and len(batch.grants) < BATCH_SIZE:
+    sends, judged = Sends(waiting, turnstiles), []
+    while lines:
         # Gates take turns, the one that has had least of the account's caps first.
         gate_id = min(lines, key=lambda each: (turnstiles[each].taken, turnstiles[each].account_use))
         turnstile, arrival = turnstiles[gate_id], lines[gate_id].popleft()
+        if not batch.make_room(arrival.strikes):
+            break
         contact = transitions.contact_of(arrival, suppressed=suppressed[arrival], sends=sends)
         decision = turnstile.judge(contact)
+        if decision.reason in ASK_AGAIN and turnstile.only_watches:
+            # Newcomers pass freely and fill its caps, so the queue's turn would never come.
+            arrival.watched_reason, decision = decision.reason, ALLOWED
         is_stopped = decision.reason in ASK_AGAIN  # Also at a gate that denies overflow: these are held.
         if is_stopped or not lines[gate_id]:
             del lines[gate_id]
@@ -109,7 +128,8 @@ def _grant_turns(batch: Batch) -> None:
             batch.before[arrival.callback_id] = copy(arrival)
             # Until the call is settled, its slot is dated the last moment at which it can land.
             transitions.grant(arrival, now=batch.now, slot_at=batch.now + LEASE)
-            arrival.state, arrival.lease_token, arrival.due_at = State.RELEASING, token, batch.now + LEASE
+            arrival.state, arrival.due_at = State.RELEASING, batch.now + LEASE
+            arrival.lease_token = batch.token
             batch.grants.append(arrival)
             sends.add(arrival)
         else:
@@ -127,7 +147,8 @@ def _ready(gate_id: int, turnstile: Turnstile, batch: Batch) -> deque[Arrival]:
         return line
     turnstile.queued = 0  # Nobody is ahead of the head.
     queue = Arrival.objects.in_line(gate_id)
-    if not turnstile.room() and not turnstile.room(queue.values_list("slot_at", flat=True).first()):
+    may_go = turnstile.only_watches or turnstile.room()
+    if not may_go and not turnstile.room(queue.values_list("slot_at", flat=True).first()):
         batch.chances.append(turnstile.turn_at(1))
         return line
     for arrival in queue[:BATCH_SIZE]:
@@ -136,6 +157,22 @@ def _ready(gate_id: int, turnstile: Turnstile, batch: Batch) -> deque[Arrival]:
             break
         line.append(arrival)
     return line
+
+
+def _add_refusals(batch: Batch) -> None:
+    refused = Arrival.objects.filter(state=State.REFUSED).unanswered().order_by("due_at")
+    for arrival in refused[: batch.size - len(batch.grants) + 1]:
+        assert arrival.due_at
+        if arrival.due_at > batch.now:
+            batch.chances.append(arrival.due_at)
+            break
+        if batch.make_room(arrival.strikes):
+            batch.before[arrival.callback_id] = copy(arrival)
+            arrival.lease_token = batch.token
+            batch.refusals.append(arrival)
+    Arrival.objects.filter(pk__any=[arrival.pk for arrival in batch.refusals]).update(
+        lease_token=batch.token, due_at=batch.now + LEASE
+    )
 
 
 def _turn_away(arrival: Arrival, decision: Decision, *, suppressed: str | None, now: datetime) -> None:
@@ -151,6 +188,7 @@ def _confirm(grants: list[Arrival], *, now: datetime) -> None:
     Arrival.objects.filter(pk__any=[arrival.pk for arrival in grants]).update(
         state=State.ALLOWED,
         reason=Reason.OK,
+        detail="",
         finished_at=now,
         slot_at=now,
         counted_at=Coalesce("counted_at", Value(now)),

@@ -10,13 +10,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from core import leases
+from core.limiter import Permit
 from core.threads import CallPool
 from core.wake import wake
 from portal import completions
 from portal.client import HubSpot, Lane, is_connected
 from throttling import ledger
 from throttling.models import Arrival
-from throttling.release import batches, moves
+from throttling.release import batches, moves, strikes
 from throttling.rules.outcomes import State
 from throttling.services import RELEASE_TASK
 
@@ -78,20 +79,21 @@ class _Run:
         self.back_off = 0.0
         self._linger = linger
         self._hubspot = HubSpot(Lane.COMPLETIONS, patience=2)
-        self._in_flight: dict[Future[completions.Sent], batches.Batch] = {}
+        self._in_flight: dict[Future[tuple[completions.Sent, bool]], batches.Batch] = {}
         # It starts with one call and widens with each success, so an outage strands few slots.
         self._width = 1
+        self._next_call = time.monotonic()
 
     def run(self) -> bool:
         """Returns whether it stopped only because its time was up."""
-        next_call = time.monotonic()
-        stop_at = next_call + SLICE_SECONDS
+        stop_at = time.monotonic() + SLICE_SECONDS
         with CallPool(MOST_IN_FLIGHT) as pool:
             while not self.back_off and (clock := time.monotonic()) < stop_at:
+                next_call = self._next_call
                 if len(self._in_flight) >= self._width:
                     self._collect(timeout=None)
                 elif clock >= next_call:
-                    next_call = clock + self._start_call(pool)
+                    self._next_call = clock + self._start_call(pool)
                     self._collect(timeout=0)
                 elif self._in_flight:
                     self._collect(timeout=min(next_call, stop_at) - clock)
@@ -111,21 +113,28 @@ class _Run:
             return reservation.wait
         batch = batches.claim()
         if outputs := batch.outputs:
-            call = pool.submit(completions.send, self._hubspot, outputs, permit=reservation.permits[0])
+            call = pool.submit(self._send, outputs, reservation.permits[0])
             self._in_flight[call] = batch
         else:
             self._hubspot.limiter.refund(reservation.permits)
-        if len(outputs) == completions.BATCH_SIZE or batch.is_unsorted:
+        if len(outputs) == batch.size or batch.is_full or batch.is_unsorted:
             return 0
         soonest = min(((chance - batch.now).total_seconds() for chance in batch.chances), default=inf)
         return max(soonest, TICK_SECONDS if outputs else SHORTEST_WAIT_SECONDS)
 
+    def _send(self, outputs: dict[str, dict[str, str]], permit: Permit) -> tuple[completions.Sent, bool]:
+        """Also returns whether the call failed although HubSpot is up."""
+        sent = completions.send(self._hubspot, outputs, permit=permit)
+        return sent, bool(sent.unknown and sent.wait) and strikes.is_hubspot_up(self._hubspot)
+
     def _collect(self, *, timeout: float | None) -> None:
         for call in wait(self._in_flight, timeout, FIRST_COMPLETED).done:
-            sent = call.result()
-            batches.settle(self._in_flight.pop(call), sent)
+            sent, earns_strike = call.result()
+            batches.settle(self._in_flight.pop(call), sent, earns_strike=earns_strike)
             self.told += len(sent.accepted | sent.refused)
             self._width = min(self._width + 1, MOST_IN_FLIGHT)
             if sent.unknown or sent.not_sent:
                 logger.warning("Some held contacts will be completed again. %s", sent.reason)
-                self.back_off = max(self.back_off, sent.wait, TICK_SECONDS)
+                self._width, self._next_call = 1, time.monotonic() + TICK_SECONDS
+                if not earns_strike:
+                    self.back_off = max(self.back_off, sent.wait, TICK_SECONDS)

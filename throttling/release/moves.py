@@ -29,7 +29,7 @@ def unpark() -> bool:
 
 def hold_again(triage: Triage) -> int:
     """Take back some of what a stopped action did and HubSpot has not been told. Returns how many."""
-    untold = Arrival.objects.under_way(triage).filter(finished_at=None)
+    untold = Arrival.objects.under_way(triage).filter(finished_at=None, lease_token=None)
     is_discard = triage.action == Triage.Action.DISCARD
     untold = untold.filter(reason=Reason.DISCARDED) if is_discard else untold.held()
     was_quarantined = Q(incident__gt=F("cleared_through")) if is_discard else Q(incident__isnull=False)

@@ -8,7 +8,8 @@ class State(TextChoices):
     REFUSED = "refused", "Refused"
     QUEUED = "queued", "Queued"
     QUARANTINED = "quarantined", "Quarantined"
-    RESTING = "resting", "Held until eligible"  # Beside the queue, until the frequency cap allows an email.
+    # Beside the queue, until the frequency cap allows an email or a release that keeps failing is retried.
+    RESTING = "resting", "Held until eligible"
     PARKED = "parked", "Held: workflow is off"
     RELEASING = "releasing", "Being released"
 
@@ -30,7 +31,7 @@ class Reason(TextChoices):
 
 HELD = (State.QUEUED, State.QUARANTINED, State.RESTING, State.PARKED)
 ASK_AGAIN = (Reason.RATE_LIMITED, Reason.PAUSED, Reason.OUTSIDE_HOURS)
-NOT_ACCEPTED = "not_accepted"  # The `detail` of a release that HubSpot refused.
+NOT_ACCEPTED = "not_accepted"  # The `detail` of a release that HubSpot refused, or keeps failing on.
 
 # The words for each value of `Arrival.outcome`.
 OUTCOMES = {

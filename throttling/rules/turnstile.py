@@ -41,6 +41,7 @@ class GateRules:
     repeat_guard: timedelta | None = None
     holds_capped: bool = False
     is_exempt: bool = False
+    is_watch_only: bool = False
 
     @property
     def pace(self) -> timedelta:
@@ -88,6 +89,10 @@ class Turnstile:
     @property
     def is_paused(self) -> bool:
         return self.rules.is_paused or self.account.holds_everything
+
+    @property
+    def only_watches(self) -> bool:
+        return self.rules.is_watch_only and not self.is_paused
 
     def judge(self, contact: Contact) -> Decision:
         """Decide, changing nothing."""
