@@ -87,6 +87,7 @@ def test_a_list_reads_the_same_however_it_was_saved(content):
         f"{ADA}\n{BEN}",
         f"E-mail address\n  {ADA.upper()}\xa0\n\n{BEN}\n{ADA}\n",
         f"{ADA}, {BEN}",
+        f"{ADA}\xa0\r\n{BEN}\r\n".encode("cp1252"),
         f"```csv\n# Exported in March\n{ADA}\n{BEN}\n```",
         f"Email\n{ADA};{BEN};\n",
         f'"Lovelace, Ada" <{ADA}>\nmailto:{BEN}\n',

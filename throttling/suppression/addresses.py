@@ -41,7 +41,8 @@ def parse_addresses(text: str) -> list[str]:
 
 
 def _parse_word(word: str) -> str:
-    word = word.strip(_QUOTES).removeprefix("mailto:").rstrip(".")
+    # After a domain, an undecodable byte is the no-break space of a Windows code page.
+    word = word.strip(_QUOTES).removeprefix("mailto:").rstrip(f".{UNDECODABLE}")
     if len(word) > MAX_EMAIL_LENGTH:
         return ""
     if domain := _WHOLE_DOMAIN.fullmatch(word):

@@ -146,8 +146,7 @@ def _as_text(value: object) -> str:
 
 
 def _choose_delimiter(file: IO[bytes]) -> str:
-    """The separator that sets the most addresses apart in cells of their own."""
-
+    """The separator that sets the most addresses apart. `csv.Sniffer` fails on bare lists."""
     sample = list(islice(_lines(file), SAMPLE_ROWS))
 
     def merit(delimiter: str) -> tuple[int, int]:
