@@ -14,12 +14,13 @@ from console.models import WebhookEvent
 from core import audit
 from core.locks import lock
 from core.models import Alert
+from enrichment.models import Vendor
 from paging.models import Run
 from portal import contacts
 from portal.contacts import Person
 from portal.models import ErasedPerson
 from sentinel.models import Campaign, IncidentEvent
-from throttling.models import Triage
+from throttling.models import SuppressionEntry, SuppressionImport, Triage
 
 ERASED = "[erased]"
 # Text that can mention anyone, because people type it or it quotes another system.
@@ -29,7 +30,10 @@ FREE_TEXT: dict[type[Model], list[str]] = {
     Campaign: ["name"],
     IncidentEvent: ["detail"],
     Run: ["error", "read_problem", "write_problem"],
+    SuppressionEntry: ["note"],
+    SuppressionImport: ["name"],
     Triage: ["reason", "scope"],
+    Vendor: ["pause_detail"],
 }
 # A shorter id could as well be a cap or a count, so it is a mention only after a word such as "contact".
 _UNMISTAKABLE_ID_LENGTH = 7

@@ -35,14 +35,18 @@ def parse(text: str, *, portal_id: str = "") -> Person:
     raise ValueError("Enter a whole email address, a HubSpot record id, or the link to a contact's record.")
 
 
-def ask_hubspot(*, person: Person) -> Person:
-    """Adds every id and address that the person's record has in HubSpot. Raises HubSpotError."""
-    keys, id_property = (person.emails, "email") if person.emails else (person.contact_ids, "")
-    hubspot = HubSpot(Lane.COMPLETIONS, patience=1, alerts=False)
-    for record in read(hubspot, "contacts", keys, _NAMES, id_property=id_property).values():
+def ask_hubspot(*, person: Person, timeout: float) -> Person | None:
+    """With every id and address on their HubSpot record, or None if there is none. Raises HubSpotError."""
+    hubspot = HubSpot(Lane.COMPLETIONS, patience=timeout / 4, timeout=timeout, alerts=False)
+    # By both, because the record may have another address by now, or the address another record.
+    records = [
+        *read(hubspot, "contacts", person.contact_ids, _NAMES).values(),
+        *read(hubspot, "contacts", person.emails, _NAMES, id_property="email").values(),
+    ]
+    for record in records:
         email, other_emails, merged_ids = (record.properties.get(name, "") for name in _NAMES)
         person = person.also(
             contact_ids=[record.id, *merged_ids.split(";")],
             emails=map(normalize_email, [email, *other_emails.split(";")]),
         )
-    return person
+    return person if records else None

@@ -55,11 +55,8 @@ class Reply:
     @cached_property
     def body(self) -> Any:
         """The parsed JSON, or None if the text is not JSON."""
-        text = self.text
-        if _SUSPECT_ESCAPE.search(text):
-            text = _ESCAPE.sub(lambda escape: "" if escape[1] else escape[0], text)
         try:
-            return msgspec.json.decode(text)
+            return msgspec.json.decode(storable_json(self.text))
         except (msgspec.DecodeError, RecursionError):
             return None
 
@@ -71,6 +68,13 @@ class Reply:
     def is_html(self) -> bool:
         """Such a page comes from a proxy on the way, and says nothing about the request itself."""
         return self.text.lstrip().startswith("<")
+
+
+def storable_json(text: str) -> str:
+    """Without the escapes of NUL and of half a surrogate pair."""
+    if not _SUSPECT_ESCAPE.search(text):
+        return text
+    return _ESCAPE.sub(lambda escape: "" if escape[1] else escape[0], text)
 
 
 def longest_call(timeout: float) -> float:

@@ -105,10 +105,13 @@ class HubSpot:
     A call waits up to `patience` seconds for the allowance. With `alerts` off, a bad token only raises.
     """
 
-    def __init__(self, lane: Lane, *, patience: float = 10, alerts: bool = True) -> None:
+    def __init__(
+        self, lane: Lane, *, patience: float = 10, timeout: float = TIMEOUT_SECONDS, alerts: bool = True
+    ) -> None:
         self.account = Account.load()
         self.limiter = Limiter("hubspot", [self.account.api_limit], lane=lane.name, share=lane.value)
         self._patience = patience
+        self._timeout = timeout
         self._alerts = alerts
         self._note_usage_at = timezone.now()
 
@@ -144,7 +147,7 @@ class HubSpot:
                     query=query,
                     json=json,
                     headers={"Authorization": f"Bearer {settings.HUBSPOT_TOKEN}"},
-                    timeout=TIMEOUT_SECONDS,
+                    timeout=self._timeout,
                 )
         except http.CallFailed as failure:
             reason = f"HubSpot: {failure}"

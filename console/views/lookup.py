@@ -25,7 +25,8 @@ TITLE = "Contact lookup"
 
 class LookupForm(forms.Form):
     q = forms.CharField(max_length=2000)
-    is_erased = False
+    hubspot_timeout = 1.5  # What Spillway has is most of the answer, and someone is waiting for it.
+    is_erased = is_unknown_to_hubspot = False
     hubspot_problem = ""
 
     def clean_q(self) -> Person:
@@ -36,10 +37,12 @@ class LookupForm(forms.Form):
         if self.knows_enough(person) or self.is_erased or not is_connected():
             return person
         try:
-            return people.identify(person=lookup.ask_hubspot(person=person))
+            found = lookup.ask_hubspot(person=person, timeout=self.hubspot_timeout)
         except HubSpotError as error:
             self.hubspot_problem = str(error)
             return person
+        self.is_unknown_to_hubspot = found is None
+        return people.identify(person=found) if found else person
 
     def knows_enough(self, person: Person) -> bool:
         """Suppression goes by address and jobs by id, so a timeline needs one of each."""
@@ -47,6 +50,8 @@ class LookupForm(forms.Form):
 
 
 class ErasureSearch(LookupForm):
+    hubspot_timeout = 10
+
     def knows_enough(self, person: Person) -> bool:
         return False  # A second address that only HubSpot can link must go too.
 
@@ -62,7 +67,9 @@ def erase(request: HttpRequest) -> HttpResponse:
     search = ErasureSearch(request.GET)
     if not search.is_valid():
         return redirect(back)
-    person = search.cleaned_data["q"]
+    # What the page listed goes too, even if HubSpot does not answer this time.
+    ids, emails = (filter(str.isprintable, request.POST.getlist(name)) for name in ("contact_id", "email"))
+    person = search.cleaned_data["q"].also(contact_ids=ids, emails=emails)
     form = ReasonRequiredForm(request.POST or None)
     if form.is_valid():
         erasure.erase(person=person, reason=form.cleaned_data["reason"], now=timezone.now())
@@ -76,13 +83,13 @@ def erase(request: HttpRequest) -> HttpResponse:
         "danger": True,
         "back": back,
     }
-    rows = [("Email", email) for email in sorted(person.emails)]
-    rows += [("HubSpot id", contact_id) for contact_id in sorted(person.contact_ids)]
+    listed = [("email", email) for email in sorted(person.emails)]
+    listed += [("contact_id", contact_id) for contact_id in sorted(person.contact_ids)]
+    rows = [("Email" if name == "email" else "HubSpot id", value) for name, value in listed]
     warning = "HubSpot could not be asked for their other addresses. " if search.hubspot_problem else ""
     preview = Preview(f"{warning}Everything stored under these will be erased:", ("Kind", "Value"), rows)
-    return page(
-        request, "core/operation.html", "Erase this person", operation=operation, preview=preview, form=form
-    )
+    context = {"operation": operation, "preview": preview, "form": form, "selection": listed}
+    return page(request, "core/operation.html", "Erase this person", **context)
 
 
 def _describe(person: Person) -> dict[str, Any]:

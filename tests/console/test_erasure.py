@@ -1,4 +1,6 @@
+import re
 from datetime import timedelta
+from urllib.parse import urlencode
 
 import pytest
 import time_machine
@@ -12,6 +14,7 @@ from tests.console import data
 from tests.enrichment.helpers import call_vendors, drain
 
 EMAIL, OLD_EMAIL = "erase.me@larkfield-freight.com", "formerly@larkfield-freight.com"
+NEW_EMAIL = "renamed@larkfield-freight.com"
 SURNAME = "Quenneville"
 
 
@@ -112,6 +115,43 @@ def test_erasure_in_the_console_covers_an_address_that_only_hubspot_links(sandbo
     erase_in_the_console(sandbox, work, administrator, [])
 
     assert tables_that_mention(OLD_EMAIL) == set()
+
+
+def test_erasure_in_the_console_covers_an_address_changed_since_the_last_gate(sandbox, work, administrator):
+    contact_id = sandbox.hubspot.crm.add_contact(EMAIL)
+    sandbox.post("/api/gate", contact_id=contact_id, email=EMAIL, gate="nurture")
+    sandbox.hubspot.crm.edit(contact_id, email=NEW_EMAIL)
+    sandbox.hubspot.mail.unsubscribe(NEW_EMAIL)
+    work("throttling.sync_suppression")
+    assert tables_that_mention(NEW_EMAIL)
+
+    erase_in_the_console(sandbox, work, administrator, [])
+
+    assert tables_that_mention(NEW_EMAIL) == set()
+
+
+def test_all_that_the_page_listed_is_erased_even_if_hubspot_then_fails(sandbox, work, administrator):
+    crm, path = sandbox.hubspot.crm, f"/admin/lookup/erase/?q={EMAIL}"
+    crm.merge(crm.add_contact(EMAIL), crm.add_contact(OLD_EMAIL))
+    sandbox.hubspot.mail.unsubscribe(OLD_EMAIL)
+    work("throttling.sync_suppression")
+    hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', administrator.get(path).text)
+
+    with sandbox.hubspot.outage():
+        administrator.post(
+            path, urlencode([*hidden, ("reason", "Asked")]), "application/x-www-form-urlencoded"
+        )
+
+    assert tables_that_mention(OLD_EMAIL) == set()
+
+
+def test_an_id_in_the_note_on_anothers_suppression_is_blanked(sandbox, administrator):
+    suppress = "/admin/throttling/suppressionentry/suppress/"
+    data.post_operation(administrator, suppress, addresses="al@example.com", reason="See 120000000077")
+
+    erasure.erase(person=Person(frozenset({"120000000077"}), frozenset({EMAIL})), now=timezone.now())
+
+    assert tables_that_mention("120000000077") == set()
 
 
 @pytest.mark.parametrize(

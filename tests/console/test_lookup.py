@@ -1,6 +1,8 @@
 import pytest
 
 from console.lookup import parse
+from core import http
+from sandbox import faults
 from tests.console import data
 
 EMAIL = "contact0@larkfield-freight.com"
@@ -83,3 +85,22 @@ def test_an_id_that_no_gate_has_seen_finds_the_suppression_of_its_address(sandbo
 def test_typed_text_stays_text(look_up):
     assert "<script>x" not in look_up('"><script>x</script>').text
     assert look_up("a\0@b.co").status_code == 200
+
+
+def test_a_hubspot_that_hangs_is_given_up_on(sandbox, look_up, monkeypatch):
+    timeouts, send = [], http.send
+    monkeypatch.setattr(http, "send", lambda *args, **kw: timeouts.append(kw["timeout"]) or send(*args, **kw))
+    sandbox.hubspot.fail(faults.time_out())
+
+    page = look_up(EMAIL)
+
+    assert page.context["verdict"].startswith("Never reached a gate")
+    assert "some history may be missing" in page.text
+    assert 0 < sum(timeouts) <= 2
+
+
+def test_a_mistyped_address_is_not_passed_off_as_a_contact(sandbox, look_up):
+    sandbox.hubspot.crm.add_contacts(1)
+
+    assert "HubSpot has no such contact" in look_up(f"x{EMAIL}").text
+    assert "HubSpot has no such contact" not in look_up(EMAIL).text
