@@ -34,7 +34,8 @@ def _merge(events: Events, now: datetime) -> None:
     for event in events:
         new_id, *old_ids = event.contact_ids
         if contacts.erased(event.contact_ids):  # Events come in any order, and this is the same person.
-            erasure.erase(person=Person(frozenset(event.contact_ids)), now=now)
+            person = Person(frozenset(event.contact_ids))
+            erasure.erase(person=person, reason="Merged in HubSpot with someone who was erased", now=now)
         else:
             people.merge(old_ids=old_ids, new_id=new_id, now=now)
 
@@ -114,7 +115,7 @@ def _postpone(events: Events, *, now: datetime) -> None:
     if failures >= FAILURES_BEFORE_ALERT:
         raise_alert(
             cause=STUCK_ALERT,
-            title=f"A {events[0].get_kind_display().lower()} from HubSpot keeps failing",
+            title=f"A contact's {events[0].get_kind_display().lower()} in HubSpot could not be handled",
             detail=f"It is tried again at least hourly, and holds up no other event. "
             f"The worker's log has the cause, under event_id {events[0].pk}.",
         )

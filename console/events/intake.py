@@ -11,6 +11,7 @@ from django.utils.crypto import salted_hmac
 
 from console.models import WebhookEvent
 from core import bulk
+from core.http import storable_json
 from core.wake import wake
 from portal.calls import MAX_ID_LENGTH, BadRequest, decode
 
@@ -70,8 +71,8 @@ class Delivery:
 
 def read(body: bytes) -> Delivery:
     """Raises BadRequest only if nothing can be read, because HubSpot would resend the good with the bad."""
-    # A NUL in some contact's property value is no reason to refuse the whole delivery.
-    items = decode(body.replace(rb"\u0000", rb"\ufffd"), list[msgspec.Raw])
+    # A NUL or half an emoji in some contact's property value is no reason to refuse the whole delivery.
+    items = decode(storable_json(body.decode(errors="replace")).encode(), list[msgspec.Raw])
     if len(items) > MAX_EVENTS:
         raise BadRequest(f"Send at most {MAX_EVENTS:,} events at a time.")
     delivery = Delivery()

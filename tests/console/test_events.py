@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -97,6 +98,13 @@ def test_an_unreadable_event_is_named_and_costs_no_other(hooks, deliver, damage,
     assert named in together.json()["unreadable"][0]
 
 
+def test_half_a_character_in_a_property_value_costs_no_event(hooks, deliver):
+    cut_short = hooks.event("object.propertyChange", "2", propertyName="city", propertyValue="Oslo \ud83d")
+    body = json.dumps([cut_short, hooks.event("contact.privacyDeletion", "1")]).encode()
+
+    assert deliver(body).json() == {"stored": 2, "unreadable": []}
+
+
 def test_hubspot_is_told_to_retry_while_the_database_is_down(hooks, deliver, monkeypatch):
     def fail(*args, **kwargs):
         raise OperationalError
@@ -156,7 +164,7 @@ def test_a_poisonous_event_stalls_no_other_alerts_and_is_never_dropped(hooks, wo
         for _ in range(dispatch.FAILURES_BEFORE_ALERT):
             clock.shift(timedelta(hours=1))
             work(DISPATCH)
-        assert Alert.objects.get(cleared_at=None).title == "A creation from HubSpot keeps failing"
+        assert "creation in HubSpot could not be handled" in Alert.objects.get(cleared_at=None).title
 
         poison.clear()
         clock.shift(timedelta(hours=1))
