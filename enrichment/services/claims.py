@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from uuid import uuid4
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -24,8 +24,13 @@ BACKGROUND_SHARE = 0.8
 # Nothing announces that another worker's call, or a job at the vendor, has ended.
 CROWDED_WAIT = 0.02
 FULL_WAIT = 0.1
+# Longer than any driver waits. Resuming starts a new one, which has the new key.
+PAUSED_WAIT = 3600
 # A call is claimed this many seconds before its permit at most, so that claiming wastes none of the rate.
 AHEAD = 0.08
+
+_LEASED = ["state", "lease_token", "due_at", "submitted_at", "credits"]
+_SENT = ["vendor", "origin", "inputs", "reference", "callback_secret", "vendor_job_id"]
 
 
 @dataclass
@@ -45,7 +50,7 @@ def claim(*, vendor: Vendor, most: int) -> Claim:
             health.lock(vendor)
             now = timezone.now()  # After the lock: a charge is dated in the day that it was checked for.
             if vendor.pause in (Pause.BY_HAND, Pause.BAD_KEY):
-                return Claim()
+                return Claim(wait=PAUSED_WAIT)
             if vendor.is_down and vendor.probe_at and vendor.probe_at > now:
                 return Claim(wait=(vendor.probe_at - now).total_seconds())
             return _Claimer(vendor, permits, wait, now).claim()
@@ -59,6 +64,16 @@ def falls_due(vendor: Vendor, *, since: datetime, within: timedelta) -> bool:
 
 def _callable(vendor: Vendor) -> QuerySet[Job]:
     return Job.objects.filter(vendor=vendor, state__in=CALLABLE, lease_token=None)
+
+
+def _calls_in_flight(vendor: Vendor, now: datetime) -> int:
+    with connection.cursor() as cursor:  # Plain SQL, because every claim runs it.
+        cursor.execute(
+            "SELECT count(*) FROM enrichment_job"
+            " WHERE vendor_id = %s AND lease_token IS NOT NULL AND due_at > %s",
+            [vendor.pk, now],
+        )
+        return cursor.fetchone()[0]
 
 
 def _limiter(vendor: Vendor, share: float = 1) -> Limiter:
@@ -80,10 +95,9 @@ class _Claimer:
     """Takes out of `permits` those that it uses or gives back."""
 
     def __init__(self, vendor: Vendor, permits: list[Permit], permit_wait: float, now: datetime) -> None:
-        jobs = Job.objects.filter(vendor=vendor)
         self.vendor, self.permits, self.permit_wait, self.now = vendor, permits, permit_wait, now
-        self.in_flight = jobs.filter(lease_token__isnull=False, due_at__gt=now).count()
-        self.open_jobs = jobs.filter(state__in=OPEN).count() if vendor.max_open_jobs else 0
+        self.in_flight = _calls_in_flight(vendor, now)
+        self.open_jobs = vendor.jobs.filter(state__in=OPEN).count() if vendor.max_open_jobs else 0
         self.spent = selectors.spend(vendor, now=now) if usage.has_budget(vendor) else usage.Spend(0, 0)
         self.calls: list[Call] = []
         self.wait = math.inf
@@ -126,7 +140,7 @@ class _Claimer:
         due = _callable(vendor).filter(is_background=is_background, state__gte=last, due_at__lte=self.now)
         # Probes take turns, so that a few jobs that always fail cannot keep the breaker open.
         due = due.order_by("due_at") if vendor.is_down else due.order_by("-state", "due_at")
-        jobs = list(due.select_for_update(skip_locked=True)[:room]) if room > 0 else []
+        jobs = list(due.only(*_LEASED, *_SENT).select_for_update(skip_locked=True)[:room]) if room > 0 else []
         if room <= len(jobs) < len(self.permits):
             self.wait = min(self.wait, FULL_WAIT if vendor.is_down else CROWDED_WAIT)
         paid_for = [job for job in jobs if job.state != State.QUEUED]
@@ -153,10 +167,7 @@ class _Claimer:
                 transitions.charge(job, self.vendor, tally, now=self.now)
             if call.phase == "submit":
                 job.state = State.SUBMITTING
-        store.save(
-            [call.job for call in self.calls],
-            only=["state", "lease_token", "due_at", "submitted_at", "credits"],
-        )
+        store.save([call.job for call in self.calls], only=_LEASED)
         store.count(tally)
 
 

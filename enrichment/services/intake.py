@@ -27,7 +27,7 @@ def enqueue(asks: Sequence[Ask], tally: Tally, *, now: datetime) -> list[Job]:
     """The job for each ask, locked. The caller holds `store.lock_intake` and leaves out the erased."""
     merged = contacts.current_ids({ask.contact_id for ask in asks})
     keys = [(ask.vendor.pk, merged.get(ask.contact_id, ask.contact_id)) for ask in asks]
-    known = Job.objects.filter(is_latest=True, contact_id__in={contact_id for _, contact_id in keys})
+    known = Job.objects.filter(is_latest=True, contact_id__any=[contact_id for _, contact_id in keys])
     latest = {(job.vendor_id, job.contact_id): job for job in store.locked(known)}
     new: list[Job] = []
     changed: list[Job] = []

@@ -27,6 +27,10 @@ PROPERTIES = [
 # The contact went between our read and our write. The next read tells a merge from a deletion.
 READ_AGAIN_AFTER = timedelta(seconds=1)
 
+# Loading and saving whole rows would cost more than all the rest of a write.
+_PLANNED = ["changes", "refusals"]
+_SETTLED = [*_PLANNED, "state", "problem", "history", "finished_at", "due_at", "write_due_at"]
+
 
 @dataclass
 class Plan:
@@ -55,8 +59,9 @@ def make(
     now: datetime,
 ) -> list[Plan]:
     """Saves the old values first: after a write whose answer is lost, HubSpot would no longer have them."""
-    jobs = store.locked(Job.objects.filter(pk__in=records, write_due_at__lte=now))
-    of_contacts = Job.objects.filter(is_latest=True, contact_id__in=[job.contact_id for job in jobs])
+    due = Job.objects.filter(pk__any=list(records), write_due_at__lte=now)
+    jobs = store.locked(due.only(*_PLANNED, "vendor", "contact_id", "state", "answer", "write_due_at"))
+    of_contacts = Job.objects.filter(is_latest=True, contact_id__any=[job.contact_id for job in jobs])
     newest = set(of_contacts.values("contact_id").annotate(newest=Max("pk")).values_list("newest", flat=True))
     plans = []
     for job in jobs:
@@ -72,14 +77,15 @@ def make(
         if job.pk in newest:
             own |= job.outputs | {"enrichment_status": plan.status}
         plan.values |= properties.coerce(own, definitions).values
-    store.save([job for job in jobs if job.state == State.WRITING], only=["changes", "refusals"])
+    store.save([job for job in jobs if job.state == State.WRITING], only=_PLANNED)
     return plans
 
 
 @transaction.atomic
 def settle(plans: Sequence[Plan], results: Mapping[str, crm.Result], *, now: datetime) -> None:
     by_job = {plan.job_id: plan for plan in plans}
-    jobs = store.locked(Job.objects.filter(pk__in=by_job))
+    planned = Job.objects.filter(pk__any=list(by_job))
+    jobs = store.locked(planned.only(*_SETTLED, "contact_id", "lease_token", "callback_secret"))
     jobs = [job for job in jobs if job.write_due_at == by_job[job.pk].due_at]
     for job in jobs:
         plan = by_job[job.pk]
@@ -92,7 +98,7 @@ def settle(plans: Sequence[Plan], results: Mapping[str, crm.Result], *, now: dat
             job.write_due_at = now + READ_AGAIN_AFTER
         elif result.status is not crm.Status.RETRY:
             _written(job, plan, result, now)
-    store.save(jobs)
+    store.save(jobs, only=_SETTLED)
     store.answer_waiting([job for job in jobs if not job.is_live and not job.write_due_at], now=now)
 
 

@@ -30,9 +30,8 @@ def settle(*, vendor: Vendor, answers: Sequence[tuple[Call, Answer]], now: datet
         were_probes=any(call.is_probe for call, _ in answers),
         now=now,
     )
-    jobs = {
-        job.pk: job for job in store.locked(Job.objects.filter(pk__in=[call.job.pk for call, _ in answers]))
-    }
+    called = Job.objects.filter(pk__any=[call.job.pk for call, _ in answers])
+    jobs = {job.pk: job for job in store.locked(called)}
     rules = Rules(vendor, Tally(), now)
     for call, answer in answers:
         rules.answered(jobs[call.job.pk], call, answer)

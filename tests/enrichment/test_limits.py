@@ -1,8 +1,9 @@
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
+from unittest.mock import Mock
 
 import pytest
 from django.db import connection
@@ -12,7 +13,7 @@ from core.connections import Client
 from core.models import Alert
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.rules import answers
-from enrichment.services import claims, intake
+from enrichment.services import claims, driver, health, intake
 from portal.models import Account
 from sandbox import faults
 from tests.enrichment.helpers import call_vendors, drain
@@ -148,3 +149,18 @@ def test_background_work_leaves_room_for_new_leads(sandbox, add_vendor, queue, l
     [lead] = queue(vendor, 1)
     call_vendors()
     assert len(sandbox.vendor.purchases) == 9 and sandbox.vendor.purchases[-1].email == lead.email
+
+
+def test_new_key_is_not_followed_by_a_call_with_the_refused_one(sandbox, add_vendor, queue, monkeypatch):
+    vendor = add_vendor("pdl")
+    _, due_soon = queue(vendor, 2)
+    Job.objects.filter(pk=due_soon.pk).update(due_at=timezone.now() + timedelta(seconds=0.5))
+    Vendor.objects.update(secret="revoked")
+
+    def paste_new_key(*_):
+        Vendor.objects.update(secret=sandbox.pdl.api_key)
+        health.resume(vendor=vendor)
+
+    monkeypatch.setattr(driver, "time", Mock(monotonic=time.monotonic, sleep=paste_new_key))
+    driver.drive(vendor_id=vendor.pk)
+    assert len(sandbox.pdl.calls(status=401)) == 1
