@@ -1,11 +1,11 @@
-"""How each vendor is doing, in a fixed number of queries."""
+"""How each vendor is doing, and what it has been paid, in a fixed number of queries."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Exists, OuterRef, Q, Sum
 
 from enrichment.models import Job, Mode, State, Usage, Vendor
 from enrichment.models.jobs import LIVE, UNSENT
@@ -17,6 +17,7 @@ from portal.models import Account
 class Activity:
     vendor: Vendor
     live: Counter[str]  # Jobs by state.
+    has_unsent_in_background: bool
     today: Counter[str]  # By the names in `usage.COUNTS`.
     spent: usage.Spend
 
@@ -44,21 +45,23 @@ class Activity:
     @property
     def drain_time(self) -> timedelta:
         """The least time in which the limits and budgets let the backlog through."""
-        vendor = self.vendor
+        vendor, share = self.vendor, usage.BACKGROUND_SHARE if self.has_unsent_in_background else 1
         calls = self.unsent * (2 if vendor.mode == Mode.POLL else 1)
         calls += self.live[State.WAITING] if vendor.mode == Mode.POLL else 0
-        times = [calls // rate.count * rate.window for rate in vendor.limits]
+        times = [calls // max(int(rate.count * share), 1) * rate.window for rate in vendor.limits]
         for budget, used, period in (
             (vendor.daily_budget, self.spent.today, timedelta(days=1)),
             (vendor.monthly_budget, self.spent.this_month, timedelta(days=30)),
         ):
-            if budget and (excess := used + self.unsent * vendor.credits_per_job - budget) > 0:
-                times.append(min(math.ceil(excess / budget), 10_000) * period)
+            allowed = math.ceil((budget or 0) * share)
+            if allowed and (excess := used + self.unsent * vendor.credits_per_job - allowed) > 0:
+                times.append(min(math.ceil(excess / allowed), 10_000) * period)
         return max(times, default=timedelta(0))
 
 
 def activities(*, now: datetime) -> dict[int, Activity]:
-    vendors = list(Vendor.objects.defer("secret"))
+    in_background = Job.objects.filter(vendor=OuterRef("pk"), state__in=UNSENT, is_background=True)
+    vendors = list(Vendor.objects.defer("secret").annotate(has_unsent_in_background=Exists(in_background)))
     if not vendors:
         return {}
     live: dict[int, Counter[str]] = {vendor.pk: Counter() for vendor in vendors}
@@ -73,7 +76,8 @@ def activities(*, now: datetime) -> dict[int, Activity]:
     for vendor in vendors:
         this_month, *of_today = counts.get(vendor.pk, [0])
         today = Counter(dict(zip(usage.COUNTS, of_today, strict=False)))
-        found[vendor.pk] = Activity(vendor, live[vendor.pk], today, usage.Spend(today["credits"], this_month))
+        spent = usage.Spend(today["credits"], this_month)
+        found[vendor.pk] = Activity(vendor, live[vendor.pk], vendor.has_unsent_in_background, today, spent)
     return found
 
 

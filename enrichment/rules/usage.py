@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, get_args
 from enrichment.models import Vendor
 
 PERIOD = timedelta(minutes=15)
+# Of every limit and budget. The rest is kept for new leads.
+BACKGROUND_SHARE = 0.8
 
 Count = Literal["credits", "calls", "rate_limited", "timeouts", "duplicates", "matches", "misses"]
 COUNTS = get_args(Count)

@@ -19,8 +19,6 @@ from enrichment.services import health, store
 
 # Renewed while the call lasts, so only a dead or stalled worker lets it run out.
 LEASE = timedelta(seconds=10)
-# Of every limit and budget. The rest is kept for new leads.
-BACKGROUND_SHARE = 0.8
 # Nothing announces that another worker's call, or a job at the vendor, has ended.
 CROWDED_WAIT = 0.02
 FULL_WAIT = 0.1
@@ -117,7 +115,7 @@ class _Claimer:
         is_full = len(jobs) == len(self.permits)
         _limiter(self.vendor).refund(self.permits)
         self.permits.clear()
-        permits, wait = _reserve(self.vendor, len(jobs), BACKGROUND_SHARE)
+        permits, wait = _reserve(self.vendor, len(jobs), usage.BACKGROUND_SHARE)
         if wait or is_full:
             self.wait = min(self.wait, wait)
         self._add(jobs, permits)
@@ -129,7 +127,7 @@ class _Claimer:
 
     def _due(self, *, is_background: bool) -> list[Job]:
         """The jobs that every limit but the rate lets through, locked."""
-        vendor, share = self.vendor, BACKGROUND_SHARE if is_background else 1
+        vendor, share = self.vendor, usage.BACKGROUND_SHARE if is_background else 1
         at_once = 1 if vendor.is_down else _part(vendor.max_concurrency, share)
         room = min(len(self.permits), at_once - self.in_flight - len(self.calls))
         purchases = self._purchases_allowed(share)

@@ -53,6 +53,7 @@ def resume(*, vendor: Vendor) -> None:
 
 
 def try_new_settings(*, vendor: Vendor) -> None:
+    clear_alert(cause=f"vendor:unknown:{vendor.key}")
     if vendor.pause == Pause.BAD_KEY:
         resume(vendor=vendor)
 

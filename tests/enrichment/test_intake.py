@@ -137,6 +137,14 @@ def test_bad_request_names_its_field_and_queues_nothing(sandbox, add_vendor, bod
     assert not Job.objects.exists()
 
 
-def test_typo_in_a_workflow_alerts_once(sandbox, crm):
+def test_typo_in_a_workflow_alerts_once_and_until_the_vendor_exists(sandbox, configure, crm):
     sandbox.hubspot.engine.enroll(sandbox.hubspot.workflows.add(enrich("amce")), crm.add_contacts(3))
     assert "amce" in Alert.objects.get().title
+    configure(f"""
+        [[vendor]]
+        key = "amce"
+        preset = "async-queue"
+        base_url = "{sandbox.vendor.url}"
+        secret_env = "ACME_API_KEY"
+    """)
+    assert Alert.objects.get().cleared_at

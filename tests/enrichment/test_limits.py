@@ -11,12 +11,13 @@ from django.utils import timezone
 
 from core.connections import Client
 from core.models import Alert
+from enrichment import selectors
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.rules import answers
-from enrichment.services import claims, driver, health, intake
+from enrichment.services import claims, driver, health, intake, settling
 from portal.models import Account
 from sandbox import faults
-from tests.enrichment.helpers import call_vendors, drain
+from tests.enrichment.helpers import call_vendors, drain, write
 
 
 @pytest.fixture
@@ -164,3 +165,22 @@ def test_new_key_is_not_followed_by_a_call_with_the_refused_one(sandbox, add_ven
     monkeypatch.setattr(driver, "time", Mock(monotonic=time.monotonic, sleep=paste_new_key))
     driver.drive(vendor_id=vendor.pk)
     assert len(sandbox.pdl.calls(status=401)) == 1
+
+
+def test_drain_time_allows_for_the_budget_that_is_kept_for_new_leads(add_vendor, queue):
+    vendor = add_vendor("pdl", daily_budget=10)
+    queue(vendor, 9, is_background=True)
+    call_vendors()
+    activity = selectors.activities(now=timezone.now())[vendor.pk]
+    assert (activity.unsent, activity.drain_time) == (1, timedelta(days=1))
+
+
+def test_queries_do_not_grow_with_the_batch(sandbox, add_vendor, queue, django_assert_max_num_queries):
+    vendor = add_vendor("pdl", max_concurrency=40)
+    queue(vendor, 40)
+    with django_assert_max_num_queries(40):
+        calls = claims.claim(vendor=vendor, most=40).calls
+        answered = [(call, driver.make_call(Client(vendor), vendor, call)) for call in calls]
+        settling.settle(vendor=vendor, answers=answered, now=timezone.now())
+        write()
+    assert Job.objects.filter(state=State.COMPLETE).count() == 40
