@@ -10,6 +10,10 @@ from django.dispatch import receiver
 
 from console.roles import sync_groups
 from core import audit
+from enrichment.models import Vendor
+from paging.models import Source
+
+CREDENTIALS = {"secret": "New API key", "headers": "New headers"}
 
 post_migrate.connect(sync_groups, sender=apps.get_app_config("console"))
 
@@ -20,6 +24,16 @@ auditlog.register(User, include_fields=["username", "first_name", "last_name", "
 def log_new_password(instance: User, **_: Any) -> None:
     if instance.pk and instance._password is not None:  # type: ignore[attr-defined]
         audit.record(instance, "New password")
+
+
+@receiver(pre_save, sender=Vendor)
+@receiver(pre_save, sender=Source)
+def log_new_credentials(instance: Vendor | Source, update_fields: frozenset[str] | None, **_: Any) -> None:
+    """Their values are kept out of the log, so replacing one would otherwise leave no trace."""
+    for stored in type(instance).objects.filter(pk=instance.pk).values(*CREDENTIALS):
+        for name in CREDENTIALS.keys() & (update_fields or CREDENTIALS):
+            if stored[name] != getattr(instance, name):
+                audit.record(instance, CREDENTIALS[name])
 
 
 @receiver(user_locked_out)

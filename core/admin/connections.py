@@ -121,6 +121,13 @@ class ConnectionAdmin(ConsoleAdmin):
             kwargs["form"] = type("PresetForm", (PresetForm,), {"section": self.section})
         return super().get_form(request, obj, change, **kwargs)
 
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        # The box comes back empty, and saving again would silently leave the key out.
+        form = context["adminform"].form
+        if context["errors"] and request.POST.get("secret") and not form.has_error("secret"):
+            form.add_error("secret", "Paste the key again: it is not kept while the form has errors.")
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def get_inlines(self, request: HttpRequest, obj: Any) -> Any:
         return [] if self._is_from_preset(request, obj) else super().get_inlines(request, obj)
 

@@ -226,3 +226,12 @@ def test_a_viewer_is_refused(visit, configured, page_problems):
 
     sees(page, "Your role does not allow this")
     assert "403" in page_problems.pop()
+
+
+def test_a_key_pasted_into_a_form_with_errors_is_asked_for_again(administrator):
+    typed = {"preset": "async-queue", "key": "acme", "secret": "pasted-key-5521", "base_url": "no scheme"}
+
+    page = administrator.post("/admin/enrichment/vendor/add/", typed).text
+
+    assert "Paste the key again" in page
+    assert "pasted-key-5521" not in page
