@@ -14,7 +14,9 @@ from benchmarks.results import TIMES, Row, duration, expect
 from console.rehearsal.stage import apply_tables
 from console.stack.home import current_home
 from console.stack.supervisor import PROJECT_ROOT
+from console.stack.waiting import wait_until
 from sandbox import Sandbox
+from sandbox.hubspot import run_import
 
 ROWS = 10_000
 PAGE_SIZE = 100
@@ -25,7 +27,7 @@ def beside_dlt(scale: rig.Scale) -> Iterator[Row]:
     rows = scale(ROWS)
     # Each page names the next, so they come one by one. Then the last batch is still to be written.
     least = -(-rows // PAGE_SIZE) * PAGE_LATENCY + BATCH_LATENCY
-    ours = _measure(rows, partial(_pull, overwrite=True))
+    ours = _measure(rows, _pull)
     default, tuned = _measure(rows, _dlt), _measure(rows, partial(_dlt, tuning="tuned"))
     work = f"{rows:,} rows"
     yield Row(f"{work}, beside dlt's defaults", duration(ours), duration(default), default / ours)
@@ -42,6 +44,8 @@ def beside_dlt(scale: rig.Scale) -> Iterator[Row]:
     )
     filling = _measure(rows, partial(_pull, overwrite=False))
     yield Row(f"{work}, filling blanks only (a read before each write)", duration(filling))
+    linking = _measure(rows, _import_for_an_event)
+    yield Row(f"{work}, each associated with an event (a call after each write)", duration(linking))
 
 
 def _measure(rows: int, import_all: Callable[[Sandbox], None]) -> float:
@@ -59,10 +63,27 @@ def _measure(rows: int, import_all: Callable[[Sandbox], None]) -> float:
             set(),
         )
         expect("Rows written, and 429s", (len(hubspot.crm.writes), hubspot.throttled), (rows, 0))
-        return hubspot.crm.writes[-1].at + BATCH_LATENCY - source.requests[0].at
+        return hubspot.calls("/batch/")[-1].at + BATCH_LATENCY - source.requests[0].at
 
 
-def _pull(sandbox: Sandbox, *, overwrite: bool) -> None:
+def _pull(sandbox: Sandbox, *, overwrite: bool = True) -> None:
+    _add_source(sandbox, overwrite=overwrite)
+    with rig.product(sandbox):
+        call_command("pull", "registrants", "--wait", stdout=StringIO(), stderr=StringIO())
+
+
+def _import_for_an_event(sandbox: Sandbox) -> None:
+    _add_source(sandbox, overwrite=True)
+    hubspot, events = sandbox.hubspot, sandbox.hubspot.crm.type("events").id
+    event = hubspot.crm.add(events)
+    workflow = hubspot.workflows.add(run_import("registrants"), object_type=events)
+    with rig.product(sandbox):
+        [enrollment] = hubspot.engine.enroll(workflow, [event])
+        wait_until(lambda: enrollment.is_finished, timeout=rig.PATIENCE, what="the import action")
+    expect("Associated contacts", len(hubspot.crm.associated(events, event)), sandbox.events.rows.count)
+
+
+def _add_source(sandbox: Sandbox, *, overwrite: bool) -> None:
     source = {
         "key": "registrants",
         "base_url": sandbox.events.url,
@@ -78,8 +99,6 @@ def _pull(sandbox: Sandbox, *, overwrite: bool) -> None:
         ],
     }
     apply_tables(account={"api_limit": "190/10s"}, source=[source])
-    with rig.product(sandbox):
-        call_command("pull", "registrants", "--wait", stdout=StringIO(), stderr=StringIO())
 
 
 def _dlt(sandbox: Sandbox, *, tuning: str = "") -> None:
