@@ -216,3 +216,11 @@ def test_one_gate_cannot_take_the_whole_account_cap(scene):
 )
 def test_drip_is_the_contact_id_modulo_buckets_times_spacing(sandbox, fields, answer):
     assert sandbox.post("/api/drip", **fields).json == answer
+
+
+def test_callers_refused_at_a_gate_with_no_cap_come_back_soon_after_it_opens(scene):
+    scene.gate(settings='caps = []\nsend_hours = "10:00-17:00"')
+
+    delays = [int(scene.ask(str(number))["delayMinutes"]) for number in range(70)]
+
+    assert (min(delays), max(delays)) == (60, 62)

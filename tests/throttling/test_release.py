@@ -314,3 +314,15 @@ def test_stopped_discard_takes_back_those_whose_call_never_left(scene):
     scene.wait(seconds=10)
 
     assert Arrival.objects.held().count() == 3
+
+
+def test_gate_that_denies_overflow_refuses_nobody_while_it_has_room(scene):
+    workflow = scene.gate(settings='caps = ["5/1h"]\noverflow = "deny"\npaused = true')
+    contacts = scene.contacts(3)
+    scene.enroll(workflow, contacts[:2])
+
+    services.resume(gate=Gate.objects.get())
+    scene.enroll(workflow, contacts[2:])
+    scene.wait(seconds=4)
+
+    assert [email.contact_id for email in scene.sent] == contacts

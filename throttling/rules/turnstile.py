@@ -19,6 +19,8 @@ CATCH_UP = timedelta(milliseconds=300)
 TRUE_LASTS = MINUTE
 LONGEST_HOLD = timedelta(days=27)
 UNCAPPED = 10**9
+# The time between the turns of refused callers, where no cap sets one.
+UNCAPPED_GAP = timedelta(seconds=1)
 
 
 class Decision(NamedTuple):
@@ -113,14 +115,16 @@ class Turnstile:
             return Decision(State.QUARANTINED if contact.can_wait else State.REFUSED, Reason.PAUSED)
         if eligible_at:
             return Decision(State.RESTING, Reason.FREQUENCY_CAPPED, eligible_at)
-        if self.is_paused:
-            # A pause loses nobody who can wait, even at a gate that denies its overflow.
-            return Decision(State.QUEUED if contact.can_wait else State.REFUSED, Reason.PAUSED)
-        overflow = State.QUEUED if contact.can_wait and self.rules.holds_overflow else State.REFUSED
+        wait = State.QUEUED if contact.can_wait else State.REFUSED
+        if self.is_paused:  # It loses nobody who can wait, even at a gate that denies its overflow.
+            return Decision(wait, Reason.PAUSED)
+        overflow = wait if self.rules.holds_overflow else State.REFUSED
         if self.opens_at > self.now:
             return Decision(overflow, Reason.OUTSIDE_HOURS)
-        if self.queued or self.room(contact.slot_at) < 1:
+        if self.room(contact.slot_at) < 1:
             return Decision(overflow, Reason.RATE_LIMITED)
+        if self.queued:  # No cap is full, so this is not overflow.
+            return Decision(wait, Reason.RATE_LIMITED)
         return ALLOWED
 
     def record(self, decision: Decision, contact: Contact, *, count: int = 1) -> None:
@@ -176,10 +180,10 @@ class Turnstile:
     def _promise_turn(self, *, at_least: timedelta) -> datetime:
         """Give a refused caller a turn after the queue and after the callers refused before it."""
         if self.promised_until and self.has_promises:
-            caps = [gauge.cap for gauge in self._all_gauges]
+            gaps = [spacing(gauge.cap) for gauge in self._all_gauges]
             # The caps that are in the way set the spacing: a far-off daily cap should not slow the return.
             full = [gauge.cap for gauge in self._all_gauges if gauge.room < 1]
-            gap = max(map(spacing, full)) if full else self.pace or min(map(spacing, caps), default=MINUTE)
+            gap = max(map(spacing, full)) if full else self.pace or min(gaps, default=UNCAPPED_GAP)
             turn = self.rules.hours.advance(self.promised_until, gap)
         else:
             turn = self.turn_at(self.queued + 1)
