@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from auditlog.models import LogEntry
 from django.db import transaction
-from django.db.models import Model, Q
+from django.db.models import Q, QuerySet
 
 from console import people
 from console.models import WebhookEvent
@@ -24,17 +24,17 @@ from throttling.models import SuppressionEntry, SuppressionImport, Triage
 
 ERASED = "[erased]"
 # Text that can mention anyone, because people type it or it quotes another system.
-FREE_TEXT: dict[type[Model], list[str]] = {
-    LogEntry: ["object_repr", "changes", "additional_data"],
-    Alert: ["title", "detail", "link"],
-    Campaign: ["name"],
-    IncidentEvent: ["detail"],
-    Run: ["error", "read_problem", "write_problem"],
-    SuppressionEntry: ["note"],
-    SuppressionImport: ["name"],
-    Triage: ["reason", "scope"],
-    Vendor: ["pause_detail"],
-}
+FREE_TEXT: list[tuple[QuerySet[Any], list[str]]] = [
+    (LogEntry.objects.all(), ["object_repr", "changes", "additional_data"]),
+    (Alert.objects.all(), ["title", "detail", "link"]),
+    (Campaign.objects.all(), ["name"]),
+    (IncidentEvent.objects.all(), ["detail"]),
+    (Run.objects.all(), ["error", "read_problem", "write_problem"]),
+    (SuppressionEntry.objects.filter(list_import=None), ["note"]),  # A file's millions have no notes.
+    (SuppressionImport.objects.all(), ["name"]),
+    (Triage.objects.all(), ["reason", "scope"]),
+    (Vendor.objects.all(), ["pause_detail"]),
+]
 # A shorter id could as well be a cap or a count, so it is a mention only after a word such as "contact".
 _UNMISTAKABLE_ID_LENGTH = 7
 
@@ -45,8 +45,7 @@ def erase(*, person: Person, reason: str = "", now: datetime) -> None:
     lock(people.LOCK)
     person = people.identify(person=person)
     pending = WebhookEvent.objects.filter(due_at__isnull=False)
-    merges = pending.filter(kind=WebhookEvent.Kind.MERGE, contact_ids__overlap=list(person.contact_ids))
-    if merged := [id_ for ids in merges.values_list("contact_ids", flat=True) for id_ in ids]:
+    while merged := _merged_by(pending, person) - person.contact_ids:
         person = people.identify(person=person.also(contact_ids=merged))
 
     audit.record(ErasedPerson, "Erased a person", reason=reason)
@@ -56,6 +55,11 @@ def erase(*, person: Person, reason: str = "", now: datetime) -> None:
     contacts.erase(person=person, now=now)
     theirs = pending.filter(contact_ids__overlap=list(person.contact_ids))
     theirs.update(contact_ids=[], due_at=None, lease_token=None)
+
+
+def _merged_by(events: QuerySet[WebhookEvent], person: Person) -> set[str]:
+    merges = events.filter(kind=WebhookEvent.Kind.MERGE, contact_ids__overlap=list(person.contact_ids))
+    return {contact_id for ids in merges.values_list("contact_ids", flat=True) for contact_id in ids}
 
 
 def mentions_of(person: Person) -> re.Pattern[str]:
@@ -82,9 +86,9 @@ def _blank_mentions(person: Person) -> None:
         return mentions.sub(ERASED, value) if isinstance(value, str) else value
 
     names = _spellings(person) | person.contact_ids
-    for model, fields in FREE_TEXT.items():
+    for rows, fields in FREE_TEXT:
         tests = [(f"{field}__icontains", name) for field in fields for name in names]
-        for row in model._base_manager.filter(Q(*tests, _connector=Q.OR)).values("pk", *fields):
+        for row in rows.filter(Q(*tests, _connector=Q.OR)).values("pk", *fields):
             key = row.pop("pk")
             if (blanked := blank(row)) != row:
-                model._base_manager.filter(pk=key).update(**blanked)
+                rows.filter(pk=key).update(**blanked)

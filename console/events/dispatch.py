@@ -14,6 +14,7 @@ from core import leases
 from core.alerts import clear_alert, raise_alert
 from core.backoff import backoff
 from core.group_commit import DATABASE_OUTAGE
+from core.locks import lock
 from core.wake import wake
 from enrichment.services.intake import contacts_created
 from portal import contacts
@@ -31,6 +32,7 @@ STUCK_ALERT = "console:events"
 
 
 def _merge(events: Events, now: datetime) -> None:
+    lock(people.LOCK)  # Before asking who is erased, or an erasure under way would be missed.
     for event in events:
         new_id, *old_ids = event.contact_ids
         if contacts.erased(event.contact_ids):  # Events come in any order, and this is the same person.

@@ -1,5 +1,6 @@
 import re
 from datetime import timedelta
+from itertools import pairwise
 from urllib.parse import urlencode
 
 import pytest
@@ -143,6 +144,18 @@ def test_all_that_the_page_listed_is_erased_even_if_hubspot_then_fails(sandbox, 
         )
 
     assert tables_that_mention(OLD_EMAIL) == set()
+
+
+def test_erasure_follows_a_chain_of_merges_that_are_not_handled_yet(sandbox, work):
+    hooks, ids = sandbox.hubspot.webhooks, [120000000071, 120000000072, 120000000073]
+    sandbox.post("/api/gate", contact_id=ids[0], email=OLD_EMAIL, gate="nurture")
+    for old, new in pairwise(ids):
+        hooks.send([hooks.event("object.merge", str(new), primaryObjectId=new, mergedObjectIds=[old])])
+
+    erasure.erase(person=Person(frozenset({str(ids[-1])})), now=timezone.now())
+    work("console.dispatch_events")
+
+    assert tables_that_mention(OLD_EMAIL, *ids) == set()
 
 
 def test_an_id_in_the_note_on_anothers_suppression_is_blanked(sandbox, administrator):

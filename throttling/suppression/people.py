@@ -70,11 +70,10 @@ def _lines(entry: SuppressionEntry) -> Iterator[Entry]:
 
 
 def _erase_mentions(email: str) -> None:
-    """In files that wait for a go-ahead, in the reports of their bad rows, and in notes on other entries."""
+    """In files that wait for a go-ahead, and in the reports of their bad rows."""
     StagedAddresses.objects.filter(addresses__contains=[email]).update(
         addresses=Func(F("addresses"), Value(email), function="array_remove")
     )
-    SuppressionEntry.objects.filter(list_import=None, note__icontains=email).update(note=_ERASED_TEXT)
     for list_import in SuppressionImport.objects.filter(
         Q(problems__icontains=email) | Q(explanation__icontains=email)
     ):
