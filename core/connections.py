@@ -6,7 +6,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from core import http
+from core import http, paths
 from core.addresses import origin
 from core.credentials import Credentials, TokenRefused, credentials
 from core.fields import Unreadable
@@ -16,6 +16,7 @@ from core.request_templates import RequestTemplate, TemplateError, fill, fill_pa
 from core.response_rules import Outcome, Phase, judge, requested_wait
 from core.secrets import own_secrets, redact
 
+_MESSAGE = "message || error.message || error"
 EXCERPT_LENGTH = 300
 KEY_UNREADABLE = "The key was stored under another SECRET_KEY. Restore that, or enter the key again."
 
@@ -135,7 +136,10 @@ class Client:
             self.limiter.pause(wait)
         elif outcome in (Outcome.OK, Outcome.PENDING, Outcome.NO_MATCH):
             return Answer(outcome, reply)
-        excerpt = " ".join(self.redact(reply.text).split())[:EXCERPT_LENGTH]
+        # These two are quoted on the overview. Any other answer is kept whole, for whoever has to debug it.
+        message = paths.pick(_MESSAGE, reply.body) if outcome in (Outcome.AUTH, Outcome.QUOTA) else None
+        said = f"“{message}”" if isinstance(message, str) else reply.text
+        excerpt = " ".join(self.redact(said).split())[:EXCERPT_LENGTH]
         reason = f"HTTP {reply.status}: {excerpt}" if excerpt else f"HTTP {reply.status}"
         return Answer(outcome, reply, reason, wait or 0, may_have_landed=outcome is Outcome.RETRY)
 

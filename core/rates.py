@@ -83,7 +83,7 @@ def period_in_words(span: timedelta) -> str:
 
 def parse_span(text: str) -> Span:
     """Reads "27d", "90 minutes" or "1h 30m". Raises ValueError naming what is wrong."""
-    typed = _tidy(text)
+    typed = re.sub(r"^an? ", "", _tidy(text))
     parts = list(_PART.finditer(typed))
     if not parts or "".join(part[0] for part in parts) != typed:
         raise ValueError(f"“{text}” is not a duration. Type a number and a unit, such as 30s, 5m, 2h or 7d.")

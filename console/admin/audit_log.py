@@ -75,6 +75,10 @@ class AuditLogAdmin(RecordAdmin):
             return entries
         return entries.exclude(content_type=ContentType.objects.get_for_model(User))
 
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        context["show_history"] = False  # An entry has none of its own.
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def when(self, entry: LogEntry) -> str:
         return date_format(timezone.localtime(entry.timestamp), "DATETIME_FORMAT")
 
@@ -118,7 +122,7 @@ def _describe(entry: LogEntry) -> Iterator[str]:
         old, new = (choices.get(value) or _plain(value) for value in map(str, change))
         if entry.action == LogEntry.Action.UPDATE:
             yield f"{capfirst(label)}: {old} → {new}"
-        elif name != "id":
+        elif name != "id" and old != new:
             yield f"{capfirst(label)}: {new if entry.action == LogEntry.Action.CREATE else old}"
 
 

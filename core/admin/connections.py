@@ -47,6 +47,7 @@ class PresetForm(ConnectionForm):
         super().__init__(*args, **kwargs)
         choices = [(name, preset.label) for name, preset in presets_for(self.section.model).items()]
         self.fields["preset"].choices = choices  # type: ignore[attr-defined]
+        self.fields["key"].help_text = "A short name for workflows to use, such as acme. Not the API key."
         self.fields["secret"].help_text = "Stored encrypted and never shown again."
 
     def clean(self) -> dict[str, Any]:

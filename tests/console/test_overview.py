@@ -5,11 +5,20 @@ from django.utils import timezone
 
 from core.alerts import raise_alert
 from core.models import Heartbeat
+from sandbox import faults
 from tests.console import data
 
 
 def notices(client):
     return client.get("/admin/").context["notices"]
+
+
+def test_a_refused_key_is_explained_without_json(sandbox, configure, administrator):
+    data.configure_everything(configure, sandbox)
+    sandbox.vendor.fail(faults.answer(401, {"error": "Invalid API key"}))
+    data.enrich_contacts(sandbox, sandbox.hubspot.crm.add_contacts(1))
+
+    assert "HTTP 401: “Invalid API key” Its jobs wait." in administrator.get("/admin/").text
 
 
 def test_a_new_installation_points_to_setup(administrator):

@@ -51,7 +51,7 @@ def test_the_comma_in_a_thousand_does_not_split_a_list():
     assert parse_rates("5,000/day,500/hour") == (Rate(500, HOUR), Rate(5000, DAY))
 
 
-@pytest.mark.parametrize("typed", ["90m", "1h30m", "1.5 hours", "1 hour 30 minutes"])
+@pytest.mark.parametrize("typed", ["90m", "1h30m", "1.5 hours", "1 hour 30 minutes", "an hour 30 min"])
 def test_duration_spellings_agree(typed):
     assert parse_span(typed) == timedelta(minutes=90)
 
