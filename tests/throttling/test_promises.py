@@ -59,6 +59,12 @@ class Story:
     def break_hubspot(self, _):
         self.scene.hubspot.fail(self.random.choice(FAULTS), times=self.random.randint(1, 3))
 
+    def poison_an_id(self, _):
+        if held := [each for each in self.enrollments if each.is_blocked]:
+            self.scene.hubspot.completions.refused_ids[self.random.choice(held).executions[0].callback_id] = (
+                500
+            )
+
     def wait(self, _):
         self.scene.wait(seconds=self.random.choice([1, 4, 45, 240, 599, 602, 1300]))
 
@@ -69,11 +75,13 @@ class Story:
             self.change_cap,
             self.pause_or_resume,
             self.break_hubspot,
+            self.poison_an_id,
             self.wait,
         ]
-        for event in self.random.choices(events, weights=[4, 2, 1, 1, 1, 9], k=steps):
+        for event in self.random.choices(events, weights=[4, 2, 1, 1, 1, 1, 9], k=steps):
             event(self.random.choice(KEYS))
         self.scene.hubspot.recover()
+        self.scene.hubspot.completions.refused_ids.clear()
         self.scene.hubspot.engine.courier.lost_answers = 0
         for minutes in [11, 11, 11, 11, 120, 120, 120]:
             self.scene.wait(minutes=minutes)

@@ -39,7 +39,7 @@ class Batch:
     chances: list[datetime] = field(default_factory=list)  # When there may be more to send.
     is_unsorted: bool = False  # More holds must be moved before any is sent.
     size: int = BATCH_SIZE  # The most that it may hold.
-    is_full: bool = False
+    is_full: bool = False  # Someone whose turn it is did not fit.
 
     def make_room(self, strike_count: int) -> bool:
         """Whether a contact with that many strikes fits. If so, the call stays small enough for them."""
@@ -77,7 +77,7 @@ def settle(batch: Batch, sent: Sent, *, earns_strike: bool) -> None:
     # A repeated call or an erasure may have taken a row back meanwhile; its slot then stays as it is.
     held = leases.still_held(Arrival, [*batch.grants, *batch.refusals])
     ours = set(held.values_list("callback_id", flat=True))
-    done = ours & told
+    done, refused = ours & told, ours & sent.refused
     _confirm([each for each in batch.grants if each.callback_id in done], now=now)
     Arrival.objects.filter(pk__any=[each.pk for each in batch.refusals if each.callback_id in done]).update(
         finished_at=now, due_at=None, lease_token=None
@@ -91,10 +91,8 @@ def settle(batch: Batch, sent: Sent, *, earns_strike: bool) -> None:
     if earns_strike:
         strikes.strike(unsure, reason=sent.reason, now=now)
     transitions.update(batch.before[callback_id] for callback_id in ours - told)
-    if refused := [
-        batch.before[each.callback_id] for each in batch.grants if each.callback_id in ours & sent.refused
-    ]:
-        _report_refused(refused, sent.reason)
+    if grants := [batch.before[each.callback_id] for each in batch.grants if each.callback_id in refused]:
+        _report_refused(grants, sent.reason)
 
 
 def _grant_turns(batch: Batch) -> None:

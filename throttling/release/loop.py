@@ -129,10 +129,11 @@ class _Run:
 
     def _collect(self, *, timeout: float | None) -> None:
         for call in wait(self._in_flight, timeout, FIRST_COMPLETED).done:
-            sent, earns_strike = call.result()
-            batches.settle(self._in_flight.pop(call), sent, earns_strike=earns_strike)
+            batch, (sent, earns_strike) = self._in_flight.pop(call), call.result()
+            batches.settle(batch, sent, earns_strike=earns_strike)
             self.told += len(sent.accepted | sent.refused)
-            self._width = min(self._width + 1, MOST_IN_FLIGHT)
+            if batch.size == completions.BATCH_SIZE:  # Or a later call would overtake the next suspect one.
+                self._width = min(self._width + 1, MOST_IN_FLIGHT)
             if sent.unknown or sent.not_sent:
                 logger.warning("Some held contacts will be completed again. %s", sent.reason)
                 self._width, self._next_call = 1, time.monotonic() + TICK_SECONDS
