@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import DurationField, ExpressionWrapper, Value
+from django.db.models.functions import Random
 from django.utils import timezone
 from msgspec.structs import replace
 
@@ -23,6 +25,7 @@ logger = logging.getLogger(__name__)
 State = Execution.State
 LEASE = completions.LONGEST_SEND + timedelta(seconds=10)
 SLICE_SECONDS = 15
+RETRY_SCATTER = timedelta(seconds=15)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +48,13 @@ def record(
     lock(f"executions:{kind}")
     calls = [_scoped(call, kind) for call in calls]
     by_id = {call.callback_id: call for call in calls}
-    known = list(Execution.objects.filter(callback_id__in=by_id))
-    answers: dict[str, Answer] = {execution.callback_id: _answer_again(execution) for execution in known}
-    if blocked_again := [execution.pk for execution in known if execution.state == State.WAITING]:
-        Execution.objects.filter(pk__in=blocked_again).update(answered_at=now)
-    new = [call for call in by_id.values() if call.callback_id not in answers]
+    known = set(Execution.objects.filter(callback_id__in=by_id).values_list("callback_id", flat=True))
+    new = [call for call in by_id.values() if call.callback_id not in known]
+    decisions = decide(new) if new else []
+    # Only now: whoever calls `finish` also locks the subject first, and its executions second.
+    answers = _answer_again(known, now=now) if known else {}
     rows = []
-    for call, decision in zip(new, decide(new) if new else [], strict=True):
+    for call, decision in zip(new, decisions, strict=True):
         deadline = now + decision.wait if decision.wait and call.can_block else None
         answers[call.callback_id] = Block(deadline) if deadline else decision.outputs
         rows.append(
@@ -69,9 +72,12 @@ def record(
     return [answers[call.callback_id] for call in calls]
 
 
+@transaction.atomic(savepoint=False)
 def finish(*, outputs: Mapping[str, Mapping[str, str]], now: datetime) -> int:
     """Complete the actions that wait for these subjects, given as subject: outputs. Returns how many."""
-    waiting = Execution.objects.filter(state=State.WAITING, subject__in=outputs)
+    waiting = (
+        Execution.objects.filter(state=State.WAITING, subject__in=outputs).select_for_update().order_by("pk")
+    )
     rows = [
         {
             "id": pk,
@@ -120,16 +126,22 @@ def _scoped(call: Call, kind: str) -> Call:
     return call if call.can_block else replace(call, callback_id=f"{call.callback_id}/{kind}/{call.key}")
 
 
-def _answer_again(execution: Execution) -> Answer:
-    if execution.state == State.WAITING and execution.due_at:
-        return Block(execution.due_at)
-    return execution.outputs
+def _answer_again(callback_ids: set[str], *, now: datetime) -> dict[str, Answer]:
+    repeated = Execution.objects.filter(callback_id__in=callback_ids)
+    answers: dict[str, Answer] = {
+        row.callback_id: Block(row.due_at) if row.state == State.WAITING and row.due_at else row.outputs
+        for row in repeated.select_for_update().order_by("pk")
+    }
+    repeated.filter(state=State.WAITING).update(answered_at=now)
+    return answers
 
 
 def _settle(due: list[Execution], sent: completions.Sent, *, now: datetime) -> None:
     ours = leases.still_held(Execution, due)
     ours.filter(callback_id__in=sent.accepted).update(state=State.COMPLETED, due_at=None, lease_token=None)
     ours.filter(callback_id__in=sent.refused).update(state=State.REFUSED, due_at=None, lease_token=None)
-    ours.update(due_at=now + timedelta(seconds=sent.wait), lease_token=None)
+    # Scattered, so that an id which makes every call fail does not keep the same company.
+    scatter = ExpressionWrapper(Random() * Value(RETRY_SCATTER), DurationField())
+    ours.update(due_at=now + timedelta(seconds=sent.wait) + scatter, lease_token=None)
     for callback_id in sent.refused:
         logger.warning("A completion was refused. %s", sent.reason, extra={"execution_id": callback_id})

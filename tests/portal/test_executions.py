@@ -1,5 +1,6 @@
 import pytest
 import time_machine
+from django.db import connection
 from django.utils import timezone
 
 from portal import executions
@@ -90,3 +91,19 @@ def test_a_completion_is_sent_again_after_a_fault(sandbox, waiting, work, clock,
     work("portal.complete_due")
 
     assert [enrollment.outputs for enrollment in waiting] == [DONE] * 5
+
+
+def test_an_id_that_fails_every_call_does_not_take_its_batch_with_it(
+    sandbox, waiting, work, clock, monkeypatch
+):
+    monkeypatch.setattr(executions.time, "sleep", clock.shift)
+    sandbox.hubspot.completions.refused_ids = {waiting[2].executions[0].callback_id: 500}
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT setseed(0)")
+    finish()
+
+    for _ in range(24):
+        clock.shift(5)
+        work("portal.complete_due")
+
+    assert [enrollment.is_finished for enrollment in waiting] == [True, True, False, True, True]
