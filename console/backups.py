@@ -77,7 +77,7 @@ def _run_client(program: str, *arguments: str) -> None:
     # In the environment, where other users cannot read it as they can a command line.
     password = {"PGPASSWORD": parameters.pop("password")} if "password" in parameters else {}
     address = make_conninfo(
-        **{name: value for name, value in parameters.items() if isinstance(value, str | int)}
+        **{name: str(value) for name, value in parameters.items() if isinstance(value, str | int)}
     )
     path = find_postgres(program, version=str(connection.pg_version // 10_000))  # type: ignore[attr-defined]
     result = subprocess.run(

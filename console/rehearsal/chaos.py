@@ -17,7 +17,13 @@ from sandbox import Sandbox
 
 STACK = {"web": 2, "web_processes": 1, "workers": 3}
 # The work that arrives just before each fault, so that the fault finds Spillway busy.
-WAVE = {BlowOut: 150, PacedCampaign: 60, LeadBurst: 40, KeylessLeads: 40, EventImport: 300}
+WAVE: dict[Callable[[Sandbox], Scenario], int] = {
+    BlowOut: 150,
+    PacedCampaign: 60,
+    LeadBurst: 40,
+    KeylessLeads: 40,
+    EventImport: 300,
+}
 # Bounds the backlog, so that recovery is not timed by how long a cap takes to let it through.
 MOST_WAVES_BEHIND = 6
 RECOVERY = LEASE + timedelta(minutes=1)

@@ -40,7 +40,7 @@ def apply_tables(**tables: Any) -> None:
 
 def configure(scenarios: Iterable[Scenario]) -> None:
     """Apply the scenarios' configuration as an operator would."""
-    tables = defaultdict(list)
+    tables: defaultdict[str, list[Any]] = defaultdict(list)
     for scenario in scenarios:
         for name, entries in scenario.configuration().items():
             tables[name] += entries

@@ -12,7 +12,8 @@ from console.stack.supervisor import PROJECT_ROOT
 
 CHECKS = ("ruff check", "ruff format --check", "lint-imports", "mypy")
 # Each of pytest's processes has servers of its own. A file's tests stay together, as they share fixtures.
-ON_EVERY_CORE = ["--numprocesses=logical", "--maxprocesses=8", "--dist=loadfile"]
+# By default the files with the fewest tests would run last, and those are the slow, end-to-end ones.
+ON_EVERY_CORE = ["--numprocesses=logical", "--maxprocesses=8", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
 class Command(BaseCommand):
