@@ -10,6 +10,7 @@ from console.stack import environment
 from console.stack.errors import StackError
 from console.stack.home import current_home
 from console.stack.signals import interrupt_on_termination
+from core import wake
 
 NEED_NO_SERVER = {"check", "help", "test", "version", "--version"}
 
@@ -20,6 +21,7 @@ def main() -> None:
     try:
         with _environment_for(sys.argv[1:] or ["help"]):
             execute_from_command_line(sys.argv)
+            wake.send_waiting()  # Now, since a private Redis may stop with this block.
     except StackError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

@@ -55,7 +55,8 @@ class _Publisher:
 
 
 _publisher = _Publisher()
-atexit.register(_publisher.flush)
+send_waiting = _publisher.flush
+atexit.register(send_waiting)
 
 
 def wake(task: str, **arguments: int | str) -> None:
