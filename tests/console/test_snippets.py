@@ -45,6 +45,7 @@ def run(action, language, *, url, key, contact_id=1, **inputs):
     }
     done = subprocess.run([*command, code + call, json.dumps(event)], env=env, capture_output=True, text=True)
     assert "SyntaxError" not in done.stderr
+    assert f"Bearer {key}" not in done.stdout + done.stderr
     return RAISED if done.returncode else json.loads(done.stdout.splitlines()[-1])["outputFields"]
 
 

@@ -35,8 +35,11 @@ exports.main = async (event) => {
     return { outputFields: isComplete ? data : REFUSED };
   } catch (error) {
     const status = error.response?.status;
-    // HubSpot runs the action again later when one of these is rethrown.
-    if (status === 429 || status >= 500) throw error;
+    if (status === 429 || status >= 500) {
+      // HubSpot runs the action again later when this is rethrown. The request holds the key: keep it out of logs.
+      for (const part of [error, error.response]) part.config = part.request = undefined;
+      throw error;
+    }
     console.error(`Spillway did not answer: ${error.message}`, error.response?.data ?? "");
     return { outputFields: REFUSED };
   }

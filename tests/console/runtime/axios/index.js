@@ -11,6 +11,6 @@ exports.post = async (url, body, { headers, timeout }) => {
   try {
     response.data = JSON.parse(response.data);
   } catch {}
-  if (!answer.ok) throw Object.assign(new Error(`Status ${answer.status}`), { response });
+  if (!answer.ok) throw Object.assign(new Error(`Status ${answer.status}`), { response, config: { headers } });
   return response;
 };
