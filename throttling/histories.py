@@ -12,9 +12,14 @@ from throttling.rules.contacts import Send, Step
 from throttling.rules.enrollments import Visit, same_enrollment
 from throttling.rules.turnstile import Turnstile
 
+# OFFSET 0 keeps it to one look-up for each person. A blast outruns PostgreSQL's statistics, and it
+# would read every send, believing them to be few.
 _SENDS = """
-SELECT callback_id, contact_id, email, sent_at, workflow_id, action_id, gate_id FROM throttling_arrival
-WHERE sent_at > %(since)s AND (contact_id = ANY(%(ids)s) OR email = ANY(%(emails)s))
+SELECT send.* FROM unnest(%(ids)s::text[], %(emails)s::text[]) AS asked (contact_id, email),
+LATERAL (
+    SELECT callback_id, contact_id, email, sent_at, workflow_id, action_id, gate_id FROM throttling_arrival
+    WHERE sent_at > %(since)s AND (contact_id = asked.contact_id OR email = asked.email) OFFSET 0
+) AS send
 UNION ALL
 SELECT event_id, '', email, at, NULL, NULL, NULL FROM throttling_hubspotsend
 WHERE arrival_id IS NULL AND at > %(since)s AND email = ANY(%(emails)s)

@@ -13,17 +13,22 @@ from throttling import ledger, transitions
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.release import moves
-from throttling.rules.outcomes import Reason, State
+from throttling.rules.outcomes import HELD, Reason, State
 from throttling.services import RELEASE_TASK
 
 TASK = "throttling.run_triage"
 TRIAL_SIZE = 100
 MOST_CONTACTS = 250_000
 
+# Any hold can be discarded. Only quarantine needs a release: the rest go when they may.
+_ACTS_ON: dict[str, tuple[State, ...]] = {
+    Triage.Action.DISCARD: HELD,
+    Triage.Action.RELEASE: (State.QUARANTINED,),
+}
+
 
 def eligible(arrivals: ArrivalQuerySet, action: str) -> ArrivalQuerySet:
-    """Any hold can be discarded. Only quarantine needs a release: the rest go when they may."""
-    return arrivals.held() if action == Triage.Action.DISCARD else arrivals.quarantined()
+    return arrivals.unanswered().filter(state__in=_ACTS_ON[action])
 
 
 def preview(
@@ -83,7 +88,11 @@ def _step(triage: Triage) -> bool:
     if triage.state != Triage.State.RUNNING or triage.position >= triage.total:
         return False
     ids = triage.arrival_ids[triage.position : triage.position + moves.CHUNK]
-    arrivals = eligible(Arrival.objects.filter(pk__any=ids), triage.action)
+    # By key alone: given a state too, PostgreSQL reads every hold of a fresh blow-out for each chunk.
+    states = Arrival.objects.filter(pk__any=ids).values_list("pk", "state")
+    arrivals = Arrival.objects.filter(
+        pk__any=[pk for pk, state in states if state in _ACTS_ON[triage.action]]
+    )
     if triage.action == Triage.Action.DISCARD:
         changed = transitions.refuse_held(
             arrivals, reason=Reason.DISCARDED, now=timezone.now(), triage=triage
