@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from celery import current_app
 
 from benchmarks import rig
-from benchmarks.results import TIMES, Row, expect
+from benchmarks.results import TIMES, Row, duration, expect
 from console.rehearsal.stage import apply_tables, log_file
 from console.stack.roles import WORKER_THREADS
 from console.stack.waiting import wait_until
@@ -29,6 +29,7 @@ class Outcome:
     allowance_used: float
     throttled: float  # The share of vendor calls that got 429.
     hubspot_calls: float  # For each contact.
+    action_p99: float  # Seconds. The peer takes no actions.
 
     @property
     def of_the_limit(self) -> str:
@@ -47,13 +48,20 @@ def at_a_limit(scale: rig.Scale) -> Iterator[Row]:
     count = max(scale(CONTACTS_AT_THE_LIMIT), 3 * LIMIT)
     for workers in (1, 4):
         ours, theirs = (_measure(each, count, workers=workers, limit=LIMIT) for each in (_product, _peer))
+        on_workers = f"{workers} worker{'s' * (workers > 1)}"
         yield Row(
-            f"{count:,} contacts at {LIMIT} calls a second, {workers} worker{'s' * (workers > 1)}",
+            f"{count:,} contacts at {LIMIT} calls a second, {on_workers}",
             ours.of_the_limit,
             theirs.of_the_limit,
             ours.allowance_used / theirs.allowance_used,
             "95%, no 429",
             is_met=ours.allowance_used >= 0.95 and not ours.throttled,
+        )
+        yield Row(
+            f"The action in that burst, over 64 connections, {on_workers}",
+            f"p99 {duration(ours.action_p99)}",
+            target="p99 under 100 ms",
+            is_met=ours.action_p99 < 0.1,
         )
 
 
@@ -92,6 +100,7 @@ def _measure(
             allowance_used=rig.allowance_used([paid.at for paid in vendor.purchases], count=LIMIT, seconds=1),
             throttled=vendor.throttled / len(vendor.requests),
             hubspot_calls=len(hubspot.requests) / count,
+            action_p99=hubspot.engine.courier.percentile(0.99) if contender is _product else 0,
         )
 
 
