@@ -3,6 +3,8 @@ from enrichment.forms import VendorForm
 from enrichment.models import Vendor
 from enrichment.services import health
 
+REQUEST_FIELDS = ("requires", "submit", "honours_idempotency_key", "job_id", "poll", "callback", "result")
+
 VENDORS = ConnectionSection(
     name="vendor",
     model=Vendor,
@@ -20,13 +22,7 @@ VENDORS = ConnectionSection(
         "monthly_budget",
         "credits_per_job",
         "no_match_is_free",
-        "requires",
-        "submit",
-        "honours_idempotency_key",
-        "job_id",
-        "poll",
-        "callback",
-        "result",
+        *REQUEST_FIELDS,
     ],
     after_save=lambda vendor: health.try_new_settings(vendor=vendor),
 )

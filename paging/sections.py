@@ -6,6 +6,18 @@ from paging.forms import SourceForm, check_match_is_mapped
 from paging.models import Source
 from paging.services.schedules import sync_schedule
 
+REQUEST_FIELDS = (
+    "request",
+    "records",
+    "record_id",
+    "keep",
+    "paging",
+    "max_pages",
+    "since_format",
+    "lookback",
+    "initial_since",
+)
+
 
 def _after_save(source: Source) -> None:
     try:
@@ -23,15 +35,7 @@ SOURCES = ConnectionSection(
         *CONNECTION_FIELDS,
         "schedule",
         "variables",
-        "request",
-        "records",
-        "record_id",
-        "keep",
-        "paging",
-        "max_pages",
-        "since_format",
-        "lookback",
-        "initial_since",
+        *REQUEST_FIELDS,
         "object_type",
         "id_property",
         "associate",

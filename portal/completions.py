@@ -1,12 +1,13 @@
 """Tells HubSpot that blocked actions may go on."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from core.limiter import Permit
 from portal.client import LONGEST_CALL, Api, HubSpot, Rejected, Unavailable
+from portal.crm.reading import halves
 
 BATCH_SIZE = 100
 # A completion that overtakes our BLOCK answer on its way to HubSpot may be lost.
@@ -34,7 +35,8 @@ def send(hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: 
     A `permit` from `hubspot.limiter.reserve` starts the call at once. For more speed, run several batches
     on a CallPool.
     """
-    sent, batches = Sent(), [list(outputs)]
+    sent = Sent()
+    batches: list[Sequence[str]] = [list(outputs)]
     stop_at = time.monotonic() + SPLIT_SECONDS
     while batches and not sent.wait and time.monotonic() < stop_at:
         batch = batches.pop()
@@ -55,7 +57,7 @@ def send(hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: 
             if len(batch) == 1:
                 sent.refused.update(batch)
             else:
-                batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+                batches += reversed(halves(batch))  # The first half is popped first.
         except Unavailable as outage:
             was_in_rejected_batch = len(batch) < len(outputs)
             (sent.unknown if outage.may_have_landed or was_in_rejected_batch else sent.not_sent).update(batch)

@@ -14,7 +14,7 @@ from enrichment.admin.forms import TestForm
 from enrichment.forms import VendorForm
 from enrichment.models import Job, Pause, Vendor, VendorMapping
 from enrichment.models.jobs import LIVE
-from enrichment.sections import VENDORS
+from enrichment.sections import REQUEST_FIELDS, VENDORS
 from enrichment.services import health, intake
 
 HEALTH = {
@@ -52,18 +52,7 @@ class VendorAdmin(ConnectionAdmin):
             "Requests and results",
             {
                 "classes": ["collapse"],
-                "fields": [
-                    "mode",
-                    "poll_interval",
-                    "deadline",
-                    "requires",
-                    "submit",
-                    "honours_idempotency_key",
-                    "job_id",
-                    "poll",
-                    "callback",
-                    "result",
-                ],
+                "fields": ["mode", "poll_interval", "deadline", *REQUEST_FIELDS],
             },
         ),
         ConnectionAdmin.ADVANCED,

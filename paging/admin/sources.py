@@ -19,7 +19,7 @@ from paging.admin.rows import as_refusal
 from paging.admin.runs import STATE_LABELS
 from paging.forms import SourceForm, check_match_is_mapped
 from paging.models import Run, Source, SourceMapping
-from paging.sections import SOURCES
+from paging.sections import REQUEST_FIELDS, SOURCES
 from paging.services import runs, schedules
 from paging.services.preview import preview
 
@@ -78,17 +78,7 @@ class SourceAdmin(ConnectionAdmin):
             "Request and paging",
             {
                 "classes": ["collapse"],
-                "fields": [
-                    "request",
-                    "records",
-                    "record_id",
-                    "keep",
-                    "paging",
-                    "max_pages",
-                    "since_format",
-                    "lookback",
-                    "initial_since",
-                ],
+                "fields": [*REQUEST_FIELDS],
             },
         ),
         ConnectionAdmin.ADVANCED,
