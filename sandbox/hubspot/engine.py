@@ -6,8 +6,8 @@ It fails open, as HubSpot does: after a refusal or an expired block the record m
 import itertools
 import time
 from collections import Counter
-from collections.abc import Iterable
-from datetime import timedelta
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ import msgspec
 
 from sandbox.connection import Answer
 from sandbox.courier import Courier, Delivery, Parcel
-from sandbox.hubspot import steps
+from sandbox.hubspot import steps, timing
 from sandbox.hubspot.app import App
 from sandbox.hubspot.crm import CONTACTS, Crm, Values
 from sandbox.hubspot.enrollments import Enrollment, Execution, State
@@ -25,7 +25,6 @@ from sandbox.wire import Json
 
 RETRY_FOR = timedelta(days=3).total_seconds()
 DEFAULT_BLOCK = timedelta(weeks=1)
-SECONDS_IN = {"MINUTES": 60, "HOURS": 3600, "DAYS": 86400}
 REQUESTED_PROPERTIES = (
     "email firstname lastname company hs_email_optout hs_email_hard_bounce_reason_enum "
     "hs_email_bad_address hs_email_quarantined"
@@ -33,7 +32,7 @@ REQUESTED_PROPERTIES = (
 
 
 class Engine:
-    def __init__(self, app: App, crm: Crm, mail: Mail) -> None:
+    def __init__(self, app: App, crm: Crm, mail: Mail, local_now: Callable[[], datetime]) -> None:
         self.courier = Courier(app.world, connections=64, patience=30)
         self.enrollments: list[Enrollment] = []
         self.executions: dict[str, Execution] = {}
@@ -51,6 +50,7 @@ class Engine:
         self._world = app.world
         self._crm = crm
         self._mail = mail
+        self._local_now = local_now
 
     def enroll(self, workflow: Workflow, object_ids: Iterable[str]) -> list[Enrollment]:
         """Enroll those that HubSpot would. In process, their first calls are made at once."""
@@ -103,12 +103,14 @@ class Engine:
             if type_id == "STATIC_BRANCH":
                 action_id = _next_id(_chosen_branch(enrollment, action))
             elif type_id == steps.DELAY:
-                seconds = float(action["fields"]["delta"]) * SECONDS_IN[action["fields"]["time_unit"]]
-                resume = partial(self._advance, enrollment, action_id)
-                self._world.call_at(time.time() + seconds, resume)
+                ends = timing.end_of_delay(action["fields"], self._local_now())
+                self._world.call_at(ends.timestamp(), partial(self._advance, enrollment, action_id))
                 return
             elif not workflow.is_enabled:
                 self.skipped.append((enrollment, type_id))
+            elif moved_to := self._moved_to(workflow):
+                self._world.call_at(moved_to, partial(self._advance, enrollment, action["actionId"]))
+                return
             elif type_id in steps.ACTION_PATHS:
                 self._execute(enrollment, action)
                 return
@@ -116,6 +118,13 @@ class Engine:
                 self._send_email(enrollment)
         enrollment.is_finished = True
         workflow.active.discard(enrollment.object_id)
+
+    def _moved_to(self, workflow: Workflow) -> float | None:
+        """When an action that is reached outside the workflow's hours runs instead."""
+        now = self._local_now()
+        if (opens := timing.next_opening(workflow.flow, now)) == now:
+            return None
+        return (opens + timing.MOVED_WITHIN * self._world.random.random()).timestamp()
 
     def _properties(self, enrollment: Enrollment) -> Values:
         kind = self._crm.types[enrollment.workflow.flow["objectTypeId"]]

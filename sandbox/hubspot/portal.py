@@ -51,7 +51,7 @@ class HubSpot(Service):
         self.lists = Lists(self, self.crm)
         self.mail = Mail(self, self.app, self.crm)
         self.workflows = Workflows(self)
-        self.engine = Engine(self.app, self.crm, self.mail)
+        self.engine = Engine(self.app, self.crm, self.mail, self._local_now)
         self.completions = Completions(self, self.engine)
         PropertiesApi(self, self.crm)
         AssociationsApi(self, self.crm)

@@ -42,8 +42,9 @@ def send_email(content_id: str = "200000000001") -> Step:
     return action(SEND_EMAIL, content_id=content_id)
 
 
-def delay(minutes: float) -> Step:
-    return action(DELAY, delta=str(minutes), time_unit="MINUTES")
+def delay(minutes: float, **until: Any) -> Step:
+    """`until` takes `time_of_day` and `days_of_week`."""
+    return action(DELAY, delta=str(minutes), time_unit="MINUTES", **until)
 
 
 def custom_code(source: str) -> Step:

@@ -10,7 +10,7 @@ from django.urls import reverse
 from core.fields import RateField, SpanField
 from core.models import Singleton
 from core.rates import Rate, format_span
-from sentinel.rules.audit import FIXES, Risk
+from sentinel.rules.audit import FIXES, UNPROTECTED, Risk
 from sentinel.rules.polling import Unknown
 from sentinel.rules.thresholds import DEFAULT_THRESHOLD, LONGEST_WINDOW, OnBreach
 
@@ -113,6 +113,7 @@ class Finding(models.Model):
     workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="findings", db_index=False)
     risk = models.PositiveSmallIntegerField(choices=Risk)
     steps = ArrayField(models.TextField())
+    particulars = models.TextField(blank=True)
     found_at = models.DateTimeField("found")
 
     class Meta:
@@ -125,11 +126,11 @@ class Finding(models.Model):
 
     @property
     def is_severe(self) -> bool:
-        return self.risk == Risk.UNGATED_EMAIL
+        return self.risk in UNPROTECTED
 
     @property
     def fix(self) -> str:
-        return FIXES[Risk(self.risk)]
+        return f"{FIXES[Risk(self.risk)]} {self.particulars}".strip()
 
 
 class SentinelPolicy(Singleton):

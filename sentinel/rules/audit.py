@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 
 from django.db import models
 
 from sentinel.rules.flows import Action, Flow
+from sentinel.rules.hours import dates_to_come, widest_opening
 
 # Past this, a gate's answer says little about the moment of the send: its slot in the cap has
 # moved on, and the contact may have unsubscribed.
@@ -17,15 +18,33 @@ class Risk(models.IntegerChoices):
     """In order, worst first."""
 
     UNGATED_EMAIL = 1, "An email can be sent without a gate's permission"
-    RE_ENROLLMENT = 2, "Re-enrollment is on and the workflow sends email"
-    LONG_DELAY = 3, "A long delay lies between the gate and the email"
-    REPEATED_CALLS = 4, "Custom code calls another service and re-enrollment is on"
+    SHARED_PASS = 2, "An email follows another with no gate between them, so it is not counted"
+    WORKFLOW_HOURS = 3, "The workflow's own hours can send a whole night's emails at once"
+    BLOCKED_DATES = 4, "The workflow's blocked dates can send a whole day's emails at once"
+    RE_ENROLLMENT = 5, "Re-enrollment is on and the workflow sends email"
+    LONG_DELAY = 6, "A long delay lies between the gate and the email"
+    REPEATED_CALLS = 7, "Custom code calls another service and re-enrollment is on"
 
+
+# With one of these, an email goes out that no gate has counted.
+UNPROTECTED = (Risk.UNGATED_EMAIL, Risk.SHARED_PASS)
 
 FIXES = {
     Risk.UNGATED_EMAIL: (
         "Add Spillway's send gate before the email, then a branch on its output “proceed”. "
         "Send only on the “true” branch, and let every other branch end."
+    ),
+    Risk.SHARED_PASS: (
+        "One pass of a gate permits one email. Add the send gate and its branch on “proceed” "
+        "before each further email."
+    ),
+    Risk.WORKFLOW_HOURS: (
+        "HubSpot moves every email that a gate lets go outside those hours to the next opening. "
+        "Give the gate its own send hours, which keep the cap, and let the workflow run at any time."
+    ),
+    Risk.BLOCKED_DATES: (
+        "HubSpot moves every email that a gate lets go on such a date to the next open day. "
+        "Remove the dates from the workflow, and pause the gate on those days instead."
     ),
     Risk.RE_ENROLLMENT: (
         "Turn re-enrollment off in the workflow's trigger. If it is needed, narrow the trigger "
@@ -47,26 +66,42 @@ class Audit:
     sends_email: bool
     has_gate: bool
     risks: dict[Risk, list[str]]  # With the ids of the steps concerned.
+    particulars: dict[Risk, str]  # What a fix needs to say about this workflow.
+
+    @property
+    def unprotected_by(self) -> Risk | None:
+        return next((risk for risk in UNPROTECTED if risk in self.risks), None)
 
     @property
     def is_protected(self) -> bool:
-        return self.has_gate and Risk.UNGATED_EMAIL not in self.risks
+        return self.has_gate and not self.unprotected_by
 
 
-def audit_flow(flow: Flow) -> Audit:
+def audit_flow(flow: Flow, *, today: date) -> Audit:
     """Judge the steps that a contact can reach. Steps that nothing leads to are harmless."""
     graph = _Graph(flow)
     reachable = list(graph.reachable(with_permission=True))
     gates = [step for step in reachable if step.is_gate]
     emails = [step for step in reachable if step.sends_email]
+    ungated = {step.action_id: step for step in graph.reachable(with_permission=False) if step.sends_email}
+    gated = [step for step in emails if step.action_id not in ungated]
+    opening = widest_opening(flow.time_windows or [])
+    blocked = dates_to_come(flow.blocked_dates or [], today=today)
     found = {
-        Risk.UNGATED_EMAIL: [step for step in graph.reachable(with_permission=False) if step.sends_email],
+        Risk.UNGATED_EMAIL: list(ungated.values()),
+        Risk.SHARED_PASS: [step for step in graph.emails_after(emails) if step.action_id not in ungated],
+        Risk.WORKFLOW_HOURS: [] if opening.is_always else gated,
+        Risk.BLOCKED_DATES: gated if blocked else [],
         Risk.RE_ENROLLMENT: emails if flow.re_enrolls else [],
         Risk.LONG_DELAY: [step for gate in gates for step in graph.emails_long_after(gate)],
         Risk.REPEATED_CALLS: [step for step in reachable if step.calls_out and flow.re_enrolls],
     }
     risks = {risk: _ids(steps) for risk, steps in found.items() if steps}
-    return Audit(sends_email=bool(emails), has_gate=bool(gates), risks=risks)
+    particulars = {
+        Risk.WORKFLOW_HOURS: f"Send hours that fit: {opening}, in the HubSpot account's time zone.",
+        Risk.BLOCKED_DATES: f"Blocked: {', '.join(blocked)}.",
+    }
+    return Audit(sends_email=bool(emails), has_gate=bool(gates), risks=risks, particulars=particulars)
 
 
 def _ids(steps: list[Action]) -> list[str]:
@@ -96,6 +131,24 @@ class _Graph:
                 yield step
                 unvisited += [to for to, gate in self.exits(step) if with_permission or not gate]
 
+    def emails_after(self, emails: list[Action]) -> Iterator[Action]:
+        """Yield the emails that can follow one of these with no new permission in between."""
+        # A second branch on an answer that an email has spent permits nothing, so each step is
+        # paired with the last gate passed since the email.
+        unvisited: list[tuple[Action, str | None]] = [(step, None) for step in emails]
+        visited = set()
+        while unvisited:
+            step, passed = unvisited.pop()
+            if step.action_id in self.gates:
+                passed = step.action_id
+            for to, asked in self.exits(step):
+                if (asked is None or asked != passed) and (to.action_id, passed) not in visited:
+                    visited.add((to.action_id, passed))
+                    if to.sends_email:
+                        yield to
+                    else:
+                        unvisited.append((to, passed))
+
     def emails_long_after(self, gate: Action) -> Iterator[Action]:
         """Yield the emails for which the last permission can be an old one from this gate."""
         # A step is visited again only after a longer wait, and waits are capped: loops end.
@@ -107,8 +160,10 @@ class _Graph:
             if longest.get((step.action_id, permitted), timedelta.min) >= waited:
                 continue
             longest[step.action_id, permitted] = waited
-            if step.sends_email and permitted and waited > LONG_DELAY:
-                yield step
+            if step.sends_email and permitted:
+                if waited > LONG_DELAY:
+                    yield step
+                continue  # The permission is spent.
             waited = min(waited + step.delay(at_most=cap), cap)
             unvisited += [
                 (to, permitted or asked is not None, waited)

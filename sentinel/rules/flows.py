@@ -12,6 +12,7 @@ RawFlow = Mapping[str, Any]
 SEND_EMAIL = "0-4"
 DELAY = "0-1"
 WAITS_OF_UNKNOWN_LENGTH = frozenset({"0-29", "0-35"})  # Until an event, until a date.
+DELAY_FIELDS = frozenset({"delta", "time_unit"})
 APP_ACTION_PREFIX = "1-"
 SECONDS_PER_UNIT = {"SECONDS": 1, "MINUTES": 60, "HOURS": 3_600, "DAYS": 86_400, "WEEKS": 604_800}
 
@@ -81,6 +82,11 @@ class Action(_Part):
             return at_most
         if self.action_type_id != DELAY:
             return timedelta(0)
+        # Another field may prolong the wait, such as to a time of day or a weekday.
+        if any(
+            value not in (None, "", [], {}) for key, value in self.fields.items() if key not in DELAY_FIELDS
+        ):
+            return at_most
         try:
             seconds = int(self.fields["delta"]) * SECONDS_PER_UNIT[self.fields["time_unit"]]
         except (KeyError, TypeError, ValueError):
@@ -100,6 +106,32 @@ class Action(_Part):
                 yield edge.next_action_id, permitted_by
 
 
+class TimeOfDay(_Part):
+    hour: int = 0
+    minute: int = 0
+
+
+class TimeWindow(_Part):
+    day: str = ""
+    start_time: TimeOfDay | None = None
+    end_time: TimeOfDay | None = None
+
+    @property
+    def opens(self) -> int:
+        """In minutes since midnight, as is `closes`."""
+        return self.start_time.hour * 60 + self.start_time.minute if self.start_time else 0
+
+    @property
+    def closes(self) -> int:
+        return (self.end_time and self.end_time.hour * 60 + self.end_time.minute) or 24 * 60
+
+
+class BlockedDate(_Part):
+    day_of_month: int = 0
+    month: str = ""
+    year: int | None = None
+
+
 class Flow(_Part):
     id: str | int
     name: str | None = None
@@ -109,6 +141,8 @@ class Flow(_Part):
     start_action_id: str | None = None
     actions: list[Action] = []
     enrollment_criteria: dict[str, Any] | None = None
+    time_windows: list[TimeWindow] | None = None
+    blocked_dates: list[BlockedDate] | None = None
 
     @property
     def key(self) -> str:

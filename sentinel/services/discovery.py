@@ -12,7 +12,7 @@ from core.alerts import clear_alert, raise_alert
 from portal.client import HubSpot, HubSpotError, Lane, Rejected
 from sentinel import hubspot as api
 from sentinel.models import Finding, SentinelPolicy, WatchedWorkflow
-from sentinel.rules.audit import FIXES, Risk, audit_flow
+from sentinel.rules.audit import FIXES, audit_flow
 from sentinel.rules.flows import Flow, parse_flow
 from sentinel.selectors.workflows import in_hubspot, list_url
 
@@ -149,7 +149,9 @@ def _mark(workflow_id: str, access: str, *, now: datetime) -> None:
 
 @transaction.atomic
 def _store_audit(flow: Flow, *, now: datetime) -> None:
-    audit, workflow = audit_flow(flow), WatchedWorkflow.objects.get(pk=flow.key)
+    # Yesterday's date by UTC can still be today's in the account's time zone.
+    audit = audit_flow(flow, today=now.date() - timedelta(days=1))
+    workflow = WatchedWorkflow.objects.get(pk=flow.key)
     WatchedWorkflow.objects.filter(pk=flow.key).update(
         access=Access.READABLE,
         checked_at=now,
@@ -165,20 +167,26 @@ def _store_audit(flow: Flow, *, now: datetime) -> None:
     workflow.findings.exclude(risk__in=audit.risks).delete()
     Finding.objects.bulk_create(
         [
-            Finding(workflow=workflow, risk=risk, steps=steps, found_at=now)
+            Finding(
+                workflow=workflow,
+                risk=risk,
+                steps=steps,
+                particulars=audit.particulars.get(risk, ""),
+                found_at=now,
+            )
             for risk, steps in audit.risks.items()
         ],
         update_conflicts=True,
         unique_fields=["workflow", "risk"],
-        update_fields=["steps"],
+        update_fields=["steps", "particulars"],
     )
-    if Risk.UNGATED_EMAIL not in audit.risks:
+    if not (risk := audit.unprotected_by):
         clear_alert(cause=_unprotected_cause(flow.key))
-    elif workflow.is_protected:
+    elif workflow.is_protected and workflow.revision:  # Blank when the rules changed, not the workflow.
         raise_alert(
             cause=_unprotected_cause(flow.key),
             title=f"An edit left a workflow unprotected: {workflow}",
-            detail=f"{Risk.UNGATED_EMAIL.label}. {FIXES[Risk.UNGATED_EMAIL]}",
+            detail=f"{risk.label}. {FIXES[risk]}",
             link=workflow.get_absolute_url(),
         )
 

@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,11 +8,24 @@ from console.setup.actions import ACTIONS
 from console.setup.snippets import snippets_for
 from sentinel.rules.audit import Risk, audit_flow
 from sentinel.rules.flows import parse_flow, settings_changed, turned_off
+from sentinel.rules.hours import WEEKDAYS
 from tests.sentinel.flows import PROTECTED, branch, code, delay, edge, email, flow, gate, step
 
 
+def audit(*actions, re_enroll=False, **settings):
+    return audit_flow(parse_flow(flow(*actions, re_enroll=re_enroll) | settings), today=date(2027, 1, 4))
+
+
 def risks(*actions, **options):
-    return audit_flow(parse_flow(flow(*actions, **options))).risks
+    return audit(*actions, **options).risks
+
+
+def wait(id, to, **until):
+    return step(id, to, actionTypeId="0-1", fields={"delta": "0", "time_unit": "DAYS", **until})
+
+
+def window(day, opens, closes):
+    return {"day": day, "startTime": {"hour": opens, "minute": 0}, "endTime": {"hour": closes, "minute": 0}}
 
 
 @pytest.mark.parametrize(
@@ -56,15 +71,84 @@ def test_email_reachable_without_permission_is_reported(actions):
     "rest",
     [
         (delay(3, 4, 40), delay(4, 9, 40)),
-        (email(3, 4), delay(4, 9, 4320)),
+        (wait(3, 9, time_of_day={"hour": 0, "minute": 0}),),
+        (wait(3, 9, days_of_week=["MONDAY"]),),
+        (wait(3, 9, novel=0),),
         (step(3, 9, actionTypeId="0-35"),),
         (delay(3, 9, "soon"),),
         (delay(3, 4, 4320), gate(4, 9)),
     ],
-    ids=["delays add up", "second email", "until a date", "unreadable delay", "second gate not branched on"],
+    ids=[
+        "delays add up",
+        "until a time",
+        "until a weekday",
+        "unknown field",
+        "until a date",
+        "unreadable delay",
+        "second gate not branched on",
+    ],
 )
 def test_long_delay_after_the_gate_is_reported(rest):
     assert risks(*PROTECTED[:2], *rest, email(9)) == {Risk.LONG_DELAY: ["9"]}
+
+
+def test_delay_whose_other_fields_are_empty_is_as_long_as_it_says():
+    assert risks(*PROTECTED[:2], wait(3, 9, days_of_week=[], time_of_day=None), email(9)) == {}
+
+
+@pytest.mark.parametrize(
+    ("rest", "uncounted"),
+    [
+        ((email(3, 4), email(4, 5), email(5)), ["4", "5"]),
+        ((email(3, 4), delay(4, 5, 4320), email(5)), ["5"]),
+        ((email(3, 4), delay(4, 3, 5)), ["3"]),
+        ((email(3, 4), branch(4, on=1, true=5), email(5)), ["5"]),
+        ((email(3, 4), gate(4, 5), email(5)), ["5"]),
+        ((email(3, 4), gate(4, 5), branch(5, on=1, true=6), email(6)), ["6"]),
+    ],
+    ids=["in a row", "days later", "loop", "same answer", "no second branch", "branch on the first gate"],
+)
+def test_one_pass_of_a_gate_permits_one_email(rest, uncounted):
+    found = audit(*PROTECTED[:2], *rest)
+
+    assert (found.risks, found.is_protected) == ({Risk.SHARED_PASS: uncounted}, False)
+
+
+def test_emails_on_separate_arms_and_a_loop_through_the_gate_each_have_a_pass():
+    split = step(3, type="AB_TEST_BRANCH", testBranches=[{"connection": edge(4)}, {"connection": edge(5)}])
+
+    assert risks(*PROTECTED[:2], split, email(4), email(5, 1)) == {}
+
+
+@pytest.mark.parametrize(
+    ("windows", "offered"),
+    [
+        ([window("TUESDAY", 9, 17), window("MONDAY", 9, 17)], "Mon, Tue, 09:00-17:00,"),
+        ([window("MONDAY", 8, 18), window("FRIDAY", 9, 16)], "Mon, Fri, 09:00-16:00,"),
+        ([{"day": "SUNDAY"}], ": Sun, in"),
+    ],
+)
+def test_workflow_hours_are_reported_with_send_hours_that_fit_inside_them(windows, offered):
+    found = audit(*PROTECTED, timeWindows=windows)
+
+    assert found.risks == {Risk.WORKFLOW_HOURS: ["3"]}
+    assert offered in found.particulars[Risk.WORKFLOW_HOURS]
+
+
+def test_hours_that_never_close_and_dates_that_are_past_are_harmless():
+    always = [window(day, 0, 0) for day in WEEKDAYS]
+    past = [{"dayOfMonth": 3, "month": "JANUARY", "year": 2027}]
+
+    assert risks(*PROTECTED, timeWindows=always, blockedDates=past) == {}
+
+
+def test_blocked_dates_to_come_are_named():
+    dates = [{"dayOfMonth": 4, "month": "JANUARY", "year": 2027}, {"dayOfMonth": 1, "month": "JANUARY"}]
+
+    found = audit(*PROTECTED, blockedDates=dates)
+
+    assert found.risks == {Risk.BLOCKED_DATES: ["3"]}
+    assert found.particulars[Risk.BLOCKED_DATES] == "Blocked: 4 January 2027, 1 January every year."
 
 
 def test_re_enrollment_makes_email_and_outside_calls_risky():
