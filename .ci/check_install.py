@@ -15,10 +15,10 @@ from pathlib import Path
 
 import httpx
 
-from console.stack.environment import forget_outside_world
-from console.stack.ports import LOOPBACK, free_port
-from console.stack.processes import wait_until_healthy
-from console.stack.signals import interrupt_on_termination
+from runtime.environment import forget_outside_world
+from runtime.ports import LOOPBACK, free_port
+from runtime.processes import wait_until_healthy
+from runtime.signals import interrupt_on_termination
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 

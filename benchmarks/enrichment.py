@@ -8,9 +8,9 @@ from celery import current_app
 
 from benchmarks import rig
 from benchmarks.results import TIMES, Row, duration, expect
-from console.rehearsal.stage import apply_tables, log_file
-from console.stack.roles import WORKER_THREADS
-from console.stack.waiting import wait_until
+from rehearsal.stage import apply_tables, log_file
+from runtime.command_lines import WORKER_THREADS
+from runtime.waiting import wait_until
 from sandbox import Sandbox
 from sandbox.hubspot import enrich
 

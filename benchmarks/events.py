@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks import rig
 from benchmarks.results import Row, duration, expect
-from console.stack.waiting import wait_until
+from runtime.waiting import wait_until
 from sandbox.hubspot import send_email
 from sandbox.hubspot.webhooks import BATCH_SIZE
 from sentinel.early_warning import workflows_at_risk

@@ -11,9 +11,9 @@ import psutil
 
 from benchmarks import history, rig
 from benchmarks.results import Row, duration, expect
-from console.rehearsal.stage import configuration_file, log_file
-from console.stack.ports import LOOPBACK, free_port
-from console.stack.processes import wait_until_healthy
+from rehearsal.stage import configuration_file, log_file
+from runtime.ports import LOOPBACK, free_port
+from runtime.processes import wait_until_healthy
 from sandbox.hubspot import gate, send_email
 
 IDLE_SECONDS = 60  # Every sweep but the hourly pruning comes round in this time.

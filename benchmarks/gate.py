@@ -11,12 +11,12 @@ from django.db import connection
 
 from benchmarks import history, rig
 from benchmarks.results import TIMES, Row, duration, expect
-from console.rehearsal.stage import apply_tables
-from console.stack.home import current_home
-from console.stack.ports import LOOPBACK, free_port, is_listening
-from console.stack.postgres import Postgres
-from console.stack.supervisor import PROJECT_ROOT
-from console.stack.waiting import wait_until
+from rehearsal.stage import apply_tables
+from runtime.home import current_home
+from runtime.ports import LOOPBACK, free_port, is_listening
+from runtime.postgres import Postgres
+from runtime.supervisor import PROJECT_ROOT
+from runtime.waiting import wait_until
 from sandbox import Sandbox
 from sandbox.courier import Courier
 from sandbox.hubspot import gate, send_email
@@ -172,7 +172,7 @@ def _conventional(scale: rig.Scale, *, cap: int, counter: str) -> Iterator[str]:
         gates = [(GATE, cap), (WARM_UP, CAP)]
         cursor.executemany("INSERT INTO conventional_gate (key, hourly_cap) VALUES (%s, %s)", gates)
         cursor.execute(
-            "INSERT INTO conventional_suppression (email) SELECT address FROM throttling_suppressionentry"
+            "INSERT INTO conventional_suppression (email) SELECT address FROM suppression_suppressionentry"
         )
         cursor.execute("ANALYZE conventional_suppression")
     gunicorn = [

@@ -7,7 +7,8 @@ from typing import Any
 from django.db import connection, models
 
 from enrichment.models import Job, Vendor
-from throttling.models import Arrival, Gate, SuppressionEntry
+from suppression.models import SuppressionEntry
+from throttling.models import Arrival, Gate
 
 DOMAIN = "larkfield-freight.com"
 GATES = [{"key": "nurture"}, *({"key": f"campaign-{n}"} for n in range(1, 20))]

@@ -11,10 +11,10 @@ from django.core.management import call_command
 
 from benchmarks import rig
 from benchmarks.results import TIMES, Row, duration, expect
-from console.rehearsal.stage import apply_tables
-from console.stack.home import current_home
-from console.stack.supervisor import PROJECT_ROOT
-from console.stack.waiting import wait_until
+from rehearsal.stage import apply_tables
+from runtime.home import current_home
+from runtime.supervisor import PROJECT_ROOT
+from runtime.waiting import wait_until
 from sandbox import Sandbox
 from sandbox.hubspot import run_import
 

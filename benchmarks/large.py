@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from benchmarks import gate, history, rig, waits
 from benchmarks.results import Row, duration, expect
 from benchmarks.visitor import Page, Visitor, logged_in
-from console.rehearsal.stage import apply_tables
+from rehearsal.stage import apply_tables
 
 EXECUTIONS = 5_000_000
 JOBS = 1_000_000

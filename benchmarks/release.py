@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from benchmarks import gate, rig
 from benchmarks.results import Row, duration, expect
-from console.rehearsal.stage import apply_tables
-from console.stack.waiting import wait_until
 from portal.client import Lane
 from portal.completions import BATCH_SIZE, BLOCK_GRACE
+from rehearsal.stage import apply_tables
+from runtime.waiting import wait_until
 from sentinel.models import Incident
 from sentinel.services import incidents
 from throttling import triage

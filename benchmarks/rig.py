@@ -12,10 +12,10 @@ from celery import current_app
 from django.core.management import call_command
 
 from console.health import request_heartbeats
-from console.rehearsal.stage import log_file
-from console.stack.processes import Stack, wait_until_healthy
-from console.stack.supervisor import PROJECT_ROOT, Supervisor
-from core.limiter import redis
+from core.connections.limiter import redis
+from rehearsal.stage import log_file
+from runtime.processes import Stack, wait_until_healthy
+from runtime.supervisor import PROJECT_ROOT, Supervisor
 from sandbox import Sandbox
 
 SPILLWAY = [sys.executable, str(PROJECT_ROOT / "manage.py")]

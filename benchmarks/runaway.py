@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from benchmarks import rig
 from benchmarks.results import Row, duration, expect
-from console.rehearsal.scenarios import BlowOut, EventImport, LeadBurst
-from console.rehearsal.stage import apply_tables, configure
-from console.stack.waiting import wait_until
+from rehearsal.scenarios import BlowOut, EventImport, LeadBurst
+from rehearsal.stage import apply_tables, configure
+from runtime.waiting import wait_until
 from sandbox.hubspot import send_email
 from sentinel.models import SentinelPolicy, WatchedWorkflow
 

@@ -20,8 +20,8 @@ from benchmarks import (
     runaway,
     waits,
 )
-from console.rehearsal.stage import log_file
-from console.stack.supervisor import PROJECT_ROOT
+from rehearsal.stage import log_file
+from runtime.supervisor import PROJECT_ROOT
 
 PAGE = PROJECT_ROOT / "docs/performance.md"
 SMALLEST_SCALE = 0.01

@@ -10,11 +10,13 @@ from benchmarks import history, rig
 from benchmarks.results import Row, duration, expect
 from benchmarks.visitor import Visitor, logged_in
 from console import retention
-from console.rehearsal.stage import apply_tables
-from console.stack.home import current_home
-from console.stack.waiting import wait_until
-from throttling.models import Arrival, FeedCursor, Gate, SuppressionEntry, Triage
-from throttling.suppression import sync
+from portal.models import FeedCursor
+from rehearsal.stage import apply_tables
+from runtime.home import current_home
+from runtime.waiting import wait_until
+from suppression.models import SuppressionEntry
+from suppression.services import sync
+from throttling.models import Arrival, Gate, Triage
 
 FILE_ROWS = (1_000, 1_000_000)
 UNSUBSCRIBES = (1_000, 200_000)

@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager
 
 from django.core.management import execute_from_command_line
 
-from console.stack import environment
-from console.stack.errors import StackError
-from console.stack.home import current_home
-from console.stack.signals import interrupt_on_termination
-from core import wake
+from core.work import wake
+from runtime import environment
+from runtime.errors import StackError
+from runtime.home import current_home
+from runtime.signals import interrupt_on_termination
 
 NEED_NO_SERVER = {"check", "help", "test", "version", "--version"}
 

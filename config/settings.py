@@ -79,10 +79,14 @@ INSTALLED_APPS = [
     "django_celery_beat",
     "core",
     "portal",
-    "sentinel",
+    # The features, in the order in which pages show them. See `core.features`.
     "throttling",
+    "suppression",
+    "sentinel",
     "enrichment",
     "paging",
+    "runtime",
+    "rehearsal",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -11,14 +11,14 @@ import tomli_w
 from django.db import transaction
 
 from core import audit
-from core.locks import lock
-from core.sections import ConfigurationError, Section, check_keys
+from core.configuration.sections import ConfigurationError, Section, check_keys
+from core.db.locks import lock
 from enrichment import sections as enrichment
 from paging import sections as paging
 from portal import sections as portal
 from sentinel import sections as sentinel
+from suppression import sections as suppression
 from throttling import sections as throttling
-from throttling.suppression import sections as suppression
 
 MAX_BYTES = 1024 * 1024
 

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from console import people
 from console.models import WebhookEvent
 from core import audit
-from core.locks import lock
+from core.db.locks import lock
 from core.models import Alert
 from enrichment.models import Vendor
 from paging.models import Run
@@ -20,7 +20,8 @@ from portal import contacts
 from portal.contacts import Person
 from portal.models import ErasedPerson
 from sentinel.models import Campaign, IncidentEvent
-from throttling.models import SuppressionEntry, SuppressionImport, Triage
+from suppression.models import SuppressionEntry, SuppressionImport
+from throttling.models import Triage
 
 ERASED = "[erased]"
 # Text that can mention anyone, because people type it or it quotes another system.

@@ -10,15 +10,15 @@ from django.utils import timezone
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from console.stack.roles import QUEUES
-from core.group_commit import DATABASE_OUTAGE
-from core.limiter import redis
+from core.connections.limiter import redis
+from core.db.group_commit import DATABASE_OUTAGE
 from core.models import Heartbeat
+from core.work.queues import Queue
 
 # Beat sends a heartbeat down each queue every 20 s. A restart may cost two or three of them.
 STALE_AFTER = timedelta(seconds=90)
 
-PARTS = ["database", "redis", "beat", *(f"worker:{queue}" for queue in QUEUES)]
+PARTS = ["database", "redis", "beat", *(f"worker:{queue}" for queue in Queue)]
 WHAT_WAITS = {
     "urgent": "Held contacts are not being released, and no alerts go out.",
     "bulk": "Enrichment, imports and the suppression sync are waiting.",
@@ -47,13 +47,13 @@ def problems(*, now: datetime | None = None) -> list[Problem]:
 
 
 def last_heartbeats() -> dict[str, datetime]:
-    return dict(Heartbeat.objects.filter(name__in=QUEUES).values_list("name", "seen_at"))
+    return dict(Heartbeat.objects.filter(name__in=list(Queue)).values_list("name", "seen_at"))
 
 
 def request_heartbeats() -> None:
     """Beat's first one comes a whole period after it starts, and a new stack would look ill until then."""
     with suppress(KombuError, RedisError):  # `problems` will say so.
-        for queue in QUEUES:
+        for queue in Queue:
             current_app.send_task(
                 "core.heartbeat", kwargs={"name": queue}, queue=queue, expires=STALE_AFTER.seconds
             )
@@ -63,7 +63,7 @@ def _stale_processes(heartbeats: dict[str, datetime], *, now: datetime) -> list[
     fresh = {queue for queue, seen_at in heartbeats.items() if now - seen_at <= STALE_AFTER}
     stale = [
         Problem(f"worker:{queue}", f"The {queue} worker shows no sign of life. {WHAT_WAITS[queue]}")
-        for queue in QUEUES
+        for queue in Queue
         if queue not in fresh
     ]
     if fresh:

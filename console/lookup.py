@@ -4,7 +4,7 @@ import re
 from email.utils import parseaddr
 from urllib.parse import urlsplit
 
-from core.emails import MAX_EMAIL_LENGTH, normalize_email
+from core.text.emails import MAX_EMAIL_LENGTH, normalize_email
 from portal.client import HubSpot, Lane
 from portal.contacts import Person
 from portal.crm.reading import read

@@ -24,8 +24,8 @@ SECTIONS = {
         Page("Arrivals", "move_to_inbox", "throttling.Arrival"),
         Page("Triage", "call_split", "admin:throttling_triage"),
         Page("Send counters", "bar_chart", "throttling.SendCounter"),
-        Page("Suppression list", "unsubscribe", "throttling.SuppressionEntry"),
-        Page("Suppression files", "upload_file", "throttling.SuppressionImport"),
+        Page("Suppression list", "unsubscribe", "suppression.SuppressionEntry"),
+        Page("Suppression files", "upload_file", "suppression.SuppressionImport"),
     ],
     "Workflows": [
         Page("Watched workflows", "account_tree", "sentinel.WatchedWorkflow"),
@@ -45,7 +45,7 @@ SECTIONS = {
     "Settings": [
         Page("Account", "hub", "portal.Account"),
         Page("Sending rules", "tune", "throttling.SendingPolicy"),
-        Page("Suppression rules", "rule", "throttling.SuppressionPolicy"),
+        Page("Suppression rules", "rule", "suppression.SuppressionPolicy"),
         Page("Workflow rules", "shield", "sentinel.SentinelPolicy"),
         Page("Alerts", "notifications", "core.Alert"),
         Page("Audit log", "history", "auditlog.LogEntry"),

@@ -10,8 +10,8 @@ from django.urls import reverse
 import enrichment.overview
 import paging.overview
 import sentinel.overview
+import suppression.overview
 import throttling.overview
-import throttling.suppression.overview
 from console import health
 from core.models import Alert
 from core.reports import Chart, Figure, Level, Notice
@@ -19,7 +19,7 @@ from portal.client import is_connected
 from throttling.models import Gate
 
 SECTIONS: dict[str, tuple[ModuleType, ...]] = {
-    "Sending": (throttling.overview, throttling.suppression.overview),
+    "Sending": (throttling.overview, suppression.overview),
     "Workflows": (sentinel.overview,),
     "Enrichment": (enrichment.overview,),
     "Imports": (paging.overview,),

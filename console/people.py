@@ -8,14 +8,14 @@ from django.db import transaction
 
 import enrichment.people
 import paging.people
+import suppression.people
 import throttling.people
-import throttling.suppression.people
-from core.locks import lock
+from core.db.locks import lock
 from core.reports import Entry
 from portal import contacts
 from portal.contacts import Person
 
-FEATURES = (throttling.people, throttling.suppression.people, enrichment.people, paging.people)
+FEATURES = (throttling.people, suppression.people, enrichment.people, paging.people)
 # Merges and erasures each rewrite several features' rows, so they take turns.
 LOCK = "people"
 

@@ -10,15 +10,16 @@ import enrichment.retention
 import paging.retention
 import portal.retention
 import sentinel.retention
+import suppression.retention
 import throttling.retention
-import throttling.suppression.retention
 from console.models import WebhookEvent
-from core import bulk, leases
+from core.db import bulk
+from core.work import leases
 from portal.models import Account
 
 FEATURES = (
     throttling.retention,
-    throttling.suppression.retention,
+    suppression.retention,
     enrichment.retention,
     paging.retention,
     sentinel.retention,

@@ -7,7 +7,7 @@ from django.contrib.auth.management import create_permissions
 from django.contrib.auth.models import Group, Permission, User
 from django.db import models
 
-FEATURE_APPS = {"throttling", "sentinel", "enrichment", "paging"}
+FEATURE_APPS = {"throttling", "suppression", "sentinel", "enrichment", "paging"}
 PRODUCT_APPS = FEATURE_APPS | {"core", "portal", "console", "auditlog"}
 SIGN_IN_APPS = {"auth", "axes"}
 # These say where contact data and credentials are sent, so an Operator may only look at them.

@@ -2,7 +2,7 @@ from django.apps import AppConfig
 from django.db.models import Field
 from django.db.models.signals import pre_save
 
-from core.lookups import AnyOf
+from core.db.lookups import AnyOf
 
 
 class CoreConfig(AppConfig):

@@ -1,12 +1,12 @@
 from celery import shared_task
 
-from core import alert_delivery
+from core.alerts import delivery
 from core.models import Heartbeat
 
 
 @shared_task(name="core.deliver_alerts")
 def deliver_alerts() -> None:
-    alert_delivery.deliver_due()
+    delivery.deliver_due()
 
 
 @shared_task(name="core.heartbeat")

@@ -6,8 +6,8 @@ from django import forms
 from django.forms.models import construct_instance
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from core.forms import ConnectionForm
-from core.request_templates import placeholders
+from core.configuration.forms import ConnectionForm
+from core.connections.request_templates import placeholders
 from enrichment.models import Mode, Vendor
 from enrichment.models.vendors import OWN_PLACEHOLDERS
 

@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q
 
-from core import bulk
+from core.db import bulk
 from enrichment.models import Backfill, Job, State, Usage
 
 # However short the retention, the monthly budget needs all of this month.

@@ -1,4 +1,4 @@
-from core.sections import CONNECTION_FIELDS, ConnectionSection
+from core.configuration.sections import CONNECTION_FIELDS, ConnectionSection
 from enrichment.forms import VendorForm
 from enrichment.models import Vendor
 from enrichment.services import health

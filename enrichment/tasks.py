@@ -1,7 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
-from core.wake import wake
+from core.work.wake import wake
 from enrichment.services import backfills, driver, reading, writing
 from enrichment.services.sweep import find_work
 

@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from msgspec.structs import replace
 
-from core.group_commit import GroupCommit
+from core.db.group_commit import GroupCommit
 from enrichment.services import actions, callbacks
 from enrichment.services.callbacks import Callback, Receipt
 from portal.callers import Unauthorized

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from core.forms import ConnectionForm, PairsField
-from core.validation import as_validation_error
+from core.configuration.forms import ConnectionForm, PairsField
+from core.configuration.validation import as_validation_error
 from paging.rules import objects, schedules, variables
 
 

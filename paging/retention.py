@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from core import bulk
+from core.db import bulk
 from paging.models import Row, Run
 
 

@@ -1,7 +1,7 @@
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from core.sections import CONNECTION_FIELDS, ConfigurationError, ConnectionSection
+from core.configuration.sections import CONNECTION_FIELDS, ConfigurationError, ConnectionSection
 from paging.forms import SourceForm, check_match_is_mapped
 from paging.models import Source
 from paging.services.schedules import sync_schedule

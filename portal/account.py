@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from zoneinfo import available_timezones
 
-from core.alerts import clear_alert
+from core.alerts.kinds import clear_alert
 from portal.client import TOKEN_ALERT, Api, HubSpot, Lane, is_connected
 from portal.models import Account
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from django.conf import settings
 from django.http import HttpRequest
 
-from core.alerts import clear_alert, raise_alert
-from core.group_commit import DATABASE_OUTAGE
+from core.alerts.kinds import clear_alert, raise_alert
+from core.db.group_commit import DATABASE_OUTAGE
 from core.models import Heartbeat
 from portal import signatures
 from portal.models import Account

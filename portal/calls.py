@@ -8,8 +8,8 @@ from uuid import uuid4
 
 import msgspec
 
-from core.emails import MAX_EMAIL_LENGTH, normalize_email
-from core.values import normalize_key
+from core.text.emails import MAX_EMAIL_LENGTH, normalize_email
+from core.text.values import normalize_key
 
 MAX_KEY_LENGTH = 100
 MAX_ID_LENGTH = 200

@@ -13,10 +13,10 @@ from django.core.cache import cache
 from django.utils import timezone
 from redis import RedisError
 
-from core import http, paths
-from core.alerts import raise_alert
-from core.limiter import Limiter, Permit
-from core.response_rules import requested_wait
+from core.alerts.kinds import raise_alert
+from core.connections import http, paths
+from core.connections.limiter import Limiter, Permit
+from core.connections.response_rules import requested_wait
 from core.secrets import own_secrets, redact
 from portal.models import Account
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from core.limiter import Permit
+from core.connections.limiter import Permit
 from portal.client import LONGEST_CALL, Api, HubSpot, Rejected, Unavailable
 from portal.crm.reading import halves
 

@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from django.db.models import Q, TextField, Value
 from django.db.models.functions import Concat
 
-from core import bulk
+from core.db import bulk
 from portal.models import ContactMerge, ErasedPerson, Execution
 
 

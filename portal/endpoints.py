@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 
-from core.group_commit import DATABASE_OUTAGE
+from core.db.group_commit import DATABASE_OUTAGE
 from portal import callers
 from portal.calls import Answer, BadRequest, Block, Call, read_action, read_flat
 

@@ -12,9 +12,10 @@ from django.db.models.functions import Random
 from django.utils import timezone
 from msgspec.structs import replace
 
-from core import bulk, leases
-from core.locks import lock
-from core.wake import wake
+from core.db import bulk
+from core.db.locks import lock
+from core.work import leases
+from core.work.wake import wake
 from portal import completions
 from portal.calls import Answer, Block, Call
 from portal.client import HubSpot, Lane, is_connected

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 from django.db import models
 
-from core.fields import RateField, SpanField
+from core.configuration.fields import RateField, SpanField
 from core.models import LeasedWork, Singleton
 
 
@@ -102,3 +102,21 @@ class ErasedPerson(models.Model):
 
     def __str__(self) -> str:
         return self.digest
+
+
+class FeedCursor(models.Model):
+    """How far one of HubSpot's feeds has been read. A window is read from its end back to its start."""
+
+    feed = models.TextField(primary_key=True)
+    synced_until = models.DateTimeField(null=True)  # Null until the whole history has been read.
+    window_start = models.DateTimeField(null=True)
+    window_end = models.DateTimeField(null=True)
+    read_back_to = models.DateTimeField(null=True)
+    rests_until = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.feed

@@ -9,8 +9,8 @@ from typing import Any
 from django.core.cache import cache
 from redis import RedisError
 
-from core.mappings import Mapped
-from core.values import parse_moment, parse_number
+from core.connections.mappings import Mapped
+from core.text.values import parse_moment, parse_number
 from portal.client import Api, HubSpot, Rejected
 
 GROUP = {"name": "spillway", "label": "Spillway"}

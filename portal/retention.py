@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from core import bulk
+from core.db import bulk
 from core.models import Alert
 from portal.models import Execution
 

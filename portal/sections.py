@@ -1,4 +1,4 @@
-from core.sections import Section
+from core.configuration.sections import Section
 from portal.models import Account
 
 SECTIONS = [Section(name="account", model=Account, fields=["api_limit", "retention"])]

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from core.rates import span_in_words
+from core.text.rates import span_in_words
 from sentinel.models import Incident, Meter, WatchedWorkflow
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit, crossing

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from core.rates import span_in_words
+from core.text.rates import span_in_words
 from sentinel.models import Meter, SentinelPolicy, WatchedWorkflow
 from sentinel.rules.thresholds import Limit
 from sentinel.selectors.workflows import list_url, name_some

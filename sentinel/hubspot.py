@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 
-from core.paths import pick
+from core.connections.paths import pick
 from portal.client import Api, HubSpot, HubSpotError, Rejected
 from portal.models import Account
 from sentinel.rules.flows import Flow, RawFlow, parse_flow

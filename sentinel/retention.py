@@ -3,7 +3,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from core import bulk
+from core.db import bulk
 from sentinel.models import Campaign, MinuteCount, PolledRise, Tick, TurnOff
 from sentinel.rules.thresholds import LONGEST_WINDOW
 

@@ -1,4 +1,4 @@
-from core.sections import Section
+from core.configuration.sections import Section
 from sentinel.models import SentinelPolicy, WatchedWorkflow
 
 SECTIONS = [

@@ -11,6 +11,8 @@ from django.utils import timezone
 from portal import contacts
 from portal.calls import Answer, BadRequest, Call
 from sentinel.counting import Enrollment, count_enrollments
+from suppression.rules.reasons import ERASED
+from suppression.selectors import Recipient, suppressed_reasons
 from throttling import configuration, ledger, services, transitions
 from throttling.configuration import Configuration
 from throttling.histories import Sends, Visits
@@ -18,8 +20,6 @@ from throttling.models import Arrival, Gate
 from throttling.rules.enrollments import Visit
 from throttling.rules.outcomes import ASK_AGAIN, Reason, State
 from throttling.rules.turnstile import ALLOWED, Decision
-from throttling.suppression.rules import ERASED
-from throttling.suppression.selectors import Recipient, suppressed_reasons
 
 
 @dataclass(slots=True)

@@ -10,4 +10,3 @@ class ThrottlingConfig(AppConfig):
 
         auditlog.register(self.get_model("Gate"))
         auditlog.register(self.get_model("SendingPolicy"))
-        auditlog.register(self.get_model("SuppressionPolicy"))

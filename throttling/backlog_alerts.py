@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Min
 from django.urls import reverse
 
-from core.alerts import clear_alert, raise_alert
+from core.alerts.kinds import clear_alert, raise_alert
 from core.models import Alert
 from throttling import selectors
 from throttling.models import Arrival

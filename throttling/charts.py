@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from django.urls import reverse
 from django.utils import timezone
 
-from core.rates import Rate
 from core.reports import Chart
+from core.text.rates import Rate
 from throttling import selectors
 from throttling.models import Gate
 

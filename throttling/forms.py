@@ -9,9 +9,9 @@ from django import forms
 from django.core.exceptions import ValidationError
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from core.forms import ChangeForm
-from core.validation import as_validation_error
-from core.values import normalize_key
+from core.configuration.forms import ChangeForm
+from core.configuration.validation import as_validation_error
+from core.text.values import normalize_key
 from throttling.models import Gate
 from throttling.rules.hours import WEEKDAYS, parse_opening
 

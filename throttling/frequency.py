@@ -8,9 +8,9 @@ from typing import NamedTuple
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 
-from core import bulk
-from core.emails import normalize_email
-from core.locks import lock
+from core.db import bulk
+from core.db.locks import lock
+from core.text.emails import normalize_email
 from portal import contacts
 from throttling.models import Arrival, HubSpotSend, SendingPolicy
 from throttling.rules.matching import MATCH_WITHIN, Grant, match_sends
@@ -24,7 +24,7 @@ WITH outside AS (
     WHERE first_sent_at IS NOT NULL AND sent_at > %(since)s
     UNION ALL
     SELECT event_id, coalesce(
-        (SELECT contact_id FROM throttling_mergedaddress WHERE address = outside.email LIMIT 1),
+        (SELECT contact_id FROM suppression_mergedaddress WHERE address = outside.email LIMIT 1),
         (SELECT contact_id FROM throttling_arrival WHERE email = outside.email ORDER BY id DESC LIMIT 1)
     ), email FROM outside
 )

@@ -25,7 +25,7 @@ SELECT event_id, '', email, at, NULL, NULL, NULL FROM throttling_hubspotsend
 WHERE arrival_id IS NULL AND at > %(since)s AND email = ANY(%(emails)s)
 UNION ALL
 SELECT event_id, contact_id, '', at, NULL, NULL, NULL
-FROM throttling_mergedaddress JOIN throttling_hubspotsend ON email = address COLLATE "default"
+FROM suppression_mergedaddress JOIN throttling_hubspotsend ON email = address COLLATE "default"
 WHERE arrival_id IS NULL AND at > %(since)s AND contact_id = ANY(%(ids)s)
 """
 

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from django.db import connection
 
-from core.locks import lock
+from core.db.locks import lock
 from throttling.configuration import Configuration
 from throttling.rules.caps import Gauge
 from throttling.rules.turnstile import AccountLimits, Turnstile

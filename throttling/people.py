@@ -9,14 +9,14 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 
 from core.reports import Entry
-from core.wake import wake
+from core.work.wake import wake
 from portal.contacts import Person
 from sentinel.selectors.workflows import names_of
+from suppression.rules.reasons import ERASED
 from throttling import ledger, transitions, wording
 from throttling.models import Arrival, HubSpotSend, SendingPolicy
 from throttling.rules.outcomes import OUTCOMES, Reason, State
 from throttling.services import RELEASE_TASK
-from throttling.suppression.rules import ERASED
 
 MOST_ENTRIES = 100
 

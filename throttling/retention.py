@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from core import bulk
+from core.db import bulk
 from throttling.models import Arrival, Gate, HubSpotSend, Reading, SendCounter, SendingPolicy, Triage
 from throttling.rules.matching import MATCH_WITHIN
 

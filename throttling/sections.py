@@ -1,4 +1,4 @@
-from core.sections import Section
+from core.configuration.sections import Section
 from throttling.forms import CapsForm, GateForm
 from throttling.models import Gate, SendingPolicy
 from throttling.services import settings_saved

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from django.db import transaction
 from django.utils import timezone
 
-from core import audit, bulk
-from core.alerts import clear_alert, raise_alert
-from core.wake import wake
+from core import audit
+from core.alerts.kinds import clear_alert, raise_alert
+from core.db import bulk
+from core.work.wake import wake
 from throttling import ledger
 from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.rules.outcomes import Reason, State

@@ -3,9 +3,6 @@ from django.utils import timezone
 
 from throttling import backlog_alerts, triage
 from throttling.release import loop
-from throttling.suppression import tasks as suppression_tasks
-
-__all__ = ["suppression_tasks"]
 
 
 @shared_task(name="throttling.release_holds")

@@ -7,7 +7,7 @@ from operator import attrgetter
 from django.db.models import DateTimeField, F, Value
 from django.db.models.functions import Greatest
 
-from core import bulk
+from core.db import bulk
 from portal.calls import Answer, Block
 from portal.completions import BLOCK_GRACE
 from throttling.histories import Sends

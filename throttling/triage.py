@@ -7,7 +7,7 @@ from django.db.models import F, Max
 from django.utils import timezone
 
 from core import audit
-from core.wake import wake
+from core.work.wake import wake
 from sentinel.models import Incident
 from throttling import ledger, transitions
 from throttling.models import Arrival, Triage

@@ -1,4 +1,4 @@
-from core.group_commit import GroupCommit
+from core.db.group_commit import GroupCommit
 from portal.calls import Answer, BadRequest, Call
 from portal.endpoints import api_call, workflow_action
 from throttling.admission import admit

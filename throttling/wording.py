@@ -7,7 +7,7 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.utils.formats import date_format
 
-from core.rates import Rate, format_span
+from core.text.rates import Rate, format_span
 from throttling import selectors
 from throttling.models import Arrival, SendingPolicy
 from throttling.rules.outcomes import NOT_ACCEPTED, Reason, State

@@ -20,7 +20,7 @@ from unfold.widgets import UnfoldAdminRadioSelectWidget
 from console.accounts import administrators, assign_role
 from console.roles import Role, role_of
 from core.admin import ConsoleAdmin, operation
-from core.forms import ChangeForm
+from core.configuration.forms import ChangeForm
 
 admin.site.unregister([Group, User])
 

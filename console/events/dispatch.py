@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from console import erasure, people
 from console.models import WebhookEvent
-from core import leases
-from core.alerts import clear_alert, raise_alert
-from core.backoff import backoff
-from core.group_commit import DATABASE_OUTAGE
-from core.locks import lock
-from core.wake import wake
+from core.alerts.kinds import clear_alert, raise_alert
+from core.db.group_commit import DATABASE_OUTAGE
+from core.db.locks import lock
+from core.work import leases
+from core.work.backoff import backoff
+from core.work.wake import wake
 from enrichment.services.intake import contacts_created
 from portal import contacts
 from portal.contacts import Person

@@ -10,9 +10,9 @@ import msgspec
 from django.utils.crypto import salted_hmac
 
 from console.models import WebhookEvent
-from core import bulk
-from core.http import storable_json
-from core.wake import wake
+from core.connections.http import storable_json
+from core.db import bulk
+from core.work.wake import wake
 from portal.calls import MAX_ID_LENGTH, BadRequest, decode
 
 Kind = WebhookEvent.Kind

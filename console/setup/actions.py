@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from throttling.suppression.rules import REQUEST_PROPERTIES
+from suppression.rules.reasons import REQUEST_PROPERTIES
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from console.setup.checks import Button, Check
 from console.setup.scopes import SCOPES
-from core import paths
+from core.connections import paths
 from enrichment.models import VendorMapping
 from enrichment.services.plans import PROPERTIES as OWN_PROPERTIES
 from portal import properties

@@ -11,14 +11,14 @@ from django.utils.http import urlencode
 from console import erasure, lookup, people
 from console.views.pages import page
 from core.admin import Preview, ReasonRequiredForm
-from core.validation import as_validation_error
+from core.configuration.validation import as_validation_error
 from portal import contacts
 from portal.client import HubSpotError, is_connected
 from portal.contacts import Person
 from portal.models import Account
+from suppression.rules.reasons import Reason
+from suppression.selectors import Recipient, suppressed_reasons
 from throttling.people import verdict
-from throttling.suppression.rules import Reason
-from throttling.suppression.selectors import Recipient, suppressed_reasons
 
 TITLE = "Contact lookup"
 

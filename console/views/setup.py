@@ -11,7 +11,7 @@ from console.setup.actions import ACTIONS
 from console.setup.snippets import snippets_for
 from console.views.pages import page
 from core import audit
-from core.alert_delivery import DeliveryFailed, post_to_slack
+from core.alerts.delivery import DeliveryFailed, post_to_slack
 from core.models import Heartbeat
 from enrichment.services.plans import PROPERTIES
 from portal import properties

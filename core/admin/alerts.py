@@ -9,7 +9,7 @@ from unfold.decorators import display
 
 from core.admin.base import RecordAdmin
 from core.admin.operations import operation
-from core.alerts import clear_alert
+from core.alerts.kinds import clear_alert
 from core.models import Alert
 
 ALERTS_AGAIN = "If the trouble is still there or comes back, it alerts again."

@@ -14,7 +14,7 @@ from django.urls import reverse
 from unfold.admin import ModelAdmin
 
 from core import audit
-from core.forms import ChangeForm
+from core.configuration.forms import ChangeForm
 
 MAX_COUNTED_ROWS = 10_000
 

@@ -10,10 +10,10 @@ from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
 from core.admin.base import ConsoleAdmin
-from core.forms import ConnectionForm, MappingForm
+from core.configuration.forms import ConnectionForm, MappingForm
+from core.configuration.sections import MAPPING_FIELDS, MAX_MAPPINGS, ConfigurationError, ConnectionSection
+from core.connections.presets import presets_for
 from core.models import Connection
-from core.presets import presets_for
-from core.sections import MAPPING_FIELDS, MAX_MAPPINGS, ConfigurationError, ConnectionSection
 
 
 class MappingInline(TabularInline):

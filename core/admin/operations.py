@@ -20,7 +20,7 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 
 from core import audit
 from core.admin.base import ConsoleAdmin
-from core.forms import MAX_REASON
+from core.configuration.forms import MAX_REASON
 
 
 class Refused(Exception):

@@ -23,7 +23,7 @@ class Singleton(models.Model):
 
 
 class LeasedWork(models.Model):
-    """A row that a worker claims when it is due (see `core.leases`). Index `due_at` where it is not null."""
+    """A row that a worker claims when due (see `core.work.leases`). Index `due_at` where it is not null."""
 
     due_at = models.DateTimeField(null=True, blank=True, editable=False)
     lease_token = models.UUIDField(null=True, blank=True, editable=False)

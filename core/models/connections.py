@@ -4,12 +4,12 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
-from core.addresses import check_service_url
-from core.credentials import Auth
-from core.fields import RatesField, SecretField, SpanField, StructField
-from core.paths import MAX_PATH_LENGTH, validate_path
-from core.response_rules import Rule
-from core.validation import as_validation_error
+from core.configuration.fields import RatesField, SecretField, SpanField, StructField
+from core.configuration.validation import as_validation_error
+from core.connections.credentials import Auth
+from core.connections.hosts import check_service_url
+from core.connections.paths import MAX_PATH_LENGTH, validate_path
+from core.connections.response_rules import Rule
 
 MAX_CONCURRENCY = 64
 

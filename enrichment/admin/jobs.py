@@ -14,8 +14,8 @@ from django.utils.text import Truncator
 from unfold.decorators import display
 
 from core.admin import Preview, RecordAdmin, Refused, operation
-from core.emails import normalize_email
 from core.reports import Entry, Notice
+from core.text.emails import normalize_email
 from enrichment import overview
 from enrichment.admin.forms import ReplayForm
 from enrichment.models import Job, Problem, State, Vendor

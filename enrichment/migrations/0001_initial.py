@@ -7,9 +7,9 @@ import django.core.validators
 import django.db.models.deletion
 from django.db import migrations, models
 
-import core.fields
+import core.configuration.fields
+import core.connections.paths
 import core.models.connections
-import core.paths
 import enrichment.models.vendors
 
 
@@ -52,7 +52,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "secret",
-                    core.fields.SecretField(
+                    core.configuration.fields.SecretField(
                         blank=True,
                         help_text="Stored encrypted and never shown again. Leave blank to keep it.",
                         verbose_name="API key",
@@ -70,24 +70,28 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "auth",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         verbose_name="sign-in method",
                     ),
                 ),
                 (
                     "headers",
-                    core.fields.StructField(blank=True, default=dict, encoder=core.fields.StructEncoder),
+                    core.configuration.fields.StructField(
+                        blank=True, default=dict, encoder=core.configuration.fields.StructEncoder
+                    ),
                 ),
                 (
                     "timeout",
-                    core.fields.SpanField(default=datetime.timedelta(seconds=20), verbose_name="time-out"),
+                    core.configuration.fields.SpanField(
+                        default=datetime.timedelta(seconds=20), verbose_name="time-out"
+                    ),
                 ),
                 (
                     "limits",
-                    core.fields.RatesField(
+                    core.configuration.fields.RatesField(
                         blank=True,
                         default="60/1m",
                         help_text="All are kept, such as: 15/second, 500/minute.",
@@ -115,17 +119,17 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "default_wait",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(seconds=10),
                         help_text="The pause after a rate-limited answer that names no time.",
                     ),
                 ),
                 (
                     "rules",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=list,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         verbose_name="response rules",
                     ),
                 ),
@@ -144,7 +148,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "poll_interval",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(seconds=30),
                         help_text="With callbacks, this is the safety net for one that never comes.",
                         verbose_name="ask for a result after",
@@ -152,7 +156,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "deadline",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(seconds=7200),
                         help_text="A job with no result by then fails. A later callback still completes it.",
                         verbose_name="give up after",
@@ -185,7 +189,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "refresh_after",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         blank=True,
                         help_text="Such as 180 days. Blank: a contact is bought once, unless someone replays its job.",
                         null=True,
@@ -224,18 +228,18 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "requires",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         default=enrichment.models.vendors._email_only,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         help_text="Alternative sets of contact properties. One set must be complete.",
                         verbose_name="required properties",
                     ),
                 ),
                 (
                     "submit",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         help_text="Placeholders: any contact property, such as {{email}}, and {{ref}} and {{callback_url}}.",
                         verbose_name="request",
                     ),
@@ -252,26 +256,26 @@ class Migration(migrations.Migration):
                     models.CharField(
                         blank=True,
                         max_length=500,
-                        validators=[core.paths.validate_path],
+                        validators=[core.connections.paths.validate_path],
                         verbose_name="path to the job id",
                     ),
                 ),
                 (
                     "poll",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         help_text="Uses {{job_id}}.",
                         verbose_name="request for a result",
                     ),
                 ),
                 (
                     "callback",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         verbose_name="callback format",
                     ),
                 ),
@@ -280,7 +284,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         default="@",
                         max_length=500,
-                        validators=[core.paths.validate_path],
+                        validators=[core.connections.paths.validate_path],
                         verbose_name="path to the person",
                     ),
                 ),
@@ -365,7 +369,9 @@ class Migration(migrations.Migration):
                 (
                     "path",
                     models.CharField(
-                        max_length=500, validators=[core.paths.validate_path], verbose_name="their field"
+                        max_length=500,
+                        validators=[core.connections.paths.validate_path],
+                        verbose_name="their field",
                     ),
                 ),
                 (
@@ -403,10 +409,10 @@ class Migration(migrations.Migration):
                 ("prefix", models.CharField(blank=True, max_length=200)),
                 (
                     "value_map",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         verbose_name="replacements",
                     ),
                 ),

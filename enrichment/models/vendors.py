@@ -10,10 +10,10 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.urls import reverse
 
-from core.fields import SpanField, StructField
+from core.configuration.fields import SpanField, StructField
+from core.connections.paths import MAX_PATH_LENGTH, check_path, validate_path
+from core.connections.request_templates import RequestTemplate, placeholders
 from core.models import Connection, FieldMapping
-from core.paths import MAX_PATH_LENGTH, check_path, validate_path
-from core.request_templates import RequestTemplate, placeholders
 
 FAILURES_BEFORE_OUTAGE = 5
 # Every other placeholder in a request is a property of the contact.

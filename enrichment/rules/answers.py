@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
-from core import paths
-from core.backoff import backoff
-from core.connections import Answer
-from core.limiter import Permit
-from core.response_rules import Outcome, Phase
+from core.connections import paths
+from core.connections.client import Answer
+from core.connections.limiter import Permit
+from core.connections.response_rules import Outcome, Phase
+from core.work.backoff import backoff
 from enrichment.models import Job, Mode, Problem, State, Vendor
 from enrichment.models.jobs import CALLABLE, OPEN
 from enrichment.rules import transitions

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.urls import reverse
 from msgspec.structs import replace
 
-from core.alerts import raise_alert
+from core.alerts.kinds import raise_alert
 from enrichment.models import Job, Status, Vendor
 from enrichment.rules import eligibility
 from enrichment.rules.usage import Tally

@@ -8,8 +8,9 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from core import leases, paths
-from core.wake import wake
+from core.connections import paths
+from core.work import leases
+from core.work.wake import wake
 from enrichment.models import Backfill, Job, Vendor
 from enrichment.services import intake, replay
 from portal.client import LONGEST_CALL, Api, HubSpot, HubSpotError, Lane, Rejected, Unavailable

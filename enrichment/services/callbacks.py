@@ -10,10 +10,10 @@ import msgspec
 from django.db import transaction
 from django.utils.crypto import constant_time_compare
 
-from core import paths
-from core.connections import Client
-from core.http import Reply
-from core.response_rules import Outcome, judge
+from core.connections import paths
+from core.connections.client import Client
+from core.connections.http import Reply
+from core.connections.response_rules import Outcome, judge
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.rules import transitions
 from enrichment.rules.answers import Rules, id_at, takes_result

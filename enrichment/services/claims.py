@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from core.limiter import Limiter, Permit
+from core.connections.limiter import Limiter, Permit
 from enrichment import selectors
 from enrichment.models import Job, Pause, State, Vendor
 from enrichment.models.jobs import CALLABLE, OPEN

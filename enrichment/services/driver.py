@@ -14,15 +14,15 @@ from datetime import datetime, timedelta
 from django.db import connection
 from django.utils import timezone
 
-from core import leases
-from core.connections import Answer, Client
-from core.group_commit import DATABASE_OUTAGE
+from core.connections.client import Answer, Client
+from core.connections.request_templates import TemplateError
+from core.connections.response_rules import Outcome
+from core.db.group_commit import DATABASE_OUTAGE
 from core.models import Lease
 from core.models.connections import MAX_CONCURRENCY
-from core.request_templates import TemplateError
-from core.response_rules import Outcome
-from core.threads import CallPool
-from core.wake import wake
+from core.work import leases
+from core.work.threads import CallPool
+from core.work.wake import wake
 from enrichment import links
 from enrichment.models import Job, Vendor
 from enrichment.rules.answers import Call

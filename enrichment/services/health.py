@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from core import audit
-from core.alerts import clear_alert, raise_alert
-from core.backoff import backoff
-from core.connections import Answer
-from core.response_rules import Outcome
-from core.wake import wake
+from core.alerts.kinds import clear_alert, raise_alert
+from core.connections.client import Answer
+from core.connections.response_rules import Outcome
+from core.work.backoff import backoff
+from core.work.wake import wake
 from enrichment.models import Pause, Vendor
 from enrichment.models.vendors import FAILURES_BEFORE_OUTAGE
 

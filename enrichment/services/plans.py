@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Max
 
-from core import mappings, paths
-from core.mappings import Mapped
+from core.connections import mappings, paths
+from core.connections.mappings import Mapped
 from enrichment.models import Job, Problem, State, Status, Vendor
 from enrichment.models.jobs import UNSENT
 from enrichment.rules import transitions

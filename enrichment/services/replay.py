@@ -7,7 +7,7 @@ from itertools import islice
 from django.db import transaction
 from django.db.models import QuerySet
 
-from core.alerts import clear_alert
+from core.alerts.kinds import clear_alert
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.models.jobs import UNSENT
 from enrichment.rules import transitions

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from core.alerts import raise_alert
-from core.connections import Answer
+from core.alerts.kinds import raise_alert
+from core.connections.client import Answer
 from enrichment import links
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.rules.answers import Call, Rules

@@ -7,8 +7,8 @@ from typing import Any
 from django.db import connection
 from django.db.models import QuerySet
 
-from core import bulk, locks
-from core.wake import wake
+from core.db import bulk, locks
+from core.work.wake import wake
 from enrichment.models import Job, State
 from enrichment.models.jobs import CALLABLE
 from enrichment.rules.usage import COUNTS, Tally

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef
 
-from core.alerts import clear_alert, raise_alert
+from core.alerts.kinds import clear_alert, raise_alert
 from core.models import Alert
-from core.wake import wake
+from core.work.wake import wake
 from enrichment import selectors
 from enrichment.models import Backfill, Job, State, Vendor
 from enrichment.models.jobs import CALLABLE

@@ -8,9 +8,9 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TypeVar
 
-from core import leases
-from core.alerts import clear_alert, raise_alert
-from core.threads import CallPool
+from core.alerts.kinds import clear_alert, raise_alert
+from core.work import leases
+from core.work.threads import CallPool
 from portal import crm
 from portal.client import HubSpot, HubSpotError, Lane, Unavailable, is_connected
 from portal.crm.reading import batches

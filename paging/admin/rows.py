@@ -14,8 +14,8 @@ from django.utils.text import Truncator
 from unfold.decorators import display
 
 from core.admin import RecordAdmin, Refused, operation
-from core.emails import normalize_email
-from core.spreadsheets import csv_download
+from core.tables.downloads import csv_download
+from core.text.emails import normalize_email
 from paging import selectors
 from paging.models import Row, SourceMapping
 from paging.services import runs, staging

@@ -7,9 +7,9 @@ import django.db.models.deletion
 import django.db.models.expressions
 from django.db import migrations, models
 
-import core.fields
+import core.configuration.fields
+import core.connections.paths
 import core.models.connections
-import core.paths
 
 
 class Migration(migrations.Migration):
@@ -84,7 +84,12 @@ class Migration(migrations.Migration):
                 ("error", models.TextField(blank=True, verbose_name="why it failed")),
                 ("signature", models.UUIDField()),
                 ("since", models.DateTimeField(null=True, verbose_name="asked for changes since")),
-                ("cursor", core.fields.StructField(default=dict, encoder=core.fields.StructEncoder)),
+                (
+                    "cursor",
+                    core.configuration.fields.StructField(
+                        default=dict, encoder=core.configuration.fields.StructEncoder
+                    ),
+                ),
                 ("restarts", models.PositiveSmallIntegerField(default=0)),
                 ("reread_up_to", models.BigIntegerField(default=0)),
                 ("read_at", models.DateTimeField(null=True)),
@@ -213,7 +218,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "secret",
-                    core.fields.SecretField(
+                    core.configuration.fields.SecretField(
                         blank=True,
                         help_text="Stored encrypted and never shown again. Leave blank to keep it.",
                         verbose_name="API key",
@@ -231,24 +236,28 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "auth",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         verbose_name="sign-in method",
                     ),
                 ),
                 (
                     "headers",
-                    core.fields.StructField(blank=True, default=dict, encoder=core.fields.StructEncoder),
+                    core.configuration.fields.StructField(
+                        blank=True, default=dict, encoder=core.configuration.fields.StructEncoder
+                    ),
                 ),
                 (
                     "timeout",
-                    core.fields.SpanField(default=datetime.timedelta(seconds=20), verbose_name="time-out"),
+                    core.configuration.fields.SpanField(
+                        default=datetime.timedelta(seconds=20), verbose_name="time-out"
+                    ),
                 ),
                 (
                     "limits",
-                    core.fields.RatesField(
+                    core.configuration.fields.RatesField(
                         blank=True,
                         default="60/1m",
                         help_text="All are kept, such as: 15/second, 500/minute.",
@@ -276,30 +285,32 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "default_wait",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(seconds=10),
                         help_text="The pause after a rate-limited answer that names no time.",
                     ),
                 ),
                 (
                     "rules",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=list,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         verbose_name="response rules",
                     ),
                 ),
                 (
                     "variables",
-                    core.fields.StructField(blank=True, default=dict, encoder=core.fields.StructEncoder),
+                    core.configuration.fields.StructField(
+                        blank=True, default=dict, encoder=core.configuration.fields.StructEncoder
+                    ),
                 ),
                 (
                     "request",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         help_text='Such as {"path": "/events/{{event_id}}/people", "query": {"since": "{{since}}"}}',
                     ),
                 ),
@@ -308,7 +319,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         help_text="Where an answer holds its list of records. Type @ if the answer is the list.",
                         max_length=500,
-                        validators=[core.paths.validate_path],
+                        validators=[core.connections.paths.validate_path],
                         verbose_name="records path",
                     ),
                 ),
@@ -318,7 +329,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         default="id",
                         max_length=500,
-                        validators=[core.paths.validate_path],
+                        validators=[core.connections.paths.validate_path],
                         verbose_name="record id path",
                     ),
                 ),
@@ -328,16 +339,16 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="A condition such as status == 'approved'. Other records are skipped.",
                         max_length=500,
-                        validators=[core.paths.validate_path],
+                        validators=[core.connections.paths.validate_path],
                         verbose_name="keep only",
                     ),
                 ),
                 (
                     "paging",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         help_text='Such as {"style": "token", "next": "next_cursor", "param": "cursor"}',
                     ),
                 ),
@@ -366,7 +377,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "lookback",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(seconds=300),
                         help_text="Each run also asks for this much before the last one, for changes that show up late.",
                     ),
@@ -449,7 +460,9 @@ class Migration(migrations.Migration):
                 (
                     "path",
                     models.CharField(
-                        max_length=500, validators=[core.paths.validate_path], verbose_name="their field"
+                        max_length=500,
+                        validators=[core.connections.paths.validate_path],
+                        verbose_name="their field",
                     ),
                 ),
                 (
@@ -487,10 +500,10 @@ class Migration(migrations.Migration):
                 ("prefix", models.CharField(blank=True, max_length=200)),
                 (
                     "value_map",
-                    core.fields.StructField(
+                    core.configuration.fields.StructField(
                         blank=True,
                         default=dict,
-                        encoder=core.fields.StructEncoder,
+                        encoder=core.configuration.fields.StructEncoder,
                         verbose_name="replacements",
                     ),
                 ),

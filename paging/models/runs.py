@@ -4,7 +4,7 @@ from django.db import models
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from core.fields import StructField
+from core.configuration.fields import StructField
 from core.models import LeasedWork
 from paging.models.feeds import Feed
 from paging.rules.pages import Cursor

@@ -5,11 +5,11 @@ from uuid import UUID
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from core.fields import SpanField, StructField
+from core.configuration.fields import SpanField, StructField
+from core.configuration.sections import MAPPING_FIELDS
+from core.connections.paths import MAX_PATH_LENGTH, validate_path
+from core.connections.request_templates import RequestTemplate, placeholders
 from core.models import Connection, FieldMapping
-from core.paths import MAX_PATH_LENGTH, validate_path
-from core.request_templates import RequestTemplate, placeholders
-from core.sections import MAPPING_FIELDS
 from paging.rules.digests import digest
 from paging.rules.objects import CONTACTS
 from paging.rules.pages import Paging

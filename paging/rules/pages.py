@@ -12,7 +12,7 @@ from uuid import UUID
 import httpx
 import msgspec
 
-from core import paths
+from core.connections import paths
 from paging.rules.digests import digest
 
 Style = Literal["token", "url", "link_header", "page", "offset", "none"]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from core import paths
-from core.emails import MAX_EMAIL_LENGTH, normalize_email
-from core.mappings import map_record
+from core.connections import paths
+from core.connections.mappings import map_record
+from core.text.emails import MAX_EMAIL_LENGTH, normalize_email
 from paging.rules.digests import digest
 from paging.rules.objects import CONTACTS
 

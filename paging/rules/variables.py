@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from core.request_templates import TemplateError, placeholders
+from core.connections.request_templates import TemplateError, placeholders
 
 SINCE = "since"
 MAX_VALUE_LENGTH = 200

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from core.forms import parse_pairs
+from core.configuration.forms import parse_pairs
 from paging.models import Run
 from paging.rules.objects import object_type
 from paging.services import runs

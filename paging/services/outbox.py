@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from core import bulk
+from core.db import bulk
 from paging.models import Imported, Row, Run
 from paging.services.writing import Fate, Waiting
 from portal.crm import BATCH_SIZE

@@ -13,9 +13,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from core.backoff import backoff
-from core.response_rules import Outcome
-from core.threads import CallPool
+from core.connections.response_rules import Outcome
+from core.work.backoff import backoff
+from core.work.threads import CallPool
 from paging.models import Run
 from paging.rules.pages import ListingBroken, Page
 from paging.services import runs, staging, writing

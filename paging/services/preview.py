@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from core.mappings import changes
+from core.connections.mappings import changes
 from paging.models import Row, Source
 from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor

@@ -7,9 +7,9 @@ from http import HTTPStatus
 
 import httpx
 
-from core.connections import Client, Request
-from core.request_templates import TemplateError
-from core.response_rules import Outcome
+from core.connections.client import Client, Request
+from core.connections.request_templates import TemplateError
+from core.connections.response_rules import Outcome
 from paging.models import Source
 from paging.rules import pages
 from paging.rules.pages import Cursor, ListingBroken, ListingShifted, Page

@@ -10,10 +10,10 @@ from django.db.models import Case, F, When
 from django.urls import reverse
 from django.utils import timezone
 
-from core.alerts import clear_alert, raise_alert
-from core.locks import lock
-from core.request_templates import TemplateError
-from core.wake import wake
+from core.alerts.kinds import clear_alert, raise_alert
+from core.connections.request_templates import TemplateError
+from core.db.locks import lock
+from core.work.wake import wake
 from paging.models import Feed, Row, Run, Source
 from paging.models.runs import JOINABLE_STATES
 from paging.rules import variables as variable_rules

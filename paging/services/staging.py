@@ -9,7 +9,7 @@ import msgspec
 from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 
-from core import bulk
+from core.db import bulk
 from paging.models import Feed, Imported, PageMark, Row, Run
 from paging.rules import pages
 from paging.rules.objects import CONTACTS

@@ -11,9 +11,9 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from core import leases
-from core.locks import lock
-from core.threads import CallPool
+from core.db.locks import lock
+from core.work import leases
+from core.work.threads import CallPool
 from paging.models import Run
 from portal.client import HubSpot, Lane
 

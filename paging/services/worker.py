@@ -6,10 +6,10 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from core.group_commit import DATABASE_OUTAGE
-from core.leases import LeaseLost
-from core.threads import CallPool
-from core.wake import wake
+from core.db.group_commit import DATABASE_OUTAGE
+from core.work.leases import LeaseLost
+from core.work.threads import CallPool
+from core.work.wake import wake
 from paging.models import Run
 from paging.services import linking, outbox, runs, staging
 from paging.services.pipeline import Pipeline, next_due

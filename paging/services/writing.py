@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from uuid import UUID
 
-from core.mappings import changes
+from core.connections.mappings import changes
 from paging.models import Row, Source
 from paging.rules.rows import describe
 from portal import crm, properties

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-from core import paths
+from core.connections import paths
 from portal.client import Api, HubSpot, Rejected, Unavailable
 from portal.crm.reading import batches, halves, names_of
 

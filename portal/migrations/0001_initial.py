@@ -4,7 +4,7 @@ import datetime
 
 from django.db import migrations, models
 
-import core.fields
+import core.configuration.fields
 
 
 class Migration(migrations.Migration):
@@ -24,7 +24,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "api_limit",
-                    core.fields.RateField(
+                    core.configuration.fields.RateField(
                         default="100/10s",
                         help_text="100/10s on Free and Starter, 190/10s on Professional and Enterprise.",
                         verbose_name="HubSpot API allowance",
@@ -32,7 +32,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "retention",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(days=90),
                         help_text="Older history is deleted, except what caps, suppression and paying only once still need.",
                         verbose_name="keep history for",

@@ -8,8 +8,8 @@ from django.utils import timezone
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from core.admin import OperationForm
-from core.fields import RateFormField, SpanFormField
-from core.rates import Rate, period_in_words
+from core.configuration.fields import RateFormField, SpanFormField
+from core.text.rates import Rate, period_in_words
 from sentinel.models.workflows import validate_window
 from sentinel.selectors.history import load_history
 from sentinel.selectors.limits import holder_of_threshold

@@ -8,8 +8,8 @@ from django.http import QueryDict
 from django.template.defaultfilters import date, pluralize
 from django.utils import timezone
 
-from core.rates import period_in_words
 from core.reports import Figure, Notice
+from core.text.rates import period_in_words
 from sentinel import hubspot
 from sentinel.admin.forms import WhatIfForm
 from sentinel.models import TurnOff, WatchedWorkflow

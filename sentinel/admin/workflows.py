@@ -8,7 +8,7 @@ from django.utils.http import content_disposition_header
 from unfold.decorators import display
 
 from core.admin import ConsoleAdmin, Preview, Refused, operation
-from core.wake import wake
+from core.work.wake import wake
 from portal.client import is_connected
 from sentinel.admin import workflow_page
 from sentinel.admin.forms import CampaignForm

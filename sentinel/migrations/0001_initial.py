@@ -6,7 +6,7 @@ import django.contrib.postgres.fields
 import django.db.models.deletion
 from django.db import migrations, models
 
-import core.fields
+import core.configuration.fields
 import sentinel.models.workflows
 
 
@@ -45,7 +45,7 @@ class Migration(migrations.Migration):
                         verbose_name="noticed by",
                     ),
                 ),
-                ("threshold", core.fields.RateField()),
+                ("threshold", core.configuration.fields.RateField()),
                 ("opened_at", models.DateTimeField(verbose_name="opened")),
                 ("last_breach_at", models.DateTimeField(editable=False)),
                 ("closed_at", models.DateTimeField(blank=True, null=True, verbose_name="closed")),
@@ -62,7 +62,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "threshold",
-                    core.fields.RateField(
+                    core.configuration.fields.RateField(
                         blank=True,
                         help_text="Enrollments at all gates together, such as 2,000/5m. Leave blank for none.",
                         validators=[sentinel.models.workflows.validate_window],
@@ -79,7 +79,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "poll_interval",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(seconds=60),
                         help_text="For workflows without a gate. One HubSpot call reads them all.",
                         verbose_name="read enrollment totals every",
@@ -87,14 +87,14 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "unknown_after",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(seconds=600),
                         verbose_name="alert when a rate is unknown for",
                     ),
                 ),
                 (
                     "property_changes",
-                    core.fields.RateField(
+                    core.configuration.fields.RateField(
                         blank=True,
                         default="200/5m",
                         help_text="Changes to one property that triggers an emailing workflow. Leave blank for no warning.",
@@ -128,7 +128,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "threshold",
-                    core.fields.RateField(
+                    core.configuration.fields.RateField(
                         default="200/5m",
                         help_text="With 200/5m, the 201st enrollment in five minutes opens an incident.",
                         validators=[sentinel.models.workflows.validate_window],

@@ -1,7 +1,7 @@
 from django.db import models
 from django.urls import reverse
 
-from core.fields import RateField
+from core.configuration.fields import RateField
 from core.models import LeasedWork
 from sentinel.models.workflows import WatchedWorkflow
 

@@ -7,9 +7,9 @@ from django.db import models
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from core.fields import RateField, SpanField
+from core.configuration.fields import RateField, SpanField
 from core.models import Singleton
-from core.rates import Rate, format_span
+from core.text.rates import Rate, format_span
 from sentinel.rules.audit import FIXES, UNPROTECTED, Risk
 from sentinel.rules.polling import Unknown
 from sentinel.rules.thresholds import DEFAULT_THRESHOLD, LONGEST_WINDOW, OnBreach

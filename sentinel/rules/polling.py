@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db import models
 
-from core.rates import Rate
+from core.text.rates import Rate
 
 ALLOWANCE_SHARE = 0.1  # The most of HubSpot's API allowance that polling may take.
 # Half of beat's period: a poll that is nearly due goes now, not a whole period late.

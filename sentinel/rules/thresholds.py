@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db import models
 
-from core.rates import Rate
+from core.text.rates import Rate
 
 DEFAULT_THRESHOLD = Rate(200, timedelta(minutes=5))
 LONGEST_WINDOW = timedelta(days=1)

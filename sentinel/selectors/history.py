@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from core.rates import Rate, span_in_words
 from core.reports import Chart
+from core.text.rates import Rate, span_in_words
 from sentinel.models import Campaign, Incident, Meter, MinuteCount
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules import history as rules

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db import connection
 
-from core.rates import parse_rate
+from core.text.rates import parse_rate
 from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from core.alerts import clear_alert, raise_alert
-from core.rates import Rate
+from core.alerts.kinds import clear_alert, raise_alert
+from core.text.rates import Rate
 from sentinel.models import Meter, SentinelPolicy, WatchedWorkflow
 from sentinel.rules.thresholds import DEFAULT_THRESHOLD, Limit
 from sentinel.selectors.counts import counted_since

@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import F
 
-from core import bulk, leases
-from core.alerts import clear_alert, raise_alert
+from core.alerts.kinds import clear_alert, raise_alert
+from core.db import bulk
+from core.work import leases
 from portal.client import HubSpot, HubSpotError, Lane, Rejected
 from sentinel import hubspot as api
 from sentinel.models import Finding, SentinelPolicy, WatchedWorkflow

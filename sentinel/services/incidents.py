@@ -5,8 +5,8 @@ from datetime import datetime
 from django.db import transaction
 
 from core import audit
-from core.alerts import clear_alert, raise_alert
-from core.rates import span_in_words
+from core.alerts.kinds import clear_alert, raise_alert
+from core.text.rates import span_in_words
 from sentinel.models import Incident, Meter
 from sentinel.models.meters import ACCOUNT
 from sentinel.rules.thresholds import Limit, OnBreach

@@ -9,9 +9,10 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from core import bulk, leases
-from core.alerts import clear_alert, raise_alert
-from core.rates import span_in_words
+from core.alerts.kinds import clear_alert, raise_alert
+from core.db import bulk
+from core.text.rates import span_in_words
+from core.work import leases
 from portal.client import LONGEST_CALL, HubSpot, HubSpotError, Lane
 from sentinel import hubspot as api
 from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow

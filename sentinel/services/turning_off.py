@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from core import audit, leases
-from core.alerts import clear_alert, raise_alert
-from core.wake import wake
+from core import audit
+from core.alerts.kinds import clear_alert, raise_alert
+from core.work import leases
+from core.work.wake import wake
 from portal.client import HubSpot, HubSpotError, Lane, Rejected, Unavailable
 from sentinel import hubspot as api
 from sentinel.models import Incident, TurnOff, WatchedWorkflow

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console import configuration
-from core.sections import ConfigurationError
+from core.configuration.sections import ConfigurationError
 from tests.bad_input import documents
 from tests.bad_input.poison import Raw, as_toml, damaged, replaced, spoilt
 

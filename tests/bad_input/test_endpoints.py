@@ -23,8 +23,8 @@ CALLBACK = "/vendors/callback/"
 SWEEPS = (
     "console.dispatch_events",
     "throttling.release_holds",
-    "throttling.sync_suppression",
-    "throttling.mirror_lists",
+    "suppression.sync",
+    "suppression.mirror_lists",
 )
 
 

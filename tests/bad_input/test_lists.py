@@ -8,12 +8,12 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.tables.reading import UnreadableFile
+from suppression.models import SuppressionEntry
+from suppression.rules.files.layout import Options
+from suppression.services import imports
 from tests.bad_input.poison import VALUES, damaged
 from tests.suppression.files import ADA, BEN, CONTACTS, archive, workbook
-from throttling.models import SuppressionEntry
-from throttling.suppression import imports
-from throttling.suppression.files.layout import Options
-from throttling.suppression.files.tables import UnreadableFile
 
 WORKBOOK = workbook(Contacts=[row.split(",") for row in CONTACTS.splitlines()])
 FILES = {

@@ -80,9 +80,9 @@ def upload_list(client, work, addresses):
     """Leaves the file waiting for its go-ahead."""
     file = SimpleUploadedFile("unsubscribes.csv", "\n".join(["Email", *addresses]).encode())
     post_operation(
-        client, "/admin/throttling/suppressionimport/upload/", file=file, suppress_as="unsubscribed"
+        client, "/admin/suppression/suppressionimport/upload/", file=file, suppress_as="unsubscribed"
     )
-    work("throttling.import_lists")
+    work("suppression.import_files")
 
 
 def use_every_feature(sandbox, configure, work, client):
@@ -97,7 +97,7 @@ def use_every_feature(sandbox, configure, work, client):
     hubspot.mail.unsubscribe("contact1@larkfield-freight.com")
     sandbox.events.fill(3, key="1042")
     import_registrants(work)
-    work("sentinel.sync_workflows", "throttling.sync_suppression", "portal.sync_account")
+    work("sentinel.sync_workflows", "suppression.sync", "portal.sync_account")
     upload_list(client, work, ["leaver@example.com"])
     client.post("/admin/throttling/triage/groups/", {"trial": ""})
     members = hubspot.lists.add("Open deals", contact_ids[3:5])

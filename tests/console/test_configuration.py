@@ -7,7 +7,7 @@ from auditlog.models import LogEntry
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
-from core.presets import presets_for
+from core.connections.presets import presets_for
 from enrichment.models import Vendor
 from paging.models import Source
 from throttling.models import Gate

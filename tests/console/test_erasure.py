@@ -9,7 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from console import erasure
-from core.alerts import raise_alert
+from core.alerts.kinds import raise_alert
 from portal.contacts import Person
 from tests.console import data
 from tests.enrichment.helpers import call_vendors, drain
@@ -49,9 +49,9 @@ def person(sandbox, configure, work, administrator):
     sandbox.events.rows.edit(0, email=EMAIL, first_name=SURNAME)
     data.import_registrants(work)
     hubspot.mail.bounce(OLD_EMAIL)
-    work("throttling.sync_suppression")
+    work("suppression.sync")
     data.upload_list(administrator, work, [EMAIL, f"{EMAIL} oops@"])
-    suppress = "/admin/throttling/suppressionentry/suppress/"
+    suppress = "/admin/suppression/suppressionentry/suppress/"
     data.post_operation(administrator, suppress, addresses=OLD_EMAIL, reason=f"{EMAIL.upper()} asked")
     raise_alert(cause="test", title=f"Contact {ids[0]} is stuck", link=f"/admin/lookup/?q={EMAIL}")
     hubspot.webhooks.subscribe("object.merge")
@@ -96,7 +96,7 @@ def test_an_erased_person_is_in_no_table_and_nothing_brings_them_back(
         answer = sandbox.post("/api/gate", contact_id="77", email=EMAIL.upper(), gate="newsletter").json
         sandbox.post("/api/enrich", contact_id=person[0], email=EMAIL, vendor="acme")
         data.import_registrants(work)
-        work("console.dispatch_events", "throttling.sync_suppression", "throttling.release_holds")
+        work("console.dispatch_events", "suppression.sync", "throttling.release_holds")
         drain(sandbox)
 
     assert tables_that_mention(*traces) == set()
@@ -110,7 +110,7 @@ def test_erasure_in_the_console_covers_an_address_that_only_hubspot_links(sandbo
     crm = sandbox.hubspot.crm
     crm.merge(crm.add_contact(EMAIL), crm.add_contact(OLD_EMAIL))
     sandbox.hubspot.mail.unsubscribe(OLD_EMAIL)
-    work("throttling.sync_suppression")
+    work("suppression.sync")
     assert tables_that_mention(OLD_EMAIL)
 
     erase_in_the_console(sandbox, work, administrator, [])
@@ -123,7 +123,7 @@ def test_erasure_in_the_console_covers_an_address_changed_since_the_last_gate(sa
     sandbox.post("/api/gate", contact_id=contact_id, email=EMAIL, gate="nurture")
     sandbox.hubspot.crm.edit(contact_id, email=NEW_EMAIL)
     sandbox.hubspot.mail.unsubscribe(NEW_EMAIL)
-    work("throttling.sync_suppression")
+    work("suppression.sync")
     assert tables_that_mention(NEW_EMAIL)
 
     erase_in_the_console(sandbox, work, administrator, [])
@@ -135,7 +135,7 @@ def test_all_that_the_page_listed_is_erased_even_if_hubspot_then_fails(sandbox, 
     crm, path = sandbox.hubspot.crm, f"/admin/lookup/erase/?q={EMAIL}"
     crm.merge(crm.add_contact(EMAIL), crm.add_contact(OLD_EMAIL))
     sandbox.hubspot.mail.unsubscribe(OLD_EMAIL)
-    work("throttling.sync_suppression")
+    work("suppression.sync")
     hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', administrator.get(path).text)
 
     with sandbox.hubspot.outage():
@@ -159,7 +159,7 @@ def test_erasure_follows_a_chain_of_merges_that_are_not_handled_yet(sandbox, wor
 
 
 def test_an_id_in_the_note_on_anothers_suppression_is_blanked(sandbox, administrator):
-    suppress = "/admin/throttling/suppressionentry/suppress/"
+    suppress = "/admin/suppression/suppressionentry/suppress/"
     data.post_operation(administrator, suppress, addresses="al@example.com", reason="See 120000000077")
 
     erasure.erase(person=Person(frozenset({"120000000077"}), frozenset({EMAIL})), now=timezone.now())

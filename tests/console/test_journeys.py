@@ -18,9 +18,10 @@ from portal import callers
 from portal.models import Account
 from sandbox import faults
 from sentinel.models import SentinelPolicy
+from suppression.models import SuppressionPolicy
 from tests.console import data
 from tests.enrichment.helpers import drain
-from throttling.models import SendingPolicy, SuppressionPolicy
+from throttling.models import SendingPolicy
 
 PHONE = {"width": 390, "height": 844}
 
@@ -152,17 +153,17 @@ def test_an_operator_replays_a_failed_job(visit, configured, sandbox):
 
 def test_an_operator_imports_a_suppression_file_and_looks_someone_up(visit, configured, sandbox, work):
     listed = b"Email\r\n Contact0@Larkfield-Freight.com \r\nnot an address\r\n"
-    page = visit("/admin/throttling/suppressionimport/", role="Operator")
+    page = visit("/admin/suppression/suppressionimport/", role="Operator")
     follow(page, "Upload a file")
     page.locator("#id_file").set_input_files({"name": "list.csv", "mimeType": "text/csv", "buffer": listed})
     press(page, "Upload a file")
     page.wait_for_url("**/change/")
-    work("throttling.import_lists")
+    work("suppression.import_files")
     sees(page, "not an address")
     page.locator("a[href$='/confirm/']").locator("visible=true").first.click()
     press(page, "Import")
     page.wait_for_url("**/change/")
-    work("throttling.import_lists")
+    work("suppression.import_files")
 
     data.blow_out(sandbox, contact_ids := sandbox.hubspot.crm.add_contacts(2))
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import time_machine
 from django.utils import timezone
 
-from core.alerts import raise_alert
+from core.alerts.kinds import raise_alert
 from core.models import Heartbeat
 from sandbox import faults
 from tests.console import data

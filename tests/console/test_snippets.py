@@ -11,9 +11,9 @@ import pytest
 
 from console.setup.actions import ENRICH, GATE, IMPORT
 from console.setup.snippets import LANGUAGES, snippets_for
-from console.stack.ports import free_port
 from enrichment.models import Job
 from paging.models import Run
+from runtime.ports import free_port
 from sandbox import faults
 from tests.console.data import configure_everything
 

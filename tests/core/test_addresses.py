@@ -1,6 +1,6 @@
 import pytest
 
-from core.addresses import check_service_url, is_forbidden_address, origin
+from core.connections.hosts import check_service_url, is_forbidden_address, origin
 
 
 @pytest.mark.parametrize("host", ["169.254.169.254", "fe80::1", "::ffff:169.254.0.1", "fd00:ec2::254"])

@@ -4,8 +4,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from core.alert_delivery import deliver_due
-from core.alerts import clear_alert, raise_alert
+from core.alerts.delivery import deliver_due
+from core.alerts.kinds import clear_alert, raise_alert
 from core.models import Alert
 from sandbox import faults
 

@@ -1,10 +1,10 @@
 import pytest
 
-from core.connections import Client, Request
-from core.credentials import Auth
-from core.fields import Unreadable
-from core.request_templates import RequestTemplate
-from core.response_rules import Outcome
+from core.configuration.fields import Unreadable
+from core.connections.client import Client, Request
+from core.connections.credentials import Auth
+from core.connections.request_templates import RequestTemplate
+from core.connections.response_rules import Outcome
 from paging.models import Source
 from sandbox import faults
 

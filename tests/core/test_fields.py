@@ -1,8 +1,8 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from core.fields import StructField
-from core.request_templates import RequestTemplate
+from core.configuration.fields import StructField
+from core.connections.request_templates import RequestTemplate
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import OperationalError
 
-from core.group_commit import GroupCommit
+from core.db.group_commit import GroupCommit
 from tests.harness import wait_until
 
 

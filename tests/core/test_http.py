@@ -1,6 +1,6 @@
 import pytest
 
-from core import http
+from core.connections import http
 from sandbox import faults
 
 

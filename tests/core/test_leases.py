@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from core import leases
-from core.alerts import raise_alert
+from core.alerts.kinds import raise_alert
 from core.models import Alert
+from core.work import leases
 
 pytestmark = pytest.mark.django_db
 MINUTE = timedelta(minutes=1)

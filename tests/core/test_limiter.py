@@ -1,8 +1,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from core.limiter import Limiter
-from core.rates import parse_rates
+from core.connections.limiter import Limiter
+from core.text.rates import parse_rates
 
 
 def limiter(rates, **options):

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from core.mappings import changes, map_record
+from core.connections.mappings import changes, map_record
 
 
 def mapping(path="x", property="p", **options):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.rates import Rate, format_span, parse_rate, parse_rates, parse_span
+from core.text.rates import Rate, format_span, parse_rate, parse_rates, parse_span
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 

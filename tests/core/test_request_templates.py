@@ -1,6 +1,6 @@
 import pytest
 
-from core.request_templates import TemplateError, fill, fill_path
+from core.connections.request_templates import TemplateError, fill, fill_path
 
 
 def test_values_stay_data():

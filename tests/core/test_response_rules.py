@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.http import Reply
-from core.response_rules import Outcome, Rule, judge, requested_wait
+from core.connections.http import Reply
+from core.connections.response_rules import Outcome, Rule, judge, requested_wait
 
 NOW = datetime(2027, 1, 2, 9, tzinfo=UTC)
 

@@ -1,7 +1,7 @@
 import csv
 import io
 
-from core.spreadsheets import csv_download
+from core.tables.downloads import csv_download
 
 
 def test_no_cell_would_run_in_a_spreadsheet():

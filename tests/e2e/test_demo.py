@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import httpx
 
-from console.stack.ports import free_port, require_free_port
-from console.stack.postgres import Postgres
-from console.stack.redis import Redis
+from runtime.ports import free_port, require_free_port
+from runtime.postgres import Postgres
+from runtime.redis import Redis
 from tests.harness import wait_until
 from tests.harness.commands import spillway, spillway_running
 

@@ -6,15 +6,16 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from console.rehearsal import chaos
-from console.rehearsal.promises import Result
-from console.rehearsal.scenarios import BlowOut, EventImport, LeadBurst, PacedCampaign
-from console.rehearsal.stage import configure
-from core.rates import Rate
+from core.text.rates import Rate
 from paging.models import Source
+from rehearsal import chaos
+from rehearsal.promises import Result
+from rehearsal.scenarios import BlowOut, EventImport, LeadBurst, PacedCampaign
+from rehearsal.stage import configure
 from sandbox import faults
+from suppression.models import SuppressionEntry
 from tests.enrichment.helpers import drain
-from throttling.models import Arrival, Gate, SuppressionEntry
+from throttling.models import Arrival, Gate
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """The demo's scenarios, smaller, through real HTTP, Celery, PostgreSQL and Redis."""
 
-from console.rehearsal.display import Display
-from console.rehearsal.scenarios import BlowOut, EventImport, LeadBurst
-from console.rehearsal.stage import configure
+from rehearsal.display import Display
+from rehearsal.scenarios import BlowOut, EventImport, LeadBurst
+from rehearsal.stage import configure
 from tests.harness import wait_until
 
 

@@ -6,8 +6,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from console.rehearsal.scenarios import LeadBurst
-from console.rehearsal.stage import configure
+from rehearsal.scenarios import LeadBurst
+from rehearsal.stage import configure
 from sandbox.hubspot import gate, send_email
 from tests.enrichment.helpers import call_vendors, drain
 from throttling.models import Gate

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.db.models import Sum
 from django.utils import timezone
 
-from core.connections import Client
+from core.connections.client import Client
 from enrichment.models import Usage, Vendor
 from enrichment.services import backfills, claims, driver, reading, sweep, writing
 from portal import executions

@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from core.sections import ConfigurationError
+from core.configuration.sections import ConfigurationError
 from enrichment import overview
 from enrichment.models import Backfill, Job, State, Vendor, VendorMapping
 from enrichment.services import sweep

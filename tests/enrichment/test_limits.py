@@ -9,7 +9,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from core.connections import Client
+from core.connections.client import Client
 from core.models import Alert
 from enrichment import selectors
 from enrichment.models import Job, Problem, State, Vendor

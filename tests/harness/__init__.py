@@ -1,3 +1,3 @@
-from console.stack.waiting import wait_until
+from runtime.waiting import wait_until
 
 __all__ = ["wait_until"]

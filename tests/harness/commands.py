@@ -5,7 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from console.stack.supervisor import PROJECT_ROOT
+from runtime.supervisor import PROJECT_ROOT
 
 SPILLWAY = [sys.executable, str(PROJECT_ROOT / "manage.py")]
 

@@ -4,11 +4,11 @@ import os
 import tempfile
 from pathlib import Path
 
-from console.stack.environment import forget_outside_world
-from console.stack.home import new_secret_key
-from console.stack.postgres import Postgres
-from console.stack.redis import Redis
-from console.stack.signals import interrupt_on_termination
+from runtime.environment import forget_outside_world
+from runtime.home import new_secret_key
+from runtime.postgres import Postgres
+from runtime.redis import Redis
+from runtime.signals import interrupt_on_termination
 
 _folder = tempfile.TemporaryDirectory(prefix="spillway-test-")
 HOME = Path(_folder.name).resolve()

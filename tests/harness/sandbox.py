@@ -8,7 +8,7 @@ from django.core.management import call_command
 from django.db import connection, connections
 from django.test import Client, override_settings
 
-from console.stack.processes import Stack
+from runtime.processes import Stack
 from sandbox import Sandbox
 from tests.harness.environment import POSTGRES
 

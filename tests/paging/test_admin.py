@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django_celery_beat.models import PeriodicTask
 
-from core.sections import ConfigurationError
+from core.configuration.sections import ConfigurationError
 from paging import overview
 from paging.models import Feed, Row, Run, Source
 from paging.sections import SOURCES

@@ -2,9 +2,9 @@
 
 import pytest
 
-from core import http
+from core.connections import http
+from core.connections.presets import presets_for
 from core.models import Alert
-from core.presets import presets_for
 from paging.models import Run, Source
 from paging.sections import SOURCES
 from paging.services import pipeline

@@ -5,7 +5,7 @@ import math
 import pytest
 from django.utils import timezone
 
-from core.leases import LeaseLost
+from core.work.leases import LeaseLost
 from paging.models import Run
 from paging.services import pipeline, runs, staging, turns, worker
 from sandbox import faults

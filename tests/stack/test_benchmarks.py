@@ -4,7 +4,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from benchmarks import history, results, rig, suite
-from console.rehearsal.stage import apply_tables
+from rehearsal.stage import apply_tables
 from throttling.models import Arrival, Odometer
 
 

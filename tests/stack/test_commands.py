@@ -7,10 +7,10 @@ import stat
 import httpx
 import pytest
 
-from console.stack.ports import LOOPBACK, free_port, require_free_port
-from console.stack.postgres import Postgres
-from console.stack.processes import wait_until_healthy
-from console.stack.redis import Redis
+from runtime.ports import LOOPBACK, free_port, require_free_port
+from runtime.postgres import Postgres
+from runtime.processes import wait_until_healthy
+from runtime.redis import Redis
 from tests.harness.commands import spillway, spillway_running
 
 STORE_SECRET = """

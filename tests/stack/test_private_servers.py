@@ -4,9 +4,9 @@ import psycopg
 import pytest
 import redis
 
-from console.stack.home import stored_secret_key
-from console.stack.postgres import Postgres
-from console.stack.redis import Redis
+from runtime.home import stored_secret_key
+from runtime.postgres import Postgres
+from runtime.redis import Redis
 
 
 @pytest.fixture(scope="module")

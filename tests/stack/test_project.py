@@ -6,8 +6,8 @@ from django.core.management import call_command
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from console.stack.environment import forget_outside_world
-from console.stack.supervisor import PROJECT_ROOT
+from runtime.environment import forget_outside_world
+from runtime.supervisor import PROJECT_ROOT
 from tests.harness.commands import spillway
 
 

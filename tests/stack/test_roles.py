@@ -8,9 +8,9 @@ import pytest
 from django.db import connection, transaction
 
 from console.health import request_heartbeats
-from console.stack.ports import LOOPBACK, free_port, is_listening
-from console.stack.processes import wait_until_healthy
 from enrichment.models import Job
+from runtime.ports import LOOPBACK, free_port, is_listening
+from runtime.processes import wait_until_healthy
 from sandbox.hubspot import enrich
 from tests.harness import wait_until
 from tests.harness.commands import spillway_running

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from console.stack.errors import StackError
-from console.stack.ports import LOOPBACK, free_port, is_listening, require_free_port
-from console.stack.supervisor import Supervisor
+from runtime.errors import StackError
+from runtime.ports import LOOPBACK, free_port, is_listening, require_free_port
+from runtime.supervisor import Supervisor
 from tests.harness import wait_until
 
 
@@ -29,7 +29,7 @@ def test_a_killed_process_comes_back_and_a_stopped_one_does_not(tmp_path):
 def test_processes_end_when_their_supervisor_is_killed(tmp_path):
     port = free_port()
     script = (
-        "import signal; from console.stack.supervisor import Supervisor;"
+        "import signal; from runtime.supervisor import Supervisor;"
         f"s = Supervisor({empty_site(port, tmp_path)!r}, env={{}}); s.start('site'); signal.pause()"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as supervisor:

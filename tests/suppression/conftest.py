@@ -4,7 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from throttling.suppression.selectors import Recipient, suppressed_reasons
+from suppression.selectors import Recipient, suppressed_reasons
 
 
 @pytest.fixture

@@ -6,11 +6,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from suppression import overview, retention
+from suppression.models import SuppressionEntry
+from suppression.services import sync
 from tests.suppression.files import ADA, BEN, CY
-from throttling.models import SuppressionEntry
-from throttling.suppression import overview, retention, sync
 
-ENTRIES = "/admin/throttling/suppressionentry/"
+ENTRIES = "/admin/suppression/suppressionentry/"
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 from django.utils import timezone
 
+from suppression.models import SuppressionEntry, SuppressionImport
+from suppression.models.files import StagedAddresses, UploadedChunk
+from suppression.rules.files.layout import Options
+from suppression.services import imports, staging, sync
 from tests.suppression.files import ADA, BEN, CONTACTS, CY, DAN
-from throttling.models import SuppressionEntry, SuppressionImport
-from throttling.models.suppression_files import StagedAddresses, UploadedChunk
-from throttling.suppression import imports, staging, sync
-from throttling.suppression.files.layout import Options
 
-FILES = "/admin/throttling/suppressionimport/"
+FILES = "/admin/suppression/suppressionimport/"
 CONFIRMED = {"confirmed": "yes", "reason": "Asked by legal"}
 
 

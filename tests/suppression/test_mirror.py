@@ -10,10 +10,10 @@ from console import erasure
 from core.models import Alert
 from portal.contacts import Person
 from sandbox import faults
+from suppression.models import SuppressionEntry, SuppressionImport
+from suppression.models.sync import ErasedContact
+from suppression.services import edits, imports, mirror, mirror_contacts, sync
 from tests.suppression.files import ADA, BEN, CY
-from throttling.models import SuppressionEntry, SuppressionImport
-from throttling.models.suppression_sync import ErasedContact
-from throttling.suppression import imports, mirror, mirror_contacts, services, sync
 
 SUPPRESSED, CAPPED = "Spillway: do not mail", "Spillway: at the frequency cap"
 
@@ -116,7 +116,7 @@ def test_a_sweep_after_no_change_does_not_compare_the_list(hubspot, work):
     with CaptureQueriesContext(connection) as queries:
         work(mirror.TASK)
 
-    assert not [query for query in queries if "throttling_suppressionentry" in query["sql"]]
+    assert not [query for query in queries if "suppression_suppressionentry" in query["sql"]]
 
 
 def test_each_kind_of_change_reaches_the_list_at_the_next_sweep(hubspot, work, suppress):
@@ -129,13 +129,13 @@ def test_each_kind_of_change_reaches_the_list_at_the_next_sweep(hubspot, work, s
 
     suppress(ADA)
     assert members() == {ada}
-    services.suppress_by_hand(addresses=[BEN], note="", until=None, now=timezone.now())
+    edits.suppress_by_hand(addresses=[BEN], note="", until=None, now=timezone.now())
     assert members() == {ada, ben}
     hubspot.mail.unsubscribe(CY, at=time.time() - 60)
     assert members() == {ada, ben, cy}
     imports.undo(list_import=SuppressionImport.objects.get())
     assert members() == {ben, cy}
-    services.lift(entries=SuppressionEntry.objects.filter(address=BEN), now=timezone.now())
+    edits.lift(entries=SuppressionEntry.objects.filter(address=BEN), now=timezone.now())
     assert members() == {cy}
     hubspot.mail.resubscribe(CY)
     assert members() == set()

@@ -4,10 +4,11 @@ from django.utils import timezone
 
 from portal import contacts
 from portal.contacts import Person
+from suppression import people
+from suppression.models import SuppressionEntry, SuppressionImport
+from suppression.rules.files.layout import Options
+from suppression.services import imports, sync
 from tests.suppression.files import ADA, BEN, CY
-from throttling.models import SuppressionEntry, SuppressionImport
-from throttling.suppression import imports, people, sync
-from throttling.suppression.files.layout import Options
 
 
 def test_a_merged_contact_keeps_the_suppression_of_either_record(sandbox, work, why):

@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 
 from core.models import Alert
 from sandbox import faults
+from suppression import overview
+from suppression.models import SuppressionEntry
+from suppression.rules.reasons import Change, Reason
+from suppression.services import edits, sync
 from tests.suppression.files import ADA, BEN, CY, DAN
 from throttling import frequency
-from throttling.models import HubSpotSend, SuppressionEntry
-from throttling.suppression import overview, services, sync
-from throttling.suppression.rules import Change, Reason
+from throttling.models import HubSpotSend
 
 DAY = 86_400
 
@@ -95,7 +97,7 @@ def test_order_and_repeats_do_not_matter(db, changes, data):
 
     with transaction.atomic():
         for change in data.draw(st.permutations(changes * 2)):
-            services.record_changes(changes=[change])
+            edits.record_changes(changes=[change])
         in_force = set(
             SuppressionEntry.objects.in_force(timezone.now()).values_list("reason", "subscription_id")
         )

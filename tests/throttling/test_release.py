@@ -5,8 +5,9 @@ from core.models import Alert
 from sandbox import faults
 from sandbox.windows import busiest_window
 from sentinel.models import WatchedWorkflow
+from suppression.models import SuppressionEntry
 from throttling import backlog_alerts, selectors, services, triage
-from throttling.models import Arrival, Gate, SuppressionEntry
+from throttling.models import Arrival, Gate
 from throttling.release import batches
 
 
@@ -55,7 +56,7 @@ def test_someone_who_unsubscribes_while_queued_is_not_sent_to(scene, work):
 
     scene.hubspot.mail.unsubscribe("p2@example.com")
     scene.wait(minutes=5)
-    work("throttling.sync_suppression")
+    work("suppression.sync")
     scene.wait(hours=1)
 
     assert [email.address for email in scene.sent] == ["p1@example.com", "p3@example.com"]

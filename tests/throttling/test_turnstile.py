@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.rates import parse_rate
+from core.text.rates import parse_rate
 from throttling.rules.hours import AnyHour
 from throttling.rules.replay import Replay
 from throttling.rules.turnstile import GateRules

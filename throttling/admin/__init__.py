@@ -1,3 +1,3 @@
-from throttling.admin import arrivals, counters, gates, suppression, suppression_files, triage
+from throttling.admin import arrivals, counters, gates, triage
 
-__all__ = ["arrivals", "counters", "gates", "suppression", "suppression_files", "triage"]
+__all__ = ["arrivals", "counters", "gates", "triage"]

@@ -12,8 +12,8 @@ from unfold.decorators import action, display
 
 from core.admin import RecordAdmin
 from core.admin.base import CappedPaginator
-from core.emails import normalize_email
-from core.spreadsheets import csv_download
+from core.tables.downloads import csv_download
+from core.text.emails import normalize_email
 from sentinel.selectors.workflows import names_of
 from throttling import wording
 from throttling.admin import arrival_filters

@@ -10,8 +10,8 @@ from django.utils.html import format_html
 from unfold.decorators import display
 
 from core.admin import ConsoleAdmin, SingletonAdmin, operation
-from core.rates import period_in_words
 from core.reports import Figure
+from core.text.rates import period_in_words
 from throttling import selectors, services
 from throttling.admin.arrivals import OrderedPaginator
 from throttling.admin.backtest import backtest_view

@@ -5,7 +5,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
-import core.fields
+import core.configuration.fields
 
 
 class Migration(migrations.Migration):
@@ -59,7 +59,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "caps",
-                    core.fields.RatesField(
+                    core.configuration.fields.RatesField(
                         blank=True,
                         default="500/1h",
                         help_text="Rolling limits, all enforced, such as 500/hour, 5,000/day. Blank for none.",
@@ -85,7 +85,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "max_hold",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(days=27),
                         help_text="After this a held contact moves on without the email. A change applies to new holds.",
                         verbose_name="longest hold",
@@ -115,7 +115,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "repeat_guard",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         blank=True,
                         default=datetime.timedelta(days=1),
                         help_text="A contact let through at the same workflow step within this time is refused. Blank for no guard.",
@@ -185,7 +185,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "caps",
-                    core.fields.RatesField(
+                    core.configuration.fields.RatesField(
                         blank=True,
                         help_text="Shared by all gates, such as 20,000/day. Separate several with commas. Blank for none.",
                         verbose_name="account-wide caps",
@@ -193,7 +193,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "frequency_cap",
-                    core.fields.RateField(
+                    core.configuration.fields.RateField(
                         blank=True,
                         default="4/7d",
                         help_text="Per contact, across gates and mail that HubSpot sent outside them. With 4/7d the fifth email in seven days is refused. Blank for none.",
@@ -269,7 +269,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "bounce_period",
-                    core.fields.SpanField(
+                    core.configuration.fields.SpanField(
                         default=datetime.timedelta(days=30),
                         help_text="Counted from the bounce. A change also applies to the bounces already on the list.",
                         verbose_name="a hard bounce suppresses for",

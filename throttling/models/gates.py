@@ -6,7 +6,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.urls import reverse
 
-from core.fields import RateField, RatesField, SpanField
+from core.configuration.fields import RateField, RatesField, SpanField
 from core.models import Singleton
 from portal.calls import MAX_KEY_LENGTH
 from portal.models import Account

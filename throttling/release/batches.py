@@ -12,16 +12,16 @@ from django.db.models import Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from core import leases
-from core.alerts import raise_alert
+from core.alerts.kinds import raise_alert
+from core.work import leases
 from portal.completions import BATCH_SIZE, LONGEST_SEND, Sent
+from suppression.selectors import Recipient, suppressed_reasons
 from throttling import configuration, ledger, transitions
 from throttling.histories import Sends
 from throttling.models import Arrival
 from throttling.release import moves, strikes
 from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, Reason, State
 from throttling.rules.turnstile import ALLOWED, Decision, Turnstile
-from throttling.suppression.selectors import Recipient, suppressed_reasons
 
 logger = logging.getLogger(__name__)
 

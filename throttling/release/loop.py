@@ -9,10 +9,10 @@ from math import inf
 from django.db import transaction
 from django.utils import timezone
 
-from core import leases
-from core.limiter import Permit
-from core.threads import CallPool
-from core.wake import wake
+from core.connections.limiter import Permit
+from core.work import leases
+from core.work.threads import CallPool
+from core.work.wake import wake
 from portal import completions
 from portal.client import HubSpot, Lane, is_connected
 from throttling import ledger

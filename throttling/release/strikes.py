@@ -6,8 +6,8 @@ calls that a contact may be in. An outage earns none, so it changes nobody's pla
 
 from datetime import datetime
 
-from core.alerts import raise_alert
-from core.backoff import backoff
+from core.alerts.kinds import raise_alert
+from core.work.backoff import backoff
 from portal.calls import BLOCK_MARGIN
 from portal.client import Api, HubSpot, Rejected, Unavailable
 from portal.completions import BATCH_SIZE

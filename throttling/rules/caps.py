@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from core.rates import Rate
+from core.text.rates import Rate
 from throttling.rules.hours import DAY, Hours
 
 # Estimates stop here. No hold lasts this long, and an absurd cap cannot overflow a date.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from core.rates import Rate
+from core.text.rates import Rate
 
 
 class Step(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from core.rates import Rate
+from core.text.rates import Rate
 from throttling.rules.caps import Gauge
 from throttling.rules.contacts import Contact
 from throttling.rules.outcomes import State

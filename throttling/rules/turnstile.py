@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import NamedTuple
 
-from core.rates import Rate
+from core.text.rates import Rate
 from throttling.rules.caps import Gauge, room_for_gate, spacing, travel_time, turn_at
 from throttling.rules.contacts import Contact, eligible_again_at, is_repeat_enrollment
 from throttling.rules.hours import MINUTE, Hours

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 
 from console import configuration
-from core.sections import ConfigurationError
+from core.configuration.sections import ConfigurationError
 
 
 class Command(BaseCommand):

@@ -10,9 +10,9 @@ from django.utils import timezone
 from rich.console import Console
 from rich.text import Text
 
-from core.forms import parse_pairs
-from core.group_commit import DATABASE_OUTAGE
-from core.threads import CallPool
+from core.configuration.forms import parse_pairs
+from core.db.group_commit import DATABASE_OUTAGE
+from core.work.threads import CallPool
 from paging.models import Run
 from paging.services import runs, turns, worker
 from portal.client import is_connected

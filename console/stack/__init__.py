@@ -1,1 +1,0 @@
-"""Runs the installation: private servers and supervised processes. Nothing here imports Django."""

@@ -1,0 +1,104 @@
+"""Sends stored alerts to Slack and by email, and keeps trying until each channel has taken them."""
+
+import time
+from datetime import datetime, timedelta
+from html import escape
+
+from django.conf import settings
+from django.core.mail import send_mail
+from django.utils import timezone
+
+from core.connections import http
+from core.connections.response_rules import requested_wait
+from core.models import Alert
+from core.work import leases
+from core.work.backoff import backoff
+
+LEASE = timedelta(seconds=45)
+SLICE_SECONDS = 15
+SLACK_TIMEOUT = 5
+SLACK_MAX_LENGTH = 2500
+GIVE_UP_AFTER = timedelta(days=3)
+
+
+class DeliveryFailed(Exception):
+    def __init__(self, reason: str, *, permanent: bool = False, wait: float | None = None) -> None:
+        super().__init__(reason)
+        self.permanent = permanent
+        self.wait = wait
+
+
+def deliver_due() -> int:
+    """Returns how many alerts it tried."""
+    tried, stop_at = 0, time.monotonic() + SLICE_SECONDS
+    if not Alert.objects.filter(due_at__lte=timezone.now()).exists():
+        return tried
+    # Two at most, so that a Slack that hangs cannot tie up the worker that releases holds.
+    with leases.holding("alerts", lasts=LEASE, slots=2) as lease:
+        while lease and time.monotonic() < stop_at:
+            claimed = leases.claim(Alert.objects.all(), now=timezone.now(), lasts=LEASE, limit=1)
+            if not claimed:
+                break
+            _deliver(claimed[0])
+            tried += 1
+    return tried
+
+
+def post_to_slack(*, title: str, detail: str = "", link: str = "") -> None:
+    """Raises DeliveryFailed."""
+    # Unescaped, a workflow named <!channel> would ping everyone.
+    text = f"*{escape(title, quote=False)}*\n{escape(detail, quote=False)}".strip()[:SLACK_MAX_LENGTH]
+    if link:
+        text += f"\n<{escape(_absolute(link), quote=False)}|Open>"
+    try:
+        reply = http.send("POST", settings.SLACK_WEBHOOK_URL, json={"text": text}, timeout=SLACK_TIMEOUT)
+    except http.CallFailed as failure:
+        raise DeliveryFailed(f"Slack: {failure}", permanent=failure.permanent) from failure
+    if not reply.is_success or reply.is_html:
+        raise DeliveryFailed(
+            f"Slack answered {reply.status}: {reply.text[:100]}",
+            permanent=400 <= reply.status < 500 and reply.status != 429 and not reply.is_html,
+            wait=requested_wait(reply.headers, now=timezone.now()),
+        )
+
+
+def _send_email(*, title: str, detail: str, link: str) -> None:
+    body = f"{detail}\n\n{_absolute(link)}" if link else detail
+    try:
+        send_mail(f"[Spillway] {title}", body, None, settings.ALERT_EMAILS)
+    except OSError as error:
+        raise DeliveryFailed(f"Email: {error}") from error
+
+
+def _deliver(alert: Alert) -> None:
+    ours = leases.still_held(Alert, [alert])
+    channels = [
+        ("slack_sent_at", settings.SLACK_WEBHOOK_URL, post_to_slack),
+        ("email_sent_at", settings.ALERT_EMAILS, _send_email),
+    ]
+    failures = []
+    for sent_at, is_configured, send in channels:
+        if is_configured and not getattr(alert, sent_at):
+            try:
+                send(title=alert.title, detail=alert.detail, link=alert.link)
+                ours.update(**{sent_at: timezone.now()})
+            except DeliveryFailed as failure:
+                failures.append(failure)
+    ours.update(
+        due_at=_next_try(alert, failures, now=timezone.now()),
+        lease_token=None,
+        failures=alert.failures + bool(failures),
+        error=" ".join(map(str, failures)),
+    )
+
+
+def _next_try(alert: Alert, failures: list[DeliveryFailed], *, now: datetime) -> datetime | None:
+    passing = [failure for failure in failures if not failure.permanent]
+    if not passing or now - alert.raised_at > GIVE_UP_AFTER:
+        return None
+    asked = max(failure.wait or 0 for failure in passing)
+    return now + (timedelta(seconds=asked) or backoff(alert.failures + 1, longest=60))
+
+
+def _absolute(link: str) -> str:
+    return settings.PUBLIC_URL + link if link.startswith("/") else link

@@ -1,0 +1,1 @@
+"""Settings as people type them, in a form or in the TOML file."""

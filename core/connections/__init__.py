@@ -1,0 +1,1 @@
+"""Calling an outside service: credentials, limits, requests and what its answers mean."""

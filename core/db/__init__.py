@@ -1,0 +1,1 @@
+"""What PostgreSQL does for us beyond the ORM."""

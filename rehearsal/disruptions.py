@@ -1,0 +1,132 @@
+"""The faults that chaos deals. It touches only the processes and servers that it started."""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from core.connections.limiter import redis
+from core.work.queues import Queue
+from runtime.home import current_home
+from runtime.postgres import Postgres
+from runtime.processes import Stack
+from runtime.redis import Redis
+from runtime.waiting import wait_until
+from sandbox import Sandbox, faults
+
+LONGEST_SPELL_SECONDS = 3.0
+SILENCE_SECONDS = 20  # Longer than any of Spillway's time-outs in these scenarios.
+
+
+class Disruptions:
+    """Each fault is a method that causes it and returns a description. The seed fixes their order."""
+
+    def __init__(self, *, seed: int, sandbox: Sandbox, stack: Stack) -> None:
+        self._random = random.Random(seed)
+        self._sandbox = sandbox
+        self._stack = stack
+        self._postgres = Postgres(current_home())
+        self._redis = Redis(current_home())
+
+    def deal(self) -> Iterator[Callable[[], str]]:
+        """Shuffled decks, one after another, so that every kind of fault has its turn."""
+        deck: list[Callable[[], str]] = [
+            *(partial(self._kill, role) for role in ("web", "urgent", "bulk", "beat")),
+            self._restart_postgres,
+            self._empty_redis,
+            self._restart_redis,
+            *(partial(self._misbehave, way) for way in ("429", "5xx", "HTML", "silence")),
+            self._deliver_twice,
+        ]
+        while True:
+            yield from self._random.sample(deck, len(deck))
+
+    def _kill(self, role: str) -> str:
+        names = [name for name in self._stack.names if name.startswith(role)]
+        victims = sorted(self._random.sample(names, self._random.randint(1, len(names))))
+        when = self._await_call(role)
+        for name in victims:
+            self._stack.kill(name)
+        return f"SIGKILL {', '.join(victims)}{when}"
+
+    def _restart_postgres(self) -> str:
+        crashes = self._random.random() < 0.5
+        when = self._await_call(self._random.choice(list(Queue)))
+        (self._postgres.crash if crashes else self._postgres.stop)()
+        time.sleep(seconds := self._spell())
+        self._postgres.start()
+        return f"PostgreSQL {'crashes' if crashes else 'stops'}{when} and is down for {seconds:.1f} s"
+
+    def _empty_redis(self) -> str:
+        redis().flushall()
+        return "Redis is emptied"
+
+    def _restart_redis(self) -> str:
+        self._redis.crash()
+        time.sleep(seconds := self._spell())
+        self._redis.start()
+        return f"Redis is killed and is down for {seconds:.1f} s"
+
+    def _misbehave(self, way: str) -> str:
+        sandbox, choose = self._sandbox, self._random.choice
+        services = {
+            "HubSpot": sandbox.hubspot,
+            "vendor": sandbox.vendor,
+            "keyless vendor": sandbox.pdl,
+            "source": sandbox.events,
+            "Slack": sandbox.slack,
+        }
+        names = self._random.sample(list(services), self._random.randint(1, len(services)))
+        has_landed = way != "429" and choose([False, True])
+        fault = {
+            "429": faults.rate_limited(choose([None, "1", "3"])),
+            "5xx": faults.server_error(choose([500, 502, 503, 504]), after_effect=has_landed),
+            "HTML": faults.html(choose([200, 502, 503]), after_effect=has_landed),
+            "silence": faults.time_out(seconds=SILENCE_SECONDS, after_effect=has_landed),
+        }[way]
+        seconds = self._spell()
+        for name in names:
+            service = services[name]
+            service.fail(
+                _truthful(fault) if service is sandbox.pdl else fault, times=math.inf, seconds=seconds
+            )
+        after = " after doing the work" if has_landed else ""
+        return f"{way} from {', '.join(names)}{after}, for {seconds:.1f} s"
+
+    def _deliver_twice(self) -> str:
+        seconds = self._spell()
+        self._set_deliveries(duplicates=0.5, lost_answers=0.2)
+        self._sandbox.world.call_at(time.time() + seconds, self._set_deliveries)
+        return f"Calls arrive twice and answers go missing, for {seconds:.1f} s"
+
+    def _set_deliveries(self, *, duplicates: float = 0, lost_answers: float = 0) -> None:
+        for courier in (self._sandbox.hubspot.engine.courier, self._sandbox.vendor.courier):
+            courier.duplicates, courier.lost_answers = duplicates, lost_answers
+
+    def _await_call(self, role: str) -> str:
+        """The worst moment for a fault: a call has had its effect, and its answer is still on the way."""
+        sandbox = self._sandbox
+        calls = {
+            "urgent": ("a completion", lambda: sandbox.hubspot.calls("/callbacks/")),
+            "bulk": ("a vendor call", lambda: sandbox.vendor.requests + sandbox.pdl.requests),
+        }
+        if role not in calls:
+            return ""
+        name, made = calls[role]
+        before = len(made())
+        try:
+            wait_until(lambda: len(made()) > before, timeout=LONGEST_SPELL_SECONDS, every=0.01)
+        except TimeoutError:
+            return ""
+        return f" during {name}"
+
+    def _spell(self) -> float:
+        return self._random.uniform(0.5, LONGEST_SPELL_SECONDS)
+
+
+def _truthful(fault: faults.Fault) -> faults.Fault:
+    """Without idempotency keys, no caller can cope with a vendor that charges and then says it failed."""
+    says_it_failed = fault.reply is not None and fault.reply.status in (500, 502, 503)
+    return replace(fault, after_effect=False) if says_it_failed else fault

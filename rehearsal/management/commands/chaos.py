@@ -1,0 +1,58 @@
+import itertools
+import logging
+import secrets
+import shutil
+import tempfile
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from rehearsal.chaos import STACK, Chaos
+from rehearsal.display import Display
+from rehearsal.disruptions import Disruptions
+from rehearsal.stage import log_file, staged
+from runtime import supervisor
+from sandbox import Sandbox
+
+
+class Command(BaseCommand):
+    help = "Break processes, servers and outside services under load, then check that nothing was lost."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--seed", type=int, help="Fixes the faults and their order (default: random).")
+        parser.add_argument("--faults", type=int, default=36, help="How many (default: %(default)s).")
+        parser.add_argument(
+            "--pause", type=float, default=2, help="Seconds between faults (default: %(default)s)."
+        )
+
+    def handle(self, *args: Any, seed: int | None, faults: int, pause: float, **options: Any) -> None:
+        if not (1 <= faults <= 1000 and 0 <= pause <= 600):
+            raise CommandError("--faults is from 1 to 1000, and --pause from 0 to 600.")
+        seed = secrets.randbelow(10_000) if seed is None else seed
+        supervisor.logger.setLevel(logging.ERROR)  # It would report each death that chaos causes.
+        display = Display()
+        display.print(
+            f"Seed {seed}. Starting two web processes, three workers and beat on throw-away servers."
+        )
+        with Sandbox(seed=seed) as sandbox:
+            chaos = Chaos(sandbox)
+            with staged(sandbox, chaos.scenarios, **STACK) as stack:
+                chaos.warm_up()
+                display.heading("Faults")
+                dealt = Disruptions(seed=seed, sandbox=sandbox, stack=stack).deal()
+                for number, fault in enumerate(itertools.islice(dealt, faults), start=1):
+                    display.print(f"  {number:>4}  {chaos.strike(fault, pause=pause)}")
+                display.heading("Recovery")
+                with display.status("Waiting, with no manual step"):
+                    results = [chaos.recover()]
+                display.results(results)
+                for scenario in chaos.scenarios:
+                    display.heading(scenario.name)
+                    display.results(kept := scenario.promises())
+                    results += kept
+        if not all(result.is_right for result in results):
+            # The data folder is about to be deleted.
+            log = shutil.copy(log_file(), tempfile.mkdtemp(prefix="spillway-chaos-"))
+            raise CommandError(f"A promise was broken with seed {seed}. Spillway's log is {log}.")
+        display.heading(f"Every promise held through {faults} faults.")

@@ -1,0 +1,51 @@
+"""What must hold whatever goes wrong, judged by what the sandbox saw."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from core.text.rates import Rate
+from sandbox.hubspot.crm import Crm
+from sandbox.hubspot.enrollments import Execution
+from sandbox.hubspot.mail import Email
+from sandbox.vendors.base import Purchase
+from sandbox.windows import busiest_window
+
+
+class Result(NamedTuple):
+    is_right: bool
+    text: str  # What was seen, whether right or wrong.
+
+
+def none_lost(executions: Iterable[Execution], *, held: Collection[str]) -> Result:
+    """Each execution got its answer, or HubSpot still waits for one that is among those Spillway holds."""
+    fates = Counter(_fate(execution, held) for execution in executions)
+    counts = ", ".join(f"{fates[fate]:,} {fate}" for fate in ("answered", "held", "lost"))
+    return Result(not fates["lost"], f"Executions: {counts}")
+
+
+def within_cap(emails: Iterable[Email], cap: Rate) -> Result:
+    seconds = cap.window.total_seconds()
+    most = busiest_window((email.at for email in emails), seconds)
+    return Result(most <= cap.count, f"At most {most:,} emails in any {seconds:g} s (cap {cap.count:,})")
+
+
+def none_suppressed_mailed(emails: Iterable[Email], suppressed: Collection[str]) -> Result:
+    mailed = {email.address for email in emails}.intersection(suppressed)
+    return Result(not mailed, f"{len(mailed):,} of {len(suppressed):,} suppressed addresses mailed")
+
+
+def paid_once(purchases: Sequence[Purchase]) -> Result:
+    twice = sum(count > 1 for count in Counter(purchase.email for purchase in purchases).values())
+    return Result(not twice, f"{len(purchases):,} paid jobs, {twice:,} contacts paid for twice")
+
+
+def every_row_there(addresses: Collection[str], crm: Crm) -> Result:
+    found = sum(crm.contacts.find(address, "email") is not None for address in addresses)
+    return Result(found == len(addresses), f"{found:,} of {len(addresses):,} registrants are contacts")
+
+
+def _fate(execution: Execution, held: Collection[str]) -> str:
+    if execution.state in ("answered", "completed") and execution.outputs:
+        return "answered"
+    return "held" if execution.state == "blocked" and execution.callback_id in held else "lost"

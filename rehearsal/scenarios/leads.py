@@ -1,0 +1,113 @@
+import random
+from typing import Any
+
+from enrichment.models import Job, Problem
+from rehearsal import promises
+from rehearsal.promises import Result
+from rehearsal.scenarios.base import NO_THRESHOLD, Configuration, DemoScenario, Scenario, Wait
+from sandbox.hubspot import enrich
+from sandbox.vendors.base import Vendor
+
+SENT_TWICE = 0.07
+CALLS_A_SECOND = 100
+CALLS_AT_ONCE = 10
+
+
+class Leads(Scenario):
+    """Two workflows send leads to one vendor, and a few leads are in both."""
+
+    key: str
+    vendor: Vendor
+    connection: dict[str, Any]  # What sets this vendor's configuration apart.
+
+    def arrange(self) -> None:
+        self.vendor.limits = [(CALLS_A_SECOND, 1)]
+        self.vendor.latency = 0.05
+        self.vendor.varies_titles = True
+        self.workflows = [
+            self.hubspot.workflows.add(enrich(self.key), name=f"{name} to {self.key}{self.suffix}")
+            for name in ("New leads", "Demo requests")
+        ]
+        self.leads: list[dict[str, str]] = []  # Their properties, which change as HubSpot's do.
+
+    def configuration(self) -> Configuration:
+        vendor = {
+            "key": self.key,
+            "base_url": self.vendor.url,
+            "limits": [f"{CALLS_A_SECOND}/1s"],
+            "max_concurrency": CALLS_AT_ONCE,
+            "timeout": "10s",
+            **self.connection,
+        }
+        expected = [{"id": workflow.id, "threshold": NO_THRESHOLD} for workflow in self.workflows]
+        return {"vendor": [vendor], "workflow": expected}
+
+    def feed(self, count: int) -> None:
+        lead_ids = self.add_contacts(count, "lead")
+        self.leads += [self.hubspot.crm.contacts.records[lead_id].properties for lead_id in lead_ids]
+        self.enroll(self.workflows[0], lead_ids)
+        self.enroll(self.workflows[1], random.Random(count).sample(lead_ids, round(count * SENT_TWICE)))
+
+    def left(self) -> int:
+        unsettled = sum(lead.get("enrichment_status") not in ("complete", "failed") for lead in self.leads)
+        return unsettled or sum(not each.is_finished for each in self.enrollments)
+
+    def promises(self) -> list[Result]:
+        addresses = {lead["email"] for lead in self.leads}
+        purchases = [each for each in self.vendor.purchases if each.email in addresses]
+        return [*super().promises(), promises.paid_once(purchases), self.outcome()]
+
+    def outcome(self) -> Result:
+        updated, count = self.count_updated(), len(self.leads)
+        return Result(updated == count, f"{updated:,} of {count:,} contacts updated")
+
+    def count_updated(self) -> int:
+        return sum(
+            (lead.get("enrichment_status"), lead.get("jobtitle"), lead.get("company"))
+            == ("complete", person.title, person.company)
+            for lead in self.leads
+            if (person := self.vendor.look_up(lead["email"]))
+        )
+
+
+class LeadBurst(Leads, DemoScenario):
+    name = "Enrichment"
+    size = 4_200
+    title = "A burst of {count:,} leads, 7% of them sent twice (the vendor's minute lasts a second)"
+    key = "acme"
+    connection = {"preset": "async-queue", "secret_env": "ACME_API_KEY", "mode": "callback"}
+
+    def arrange(self) -> None:
+        self.vendor = self.sandbox.vendor
+        self.vendor.processing_time = 0.5
+        super().arrange()
+
+    def play(self, count: int, wait: Wait) -> list[Result]:
+        self.feed(count)
+        wait(self, "Contacts updated")
+        throttled, at_once = self.vendor.throttled, self.vendor.peak_concurrency
+        return [
+            *self.promises(),
+            Result(not throttled, f"{throttled:,} of {len(self.vendor.requests):,} vendor calls got a 429"),
+            Result(at_once <= CALLS_AT_ONCE, f"At most {at_once} calls at once (limit {CALLS_AT_ONCE})"),
+        ]
+
+
+class KeylessLeads(Leads):
+    """This vendor charges for every repeat, so a call that may have landed must be left to a person."""
+
+    name = "Enrichment at a vendor with no idempotency keys"
+    key = "pdl"
+    connection = {"preset": "pdl", "secret_env": "PDL_API_KEY"}
+
+    def arrange(self) -> None:
+        self.vendor = self.sandbox.pdl
+        super().arrange()
+
+    def outcome(self) -> Result:
+        updated, count = self.count_updated(), len(self.leads)
+        unknown = Job.objects.filter(vendor__key=self.key, problem=Problem.OUTCOME_UNKNOWN).count()
+        return Result(
+            updated + unknown == count,
+            f"{updated:,} of {count:,} contacts updated, {unknown:,} left to a person as outcome unknown",
+        )

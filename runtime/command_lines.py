@@ -1,0 +1,55 @@
+"""The command line of each kind of process."""
+
+import os
+
+from core.work.queues import Queue
+from runtime.errors import StackError
+
+# Each thread may hold one of its process's 20 pooled database connections.
+WORKER_THREADS = {Queue.URGENT: 12, Queue.BULK: 16}
+# Requests wait in their threads for a group commit, so there must be one for each open connection.
+WEB_THREADS = 128
+CELERY = ["celery", "--quiet", "--app=config.celery", "--skip-checks"]
+
+
+def web_processes() -> int:
+    count = os.environ.get("WEB_CONCURRENCY") or "2"
+    if not count.isdecimal() or int(count) < 1:
+        raise StackError(f"WEB_CONCURRENCY must be a number of processes, not {count!r}.")
+    return int(count)
+
+
+def web(*, host: str, port: int, processes: int) -> list[str]:
+    return [
+        "granian",
+        "--interface=wsgi",
+        f"--host={host}",
+        f"--port={port}",
+        f"--workers={processes}",
+        f"--blocking-threads={WEB_THREADS}",
+        "--backpressure=1024",
+        "--http=1",
+        "--no-ws",
+        "--respawn-failed-workers",
+        "--workers-kill-timeout=15",
+        "--log-level=error",
+        "config.wsgi:application",
+    ]
+
+
+def worker(*, queue: Queue, number: int) -> list[str]:
+    return [
+        *CELERY,
+        "worker",
+        f"--queues={queue}",
+        f"--hostname={queue}-{number}@%h",
+        "--pool=threads",
+        f"--concurrency={WORKER_THREADS[queue]}",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    ]
+
+
+def beat() -> list[str]:
+    return [*CELERY, "beat"]

@@ -1,0 +1,73 @@
+"""Completes this process's environment before the settings read it. Child processes inherit it."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from runtime.errors import StackError
+from runtime.home import make_private_folder, new_secret_key, stored_secret_key
+from runtime.postgres import Postgres
+from runtime.redis import Redis
+
+# Every variable that could name a real account, a real server or a way off this machine.
+OUTSIDE_WORLD = re.compile(
+    r"(HUBSPOT|SLACK|SPILLWAY|ALERT|CELERY|GRANIAN)_.*|SECRET_KEY.*|PG[A-Z_]+|.*_PROXY"
+    r"|(DATABASE|REDIS|PUBLIC|EMAIL)_URL(_FILE)?",
+    re.IGNORECASE,
+)
+
+
+def is_given(name: str) -> bool:
+    return bool(os.environ.get(name) or os.environ.get(f"{name}_FILE"))
+
+
+@contextmanager
+def installation(home: Path) -> Iterator[None]:
+    """Supply whichever of SECRET_KEY, DATABASE_URL and REDIS_URL is missing from `home`."""
+    os.environ["SPILLWAY_HOME"] = str(home)
+    with ExitStack() as servers:
+        try:
+            if not is_given("SECRET_KEY"):
+                os.environ["SECRET_KEY"] = stored_secret_key(home)
+            for server in (Postgres(home), Redis(home)):
+                if not is_given(server.variable):
+                    servers.enter_context(server.in_use())
+                    os.environ[server.variable] = server.url
+        except OSError as error:
+            raise StackError(f"Cannot use the data folder {home} (SPILLWAY_HOME): {error}") from error
+        yield
+
+
+@contextmanager
+def isolated(home: Path) -> Iterator[None]:
+    """An installation of its own that reaches only loopback, whatever the environment held."""
+    forget_outside_world()
+    make_private_folder(home.parent)
+    with installation(home):
+        yield
+
+
+@contextmanager
+def throwaway() -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="spillway-") as folder:
+        forget_outside_world()
+        with installation(Path(folder).resolve()):
+            yield
+
+
+@contextmanager
+def without_servers() -> Iterator[None]:
+    """Enough for the settings to load. Nothing is started or written."""
+    if not is_given("SECRET_KEY"):
+        os.environ["SECRET_KEY"] = new_secret_key()
+    yield
+
+
+def forget_outside_world() -> None:
+    for name in list(filter(OUTSIDE_WORLD.fullmatch, os.environ)):
+        del os.environ[name]
+    os.environ["NO_PROXY"] = "*"  # macOS also has proxies that no variable names.
+    os.environ["EMAIL_URL"] = "dummymail://"

@@ -1,0 +1,3 @@
+from suppression.admin import entries, files
+
+__all__ = ["entries", "files"]

@@ -1,0 +1,110 @@
+"""Suppression files: upload, preview, import and undo."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from unfold.decorators import display
+
+from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, operation
+from suppression import previews
+from suppression.admin.forms import UploadForm
+from suppression.models.files import SuppressionImport
+from suppression.rules.files.layout import Options
+from suppression.services import imports
+
+State = SuppressionImport.State
+
+_TONES = {State.PREVIEW: "warning", State.DONE: "success", State.REFUSED: "danger"}
+
+
+@contextmanager
+def _refusing_if_moved() -> Iterator[None]:
+    try:
+        yield
+    except imports.WrongState as error:
+        raise Refused(str(error)) from error
+
+
+@admin.register(SuppressionImport)
+class SuppressionImportAdmin(RecordAdmin):
+    list_display = ["name", "status", "suppressions", "rows_left_out", "uploaded_by", "uploaded_at"]
+    ordering = ["-pk"]
+    sortable_by = ()
+    fields = readonly_fields = ["uploaded_by", "uploaded_at", "started_at"]
+    change_form_outer_before_template = "suppression/file.html"
+    actions_list = ["upload"]
+    actions_detail = ["confirm", "discard", "undo"]
+    when_empty = "No file has been imported. Import a HubSpot export or any list of addresses."
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        file = context["original"]
+        if "HX-Request" in request.headers and file.state not in file.BUSY:
+            return HttpResponse(headers={"HX-Refresh": "true"})  # The page's buttons change too.
+        context |= {
+            "standing": [previews.standing(file)],
+            "figures": previews.figures(file),
+            "sample": previews.sample(file),
+            "sample_header": ["Address or domain", "Reason"],
+            "problem_header": ["Line", "Problem"],
+        }
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    @display(description="State", label={state: _TONES.get(state, "info") for state in State})
+    def status(self, file: SuppressionImport) -> tuple[str, str]:
+        return file.state, file.get_state_display()
+
+    def suppressions(self, file: SuppressionImport) -> str:
+        return f"{file.written:,}"
+
+    @display(description="Bad rows")
+    def rows_left_out(self, file: SuppressionImport) -> str:
+        return f"{file.bad_rows:,}"
+
+    @operation("Upload a file", form=UploadForm, icon="upload_file")
+    def upload(self, request: HttpRequest, target: None, data: dict[str, Any]) -> HttpResponse:
+        answers = {name: data[name] for name in ("sheet", "address_column", "status_column", "every_row")}
+        options = Options(reason=data["suppress_as"], **answers)
+        return redirect(
+            imports.upload(
+                name=data["file"].name, file=data["file"], options=options, by=request.user.get_username()
+            )
+        )
+
+    @operation(
+        "Import",
+        explain="An import never lifts a suppression, and can be undone as a whole.",
+        preview=lambda file: Preview(f"This adds {previews.summary(file)}."),
+        when=lambda file: file.state == State.PREVIEW and file.total,
+        icon="check",
+    )
+    def confirm(self, request: HttpRequest, file: SuppressionImport, data: dict[str, Any]) -> str:
+        with _refusing_if_moved():
+            imports.confirm(list_import=file, now=timezone.now())
+        return "The import has started."
+
+    @operation("Discard", when=lambda file: file.state in (State.READING, State.PREVIEW), icon="close")
+    def discard(self, request: HttpRequest, file: SuppressionImport, data: dict[str, Any]) -> str:
+        with _refusing_if_moved():
+            imports.discard(list_import=file)
+        return "Discarded. Nothing was imported."
+
+    @operation(
+        "Undo",
+        explain="Whoever HubSpot, another file or a person also suppressed stays suppressed.",
+        form=ReasonRequiredForm,
+        preview=lambda file: Preview(f"This removes {previews.summary(file)}."),
+        when=lambda file: file.state in (State.IMPORTING, State.DONE),
+        icon="undo",
+        danger=True,
+    )
+    def undo(self, request: HttpRequest, file: SuppressionImport, data: dict[str, Any]) -> str:
+        with _refusing_if_moved():
+            imports.undo(list_import=file)
+        return "The import is being undone."

@@ -1,0 +1,88 @@
+from datetime import date, datetime, time
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.files.uploadedfile import UploadedFile
+from django.utils import timezone
+from unfold import widgets
+
+from core.admin import OperationForm
+from core.tables.reading import UnreadableFile, check_size
+from core.text.emails import parse_addresses
+from suppression.rules.files.layout import quoted
+from suppression.rules.reasons import Reason
+
+MAX_TYPED_LINES = 1_000
+
+
+def _optional_text(label: str, help_text: str) -> forms.CharField:
+    widget = widgets.UnfoldAdminTextInputWidget
+    return forms.CharField(label=label, help_text=help_text, required=False, max_length=200, widget=widget)
+
+
+class SuppressForm(OperationForm):
+    addresses = forms.CharField(
+        label="Addresses or domains",
+        help_text="One on each line. @example.com covers everyone at that domain and its subdomains.",
+        widget=widgets.UnfoldAdminTextareaWidget({"rows": 5}),
+    )
+    until = forms.DateField(
+        help_text="Optional. They can be mailed again from the start of this day.",
+        required=False,
+        input_formats=["%Y-%m-%d"],
+        widget=forms.DateInput({"type": "date", "class": " ".join(widgets.INPUT_CLASSES)}),
+    )
+
+    def clean_addresses(self) -> set[str]:
+        lines = self.cleaned_data["addresses"].splitlines()
+        if len(lines) > MAX_TYPED_LINES:
+            raise ValidationError(f"That is more than {MAX_TYPED_LINES:,} lines. Import them as a file.")
+        parsed = [
+            (number, line, parse_addresses(line)) for number, line in enumerate(lines, 1) if line.strip()
+        ]
+        problems = [
+            f"Line {number}: {quoted(line)} is not an email address or an @domain."
+            for number, line, addresses in parsed
+            if not addresses
+        ]
+        if problems:
+            raise ValidationError(problems[:10])
+        return {address for _, _, addresses in parsed for address in addresses}
+
+    def clean_until(self) -> datetime | None:
+        day: date | None = self.cleaned_data["until"]
+        if day and not timezone.localdate() < day < date.max:
+            raise ValidationError("Choose a day after today.")
+        return timezone.make_aware(datetime.combine(day, time())) if day else None
+
+
+class UploadForm(OperationForm):
+    file = forms.FileField(
+        help_text="CSV, xlsx, or a zip archive of one. You see a preview before anything changes.",
+        widget=widgets.UnfoldAdminFileFieldWidget,
+    )
+    suppress_as = forms.ChoiceField(
+        help_text="For rows where the file does not say why. A hard bounce lapses; the others do not.",
+        choices=Reason.choices,
+        initial=Reason.MANUAL,
+        widget=widgets.UnfoldAdminSelectWidget,
+    )
+    sheet = _optional_text("Sheet", "Only if several sheets hold addresses.")
+    address_column = _optional_text("Address column", "Its heading. Only if several columns hold addresses.")
+    status_column = _optional_text("Status column", "Its heading. Only if it is not recognized by itself.")
+    every_row = forms.BooleanField(
+        label="Suppress every row, whatever its status", required=False, widget=widgets.UnfoldBooleanWidget
+    )
+
+    def clean_file(self) -> UploadedFile:
+        try:
+            check_size(self.cleaned_data["file"].size)
+        except UnreadableFile as refusal:
+            raise ValidationError(str(refusal)) from refusal
+        return self.cleaned_data["file"]
+
+    def clean(self) -> dict[str, Any]:
+        if self.cleaned_data.get("every_row") and self.cleaned_data.get("status_column"):
+            raise ValidationError("Name a status column or suppress every row, not both.")
+        return self.cleaned_data

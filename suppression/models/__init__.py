@@ -1,0 +1,18 @@
+from suppression.models.entries import MergedAddress, Resubscription, SuppressionEntry, SuppressionPolicy
+from suppression.models.files import StagedAddresses, SuppressionImport, UploadedChunk
+from suppression.models.sync import ErasedContact, MirroredAddress, MirrorList, MirrorMember, UnreadMerge
+
+__all__ = [
+    "ErasedContact",
+    "MergedAddress",
+    "MirrorList",
+    "MirrorMember",
+    "MirroredAddress",
+    "Resubscription",
+    "StagedAddresses",
+    "SuppressionEntry",
+    "SuppressionImport",
+    "SuppressionPolicy",
+    "UnreadMerge",
+    "UploadedChunk",
+]

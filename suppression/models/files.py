@@ -1,0 +1,82 @@
+"""A suppression file on its way onto the list."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from suppression.rules.reasons import Reason
+
+
+class SuppressionImport(models.Model):
+    """One file. Its entries are its own, so that undoing it lifts nothing that another source says."""
+
+    class State(models.TextChoices):
+        READING = "reading", "Reading the file"
+        PREVIEW = "preview", "Waiting for your go-ahead"
+        IMPORTING = "importing", "Importing"
+        DONE = "done", "Imported"
+        UNDOING = "undoing", "Undoing"
+        UNDONE = "undone", "Undone"
+        REFUSED = "refused", "Could not be read"
+        DISCARDED = "discarded", "Discarded"
+
+    BUSY = (State.READING, State.IMPORTING, State.UNDOING)
+
+    name = models.TextField("file")
+    uploaded_by = models.TextField()
+    uploaded_at = models.DateTimeField("uploaded", default=timezone.now)
+    state = models.TextField(choices=State, default=State.READING)
+    options = models.JSONField(default=dict)
+    read_attempts = models.PositiveSmallIntegerField(default=0)
+    started_at = models.DateTimeField("imported", null=True)
+    explanation = models.TextField(blank=True)  # How the file was read, or why it could not be.
+    rows = models.PositiveIntegerField(default=0)
+    unflagged_rows = models.PositiveIntegerField(default=0)
+    bad_rows = models.PositiveIntegerField(default=0)
+    problems = models.JSONField(default=list)  # [line, message] for the first bad rows.
+    found = models.JSONField(default=dict)  # How many addresses for each reason.
+    domains = models.PositiveIntegerField(default=0)
+    already_suppressed = models.PositiveIntegerField(default=0)
+    written = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        verbose_name = "suppression file"
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:suppression_suppressionimport_change", args=[self.pk])
+
+    @property
+    def total(self) -> int:
+        return sum(self.found.values())
+
+
+class UploadedChunk(models.Model):
+    """Part of a file on its way to a worker, which may be on another machine. Deleted once it is read."""
+
+    list_import = models.ForeignKey(SuppressionImport, models.CASCADE, related_name="chunks")
+    content = models.BinaryField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Chunk {self.pk} of {self.list_import}"
+
+
+class StagedAddresses(models.Model):
+    """Part of what an import's preview promised. The transaction that writes it deletes it."""
+
+    list_import = models.ForeignKey(SuppressionImport, models.CASCADE, related_name="staged")
+    reason = models.TextField(choices=Reason)
+    addresses = ArrayField(models.TextField())
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Part {self.pk} of {self.list_import}"

@@ -1,0 +1,88 @@
+from datetime import datetime, time, timedelta
+
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.db.models import Count
+from django.db.models.functions import TruncDate
+from django.urls import reverse
+from django.utils import timezone
+
+from core.reports import Chart, Figure, Notice
+from portal.client import is_connected
+from portal.models import FeedCursor
+from suppression.models.entries import SuppressionEntry
+from suppression.models.files import SuppressionImport
+from suppression.models.sync import MirrorList
+from suppression.rules.reasons import Origin, Reason
+from suppression.services.mirror import mirrored_kinds
+
+CHART_DAYS = 14
+_FROM_HUBSPOT = (Reason.UNSUBSCRIBED, Reason.HARD_BOUNCE, Reason.SPAM_COMPLAINT)
+
+
+def notices(*, now: datetime) -> list[Notice]:
+    waiting = SuppressionImport.objects.filter(state=SuppressionImport.State.PREVIEW).only("name")
+    return [
+        *(notice for notice in hubspot_status() if notice.level != "success"),
+        *(
+            Notice(
+                "warning",
+                f"{each} waits for your go-ahead",
+                "It suppresses nobody until then.",
+                each.get_absolute_url(),
+            )
+            for each in waiting[:5]
+        ),
+    ]
+
+
+def figures(*, now: datetime) -> list[Figure]:
+    in_force = SuppressionEntry.objects.in_force(now).count()
+    return [Figure("Suppressions in force", in_force, _list_url("?state=in_force"))] if in_force else []
+
+
+def charts(*, now: datetime) -> list[Chart]:
+    days = [timezone.localdate(now) - timedelta(days=ago) for ago in reversed(range(CHART_DAYS))]
+    start = timezone.make_aware(datetime.combine(days[0], time()))
+    recent = SuppressionEntry.objects.filter(origin=Origin.HUBSPOT, started_at__gte=start)
+    daily = recent.values_list("reason", TruncDate("started_at")).annotate(Count("address", distinct=True))
+    counts = {(reason, day): count for reason, day, count in daily}
+    if not counts:
+        return []
+    series = {reason.label: [counts.get((reason, day), 0) for day in days] for reason in _FROM_HUBSPOT}
+    labels = [f"{day.day} {day:%b}" for day in days]
+    return [
+        Chart("Unsubscribes, bounces and complaints", labels, series, url=_list_url("?origin__exact=hubspot"))
+    ]
+
+
+def hubspot_status() -> list[Notice]:
+    """How the sync and each mirrored list stand."""
+    if not is_connected():
+        return []
+    return [_sync_status(), *map(_mirror_status, MirrorList.objects.filter(kind__in=mirrored_kinds()))]
+
+
+def _sync_status() -> Notice:
+    cursors = list(FeedCursor.objects.all())
+    synced = [cursor.synced_until for cursor in cursors if cursor.synced_until]
+    if error := next((cursor.error for cursor in cursors if cursor.error), ""):
+        return Notice("warning", "The suppression list cannot be updated from HubSpot", error, _list_url())
+    if not cursors or len(synced) < len(cursors):
+        detail = "Older unsubscribes and bounces may be missing from the suppression list until it is done."
+        return Notice("info", "Reading HubSpot's email history", detail, _list_url())
+    return Notice("success", f"Updated from HubSpot {naturaltime(min(synced))}")
+
+
+def _mirror_status(mirror: MirrorList) -> Notice:
+    url = reverse("admin:suppression_suppressionpolicy_changelist")
+    if mirror.error:
+        return Notice("warning", f"The HubSpot list “{mirror}” cannot be updated", mirror.error, url)
+    if not mirror.synced_at:
+        return Notice("info", f"Filling the HubSpot list “{mirror}”", url=url)
+    return Notice(
+        "success", f"The HubSpot list “{mirror}” was updated {naturaltime(mirror.synced_at)}", url=url
+    )
+
+
+def _list_url(query: str = "") -> str:
+    return reverse("admin:suppression_suppressionentry_changelist") + query

@@ -1,0 +1,63 @@
+"""What the console and the command say about a suppression file."""
+
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+
+from core.reports import Figure, Notice
+from suppression.models.files import SuppressionImport
+from suppression.rules.reasons import Reason
+
+State = SuppressionImport.State
+
+SAMPLE_PER_REASON = 5
+
+
+def summary(file: SuppressionImport) -> str:
+    """Such as "3 suppressions (unsubscribed: 2, hard bounce: 1)"."""
+    reasons = ", ".join(
+        f"{reason.label.lower()}: {file.found[reason]:,}" for reason in Reason if reason in file.found
+    )
+    return f"{file.total:,} suppression{pluralize(file.total)}" + (f" ({reasons})" if reasons else "")
+
+
+def standing(file: SuppressionImport) -> Notice:
+    title = file.get_state_display()
+    match file.state:
+        case State.PREVIEW if not file.total:
+            return Notice("warning", "This file suppresses nobody", file.explanation)
+        case State.PREVIEW:
+            return Notice("warning", f"Preview: importing adds {summary(file)}", file.explanation)
+        case State.IMPORTING:
+            return Notice("info", f"Importing: {file.written:,} of {file.total:,}", file.explanation)
+        case State.DONE:
+            return Notice("success", f"Imported {summary(file)}", file.explanation)
+        case State.UNDOING:
+            return Notice("info", f"Undoing: {file.written:,} left")
+        case State.REFUSED:
+            return Notice("danger", title, file.explanation)
+    return Notice("info", title)
+
+
+def figures(file: SuppressionImport) -> list[Figure]:
+    if not file.rows:
+        return []
+    entries = f"{reverse('admin:suppression_suppressionentry_changelist')}?list_import={file.pk}"
+    domains = f"{file.domains:,} for a whole domain" if file.domains else ""
+    return [
+        Figure("Rows read", file.rows, ""),
+        Figure("Suppressions", file.total, entries if file.written else "", domains),
+        Figure("Already suppressed", file.already_suppressed, "", "Of those, before this file"),
+        Figure("Not flagged", file.unflagged_rows, "", "Rows that suppress nobody"),
+        Figure("Bad rows", file.bad_rows, "", "Left out"),
+    ]
+
+
+def sample(file: SuppressionImport) -> list[tuple[str, str]]:
+    if file.state != State.PREVIEW:
+        return []
+    first_parts = file.staged.order_by("reason", "pk").distinct("reason")
+    return [
+        (address, Reason(reason).label)
+        for reason, addresses in first_parts.values_list("reason", f"addresses__0_{SAMPLE_PER_REASON}")
+        for address in addresses
+    ]

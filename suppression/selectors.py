@@ -1,0 +1,72 @@
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db import connection
+
+from core.text.emails import normalize_email
+from portal import contacts
+from portal.contacts import Person
+from suppression.models.entries import EntryQuerySet, MergedAddress, SuppressionEntry
+from suppression.rules import reasons
+
+# Written out because every gate decision runs it, and the ORM would take longer to build it than
+# PostgreSQL takes to answer. `in_force` is `EntryQuerySet.in_force`.
+_REASONS = """
+    WITH in_force AS NOT MATERIALIZED (
+        SELECT address, reason FROM suppression_suppressionentry
+        WHERE lifted_at IS NULL AND (expires_at IS NULL OR expires_at > %(now)s)
+    )
+    SELECT address, reason FROM in_force WHERE address = ANY(%(addresses)s)
+    UNION ALL
+    SELECT contact_id, reason FROM suppression_mergedaddress JOIN in_force USING (address)
+    WHERE contact_id = ANY(%(contact_ids)s)
+    UNION ALL
+    SELECT digest, %(erased)s FROM portal_erasedperson WHERE digest = ANY(%(digests)s)
+"""
+
+
+class Recipient(NamedTuple):
+    contact_id: str
+    email: str
+    properties: Mapping[str, object] = {}
+
+
+def suppressed_reasons(*, recipients: Sequence[Recipient], now: datetime) -> list[str | None]:
+    """For each recipient, the gravest reason not to mail them (a `Reason` or `ERASED`), in one query."""
+    if not recipients:
+        return []
+    emails = [normalize_email(recipient.email) for recipient in recipients]
+    contact_ids = {recipient.contact_id for recipient in recipients} - {""}
+    addresses = {email: reasons.covering_addresses(email) for email in emails if email}
+    digests = {identifier: contacts.digests(identifier) for identifier in (*addresses, *contact_ids)}
+    with connection.cursor() as cursor:
+        cursor.execute(
+            _REASONS,
+            {
+                "now": now,
+                "addresses": list(set().union(*addresses.values())),
+                "contact_ids": list(contact_ids),
+                "digests": list(set().union(*digests.values())),
+                "erased": reasons.ERASED,
+            },
+        )
+        found = defaultdict(set)
+        for key, reason in cursor.fetchall():
+            found[key].add(reason)
+
+    def reason_for(recipient: Recipient, email: str) -> str | None:
+        contact_id = recipient.contact_id
+        keys = (contact_id, *addresses.get(email, ()), *digests.get(email, ()), *digests.get(contact_id, ()))
+        stored = [found[key] for key in keys if key in found]
+        return reasons.gravest(reasons.reasons_in_properties(recipient.properties).union(*stored))
+
+    return list(map(reason_for, recipients, emails))
+
+
+def entries_covering(*, person: Person) -> EntryQuerySet:
+    """Every entry, in force or not, for this person's addresses, their domains and merged records."""
+    merged = MergedAddress.objects.filter(contact_id__in=person.contact_ids).values_list("address", flat=True)
+    addresses = {address for email in person.emails for address in reasons.covering_addresses(email)}
+    return SuppressionEntry.objects.filter(address__in=addresses.union(merged))

@@ -1,0 +1,138 @@
+"""Changes to the suppression list, other than by a file."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F, Q
+
+from core.db import bulk
+from core.db.locks import lock
+from core.work.wake import wake
+from portal import contacts
+from suppression.models.entries import EntryQuerySet, Resubscription, SuppressionEntry, SuppressionPolicy
+from suppression.models.sync import MirrorList
+from suppression.rules import reasons
+from suppression.rules.reasons import Change, Origin, Reason
+
+# Held by whatever stores addresses, and by erasure, so that no writer brings back someone just erased.
+ADDRESSES_LOCK = "suppression:addresses"
+MIRROR_TASK = "suppression.mirror_lists"
+
+
+def note_list_changed() -> None:
+    """Have the list in HubSpot brought up to date. Call it last in the transaction that made the change."""
+    mirror = MirrorList.objects.filter(kind=MirrorList.Kind.SUPPRESSED)
+    mirror.update(unseen_changes=F("unseen_changes") + 1)
+    wake(MIRROR_TASK)
+
+
+@transaction.atomic
+def suppress_by_hand(*, addresses: Collection[str], note: str, until: datetime | None, now: datetime) -> None:
+    """Takes normalized addresses and @domains. An erased person stays suppressed with no entry."""
+    lock(ADDRESSES_LOCK)
+    SuppressionEntry.objects.bulk_create(
+        SuppressionEntry(
+            address=address,
+            reason=Reason.MANUAL,
+            origin=Origin.OPERATOR,
+            note=note,
+            started_at=now,
+            expires_at=until,
+        )
+        for address in sorted(set(addresses) - contacts.erased(addresses))
+    )
+    note_list_changed()
+
+
+def liftable(entries: EntryQuerySet, *, now: datetime) -> EntryQuerySet:
+    """An operator cannot overrule what a recipient told HubSpot."""
+    return entries.in_force(now).filter(~Q(origin=Origin.HUBSPOT) | Q(reason=Reason.HARD_BOUNCE))
+
+
+@transaction.atomic
+def lift(*, entries: EntryQuerySet, now: datetime) -> int:
+    """Returns how many were lifted. The rows stay, so that reading the same event again changes nothing."""
+    lifted = liftable(entries, now=now).update(lifted_at=now)
+    note_list_changed()
+    return lifted
+
+
+@transaction.atomic
+def redate_bounces(policy: SuppressionPolicy) -> None:
+    """Make the stored bounces last as long as the policy now says."""
+    lock(ADDRESSES_LOCK)
+    expiry = F("started_at") + policy.bounce_period
+    bounces = SuppressionEntry.objects.filter(reason=Reason.HARD_BOUNCE)
+    if bounces.exclude(expires_at=expiry).update(expires_at=expiry):
+        note_list_changed()
+
+
+@transaction.atomic
+def record_changes(*, changes: Sequence[Change]) -> None:
+    """Store what HubSpot reports. Only the latest of each kind counts, so order and repeats do not matter."""
+    lock(ADDRESSES_LOCK)
+    erased = contacts.erased(change.address for change in changes)
+    oldest_first = sorted((c for c in changes if c.address not in erased), key=lambda change: change.at)
+    stored = _store_suppressions([change for change in oldest_first if change.reason])
+    _store_subscribings([change for change in oldest_first if not change.reason])
+    lifted = _lift_resubscribed({change.address for change in oldest_first})
+    if stored or lifted:
+        note_list_changed()
+
+
+def _store_suppressions(oldest_first: Iterable[Change]) -> int:
+    latest = {(c.address, str(c.reason), c.subscription_id): c.at for c in oldest_first}
+    synced = SuppressionEntry.objects.filter(origin=Origin.HUBSPOT, address__in={key[0] for key in latest})
+    stored = {(entry.address, entry.reason, entry.subscription_id): entry for entry in synced}
+    bounce_period = SuppressionPolicy.load().bounce_period
+    new, renewed = [], []
+    for key, at in latest.items():
+        address, reason, subscription_id = key
+        dates = {"started_at": at, "expires_at": at + bounce_period if reason == Reason.HARD_BOUNCE else None}
+        entry = stored.get(key)
+        if entry is None:
+            identity = {"address": address, "reason": reason, "subscription_id": subscription_id}
+            new.append({**identity, "origin": Origin.HUBSPOT.value, **dates})
+        elif at > entry.started_at:
+            lifted_at = entry.lifted_at if entry.lifted_at and entry.lifted_at > at else None
+            renewed.append({"id": entry.pk, "lifted_at": lifted_at, **dates})
+    bulk.insert(SuppressionEntry, new)
+    bulk.update(SuppressionEntry, renewed)
+    return len(new) + len(renewed)
+
+
+def _store_subscribings(oldest_first: Iterable[Change]) -> None:
+    latest = {(c.address, c.subscription_id, c.by_recipient): c.at for c in oldest_first}
+    known = Resubscription.objects.filter(address__in={key[0] for key in latest})
+    stored = {(row.address, row.subscription_id, row.by_recipient): row for row in known}
+    new, renewed = [], []
+    for key, at in latest.items():
+        if key not in stored:
+            identity = dict(zip(("address", "subscription_id", "by_recipient"), key, strict=True))
+            new.append({**identity, "subscribed_at": at})
+        elif at > stored[key].subscribed_at:
+            renewed.append({"id": stored[key].pk, "subscribed_at": at})
+    bulk.insert(Resubscription, new)
+    bulk.update(Resubscription, renewed)
+
+
+def _lift_resubscribed(addresses: Collection[str]) -> int:
+    subscribings = defaultdict(list)
+    for row in Resubscription.objects.filter(address__in=addresses):
+        change = Change(row.address, None, row.subscribed_at, row.subscription_id, row.by_recipient)
+        subscribings[row.address].append(change)
+    lifted = []
+    for entry in SuppressionEntry.objects.filter(
+        address__in=subscribings, reason=Reason.UNSUBSCRIBED, lifted_at=None
+    ):
+        if at := reasons.resubscribed_at(
+            origin=entry.origin,
+            subscription_id=entry.subscription_id,
+            unsubscribed_at=entry.started_at,
+            subscribings=subscribings[entry.address],
+        ):
+            lifted.append({"id": entry.pk, "lifted_at": at})
+    bulk.update(SuppressionEntry, lifted)
+    return len(lifted)

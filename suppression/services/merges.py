@@ -1,0 +1,60 @@
+"""A merged contact stays suppressed for every address of the records that went into it."""
+
+import logging
+from collections.abc import Collection, Iterable
+
+from django.db import transaction
+
+from core.db import bulk
+from core.db.locks import lock
+from core.text.emails import normalize_email
+from portal import contacts, crm
+from portal.client import HubSpot, HubSpotError
+from suppression.models.entries import MergedAddress, SuppressionEntry
+from suppression.models.sync import UnreadMerge
+from suppression.services.edits import ADDRESSES_LOCK, note_list_changed
+
+logger = logging.getLogger(__name__)
+
+_ADDRESS_PROPERTIES = ("email", "hs_additional_emails")
+
+
+@transaction.atomic
+def record(*, old_ids: Collection[str], new_id: str, known_addresses: Iterable[str]) -> None:
+    """Link the addresses that we know at once, and have the rest read from HubSpot."""
+    lock(ADDRESSES_LOCK)
+    earlier = MergedAddress.objects.filter(contact_id__in=set(old_ids) - {new_id})
+    _link((new_id, address) for address in {*known_addresses, *earlier.values_list("address", flat=True)})
+    earlier.delete()
+    UnreadMerge.objects.create(contact_id=new_id)
+
+
+def read_addresses(hubspot: HubSpot) -> bool:
+    """Complete one batch of merges. Returns whether more can be read straight away."""
+    unread = dict(UnreadMerge.objects.order_by("pk").values_list("pk", "contact_id")[: crm.BATCH_SIZE])
+    if not unread:
+        return False
+    try:
+        records = crm.read(hubspot, "contacts", unread.values(), _ADDRESS_PROPERTIES)
+    except HubSpotError as error:
+        logger.warning("Could not read the addresses of merged contacts. %s", error)
+        return False
+    with transaction.atomic():
+        lock(ADDRESSES_LOCK)
+        _link(
+            (record.id, address)
+            for record in records.values()
+            for name in _ADDRESS_PROPERTIES
+            for address in record.properties.get(name, "").split(";")
+        )
+        UnreadMerge.objects.filter(pk__in=unread).delete()
+    return len(unread) == crm.BATCH_SIZE
+
+
+def _link(pairs: Iterable[tuple[str, str]]) -> None:
+    links = {(contact_id, normalize_email(address)) for contact_id, address in pairs}
+    unwanted = {"", *contacts.erased(identifier for link in links for identifier in link)}
+    rows = [{"contact_id": link[0], "address": link[1]} for link in links if unwanted.isdisjoint(link)]
+    bulk.insert(MergedAddress, rows, ignore_conflicts=True)
+    if SuppressionEntry.objects.filter(address__in={row["address"] for row in rows}).exists():
+        note_list_changed()
