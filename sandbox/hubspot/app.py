@@ -40,12 +40,14 @@ class App:
     portal_id: int = 4410022
     client_secret: str = "sandbox-client-secret"
     sends_v3: bool = True  # Whether workflow actions always carry v3 is not documented.
+    action_address: str = ""  # Where actions were uploaded to, if that is not where the product is.
 
     def sign(self, path: str, payload: Any) -> Parcel:
         """A call to the product with HubSpot's signatures. `payload` is JSON data or raw bytes."""
         body = payload if isinstance(payload, bytes) else msgspec.json.encode(payload)
-        secret, uri = self.client_secret, self.world.public_url + path
         is_webhook = path.endswith("/events")
+        address = self.world.public_url if is_webhook else self.action_address or self.world.public_url
+        secret, uri = self.client_secret, address + path
         headers = {
             "X-HubSpot-Signature-Version": "v1" if is_webhook else "v2",
             "X-HubSpot-Signature": (

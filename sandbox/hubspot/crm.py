@@ -79,7 +79,7 @@ class Crm:
 
     def type(self, name_or_id: str) -> ObjectType:
         for kind in self.types.values():
-            if name_or_id.lower() in (kind.id, kind.name, kind.name.removesuffix("s")):
+            if name_or_id.lower() in (kind.id, kind.name, kind.name.removesuffix("s").replace("ie", "y")):
                 return kind
         raise refuse(400, f"Unable to infer object type from: {name_or_id}")
 

@@ -28,6 +28,8 @@ class ObjectsApi:
         self.echoes_trace_ids = True
         self.updates_follow_merges = True
         self.details_in_message = False
+        # HubSpot warns that "partial upserts" by email are unsupported, and does not say what that means.
+        self.upsert_of_known_email: Literal["updates", "conflicts", "clears_the_rest"] = "updates"
         self._crm = crm
         service.route("POST", f"{PREFIX}/batch/read", self._read_batch)
         for operation in ("create", "update", "upsert"):
@@ -93,7 +95,13 @@ class ObjectsApi:
                 continue
             if record is None and operation == "upsert":
                 values = {item["idProperty"]: str(item["id"]), **values}
-            if not (rejection := self._rejection(kind, record, values)):
+            rejection = self._rejection(kind, record, values)
+            if record and operation == "upsert" and item["idProperty"] == "email":
+                if self.upsert_of_known_email == "conflicts":
+                    rejection = _conflict(record)
+                elif self.upsert_of_known_email == "clears_the_rest":
+                    values = dict.fromkeys(record.properties.keys() - {"email"}, "") | values
+            if not rejection:
                 accepted.append((item, record, values))
             elif may_fail_in_part:
                 errors.append(error_body(**rejection, context={TRACE_ID: [item[TRACE_ID]]}))
@@ -136,7 +144,7 @@ class ObjectsApi:
         for name, value in values.items():
             owner = kind.find(value, name) if value and kind.is_unique(name) else None
             if owner and owner is not record:
-                return {"status": 409, "message": f"Record already exists. Existing ID: {owner.id}"}
+                return _conflict(owner)
         return None
 
     def _invalid(self, codes: dict[str, str], values: Values) -> Json:
@@ -180,6 +188,10 @@ def _check_keys(operation: Operation, kind: ObjectType, inputs: list[Json]) -> N
     if repeated := [key for key, count in Counter(keys).items() if count > 1]:
         message = f"Duplicate IDs found in batch input: {repeated}"
         raise refuse(400, message, context={"ids": repeated})
+
+
+def _conflict(owner: Record) -> Json:
+    return {"status": 409, "message": f"Record already exists. Existing ID: {owner.id}"}
 
 
 def _require_unique(kind: ObjectType, id_property: str | None) -> None:

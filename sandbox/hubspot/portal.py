@@ -3,10 +3,11 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from sandbox.hubspot import replies
+from sandbox.hubspot import replies, scopes
 from sandbox.hubspot.app import App
 from sandbox.hubspot.completions import Completions
 from sandbox.hubspot.crm import Crm
@@ -14,31 +15,29 @@ from sandbox.hubspot.engine import Engine
 from sandbox.hubspot.lists import Lists
 from sandbox.hubspot.mail import Mail
 from sandbox.hubspot.objects_api import ObjectsApi
+from sandbox.hubspot.project import Project
 from sandbox.hubspot.schema_api import AssociationsApi, PropertiesApi
+from sandbox.hubspot.versions import Versions
 from sandbox.hubspot.webhooks import Webhooks
 from sandbox.hubspot.workflows import Workflows
 from sandbox.service import Service
 from sandbox.windows import CallHistory
-from sandbox.wire import Refused, Reply, Request, iso, json_reply
+from sandbox.wire import Json, Refused, Reply, Request, iso, json_reply
 from sandbox.world import World
 
 TOKEN_INFO = "/oauth/v2/private-apps/get/access-token-info"
-SCOPES = (
-    "oauth automation content communication_preferences.read crm.lists.read crm.lists.write "
-    "crm.objects.contacts.read crm.objects.contacts.write crm.schemas.contacts.read "
-    "crm.schemas.contacts.write crm.objects.custom.read crm.objects.custom.write "
-    "crm.schemas.custom.read"
-)
 
 
 class HubSpot(Service):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.token = "sandbox-hubspot-token"
-        self.scopes = set(SCOPES.split())
+        self.scopes = set(scopes.KNOWN)
+        self.refusal_wording: scopes.Wording = "granular"
         self.time_zone = "UTC"
         self.limits = [(190, 10)]
         self.association_limits = [(150, 10.0)]
+        self.search_limits = [(5, 1.0)]
         self.daily_limit = 625_000
         self.used_by_other_apps = 0
         self.sends_retry_after = False
@@ -47,6 +46,8 @@ class HubSpot(Service):
         self.app = App(world)
         self.webhooks = Webhooks(self.app)
         self.crm = Crm(self.webhooks.note_change)
+        self.project = Project(self.app, self.crm)
+        self.versions = Versions()
         self.objects = ObjectsApi(self, self.crm)
         self.lists = Lists(self, self.crm)
         self.mail = Mail(self, self.app, self.crm)
@@ -60,6 +61,11 @@ class HubSpot(Service):
         self.route("POST", TOKEN_INFO, self._token_info)
         self._daily_calls: Counter[date] = Counter()
         self._association_history = CallHistory()
+        self._search_history = CallHistory()
+
+    def install(self, files: Mapping[str, Json]) -> None:
+        """Upload a project and install its app, whose token has just the scopes that it asks for."""
+        self.scopes = self.project.upload(files)
 
     @property
     def used_today(self) -> int:
@@ -79,10 +85,8 @@ class HubSpot(Service):
             return  # The token is in the body.
         if request.headers.get("Authorization") != f"Bearer {self.token}":
             raise replies.refuse(401, "Authentication credentials not found")
-        scope = _required_scope(request)
-        if scope and scope not in self.scopes:
-            needed = {"message": "A scope is missing", "context": {"requiredGranularScopes": [scope]}}
-            raise replies.refuse(403, "This app lacks the scopes for this call", errors=[needed])
+        if missing := [scope for scope in scopes.required(request, self.crm) if scope not in self.scopes]:
+            raise Refused(scopes.refusal(missing, self.refusal_wording))
 
     def throttle(self, request: Request) -> None:
         if self.used_today >= self.daily_limit:
@@ -91,13 +95,23 @@ class HubSpot(Service):
             wait := self._association_history.admit(self.association_limits, request.at)
         ):
             raise Refused(self.too_many_requests(wait))
+        if request.path.endswith("/search") and (
+            wait := self._search_history.admit(self.search_limits, request.at)
+        ):
+            raise Refused(self.too_many_requests(wait, "SECONDLY"))
         is_exempt = request.method == "PUT" and request.path.startswith("/automation/v4/flows/")
         if not is_exempt:
             super().throttle(request)
         self._daily_calls[self._local_now().date()] += 1
 
     def respond(self, request: Request) -> Reply:
-        reply = super().respond(request)
+        try:
+            reply = super().respond(self.versions.routed(request))
+        except Refused as withdrawn:
+            return withdrawn.reply
+        if reply.status == 403 and "automation" in self.scopes and "/flows/" in request.path:
+            # One workflow is forbidden, and HubSpot says so just as it says that a scope is missing.
+            reply = scopes.refusal([scopes.SENSITIVE], self.refusal_wording)
         allowance = {
             "Daily": self.daily_limit,
             "Daily-Remaining": max(self.daily_limit - self.used_today, 0),
@@ -106,7 +120,7 @@ class HubSpot(Service):
             allowance["Max"] = count
             allowance["Remaining"] = max(count - self.history.used(seconds, request.at), 0)
             allowance["Interval-Milliseconds"] = int(seconds * 1000)
-        if reply.status != 401:
+        if reply.status != 401 and not request.path.endswith("/search"):
             reply.headers |= {f"X-HubSpot-RateLimit-{key}": str(n) for key, n in allowance.items()}
         return reply
 
@@ -146,25 +160,3 @@ class HubSpot(Service):
             return self.error(404, "No such token")
         ids = {"hubId": self.app.portal_id, "appId": self.app.id, "userId": 1}
         return json_reply({**ids, "scopes": sorted(self.scopes)})
-
-
-def _required_scope(request: Request) -> str | None:
-    access = "read" if request.method == "GET" or request.path.endswith("/read") else "write"
-    match request.path.strip("/").split("/"):
-        case ["automation", *_]:
-            return "automation"
-        case ["email", *_]:
-            return "content"
-        case ["account-info", *_]:
-            return "oauth"
-        case ["crm-object-schemas", *_]:
-            return "crm.schemas.custom.read"
-        case ["crm", "lists", *_]:
-            return f"crm.lists.{access}"
-        case ["crm", "properties", _, "contacts" | "contact" | "0-1", *_]:
-            return f"crm.schemas.contacts.{access}"
-        case ["crm", "objects" | "associations", _, "contacts" | "contact" | "0-1", *_]:
-            return f"crm.objects.contacts.{access}"
-        case ["crm", "objects" | "associations", _, object_type, *_] if object_type[:2] == "2-":
-            return f"crm.objects.custom.{access}"
-    return None

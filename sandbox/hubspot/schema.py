@@ -31,7 +31,7 @@ LIFECYCLE_STAGES = [
 COMPANY_SIZES = ["1-5", "5-25", "25-50", "50-100", "100-500", "500-1000", "1000+"]
 CONTACT_TEXTS = (
     "firstname lastname company jobtitle phone mobilephone website industry city state country "
-    "company_size hs_linkedin_url"
+    "company_size hs_linkedin_url hs_lead_status"
 )
 SET_BY_HUBSPOT = (
     "hs_object_id hs_merged_object_ids hs_additional_emails hs_email_optout hs_email_bad_address "
@@ -46,6 +46,7 @@ def definition(
     options: Iterable[str] = (),
     unique: bool = False,
     read_only: bool = False,
+    sensitive: bool = False,
     field_type: str | None = None,
 ) -> Json:
     values = ["true", "false"] if type == "bool" else options
@@ -60,6 +61,7 @@ def definition(
             for order, value in enumerate(values)
         ],
         "hasUniqueValue": unique,
+        "dataSensitivity": "sensitive" if sensitive else "non_sensitive",
         "modificationMetadata": {"readOnlyValue": read_only},
     }
 

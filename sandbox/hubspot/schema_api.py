@@ -21,6 +21,7 @@ class PropertiesApi:
         service.route("POST", f"{PROPERTIES}/groups", self._create_group)
         service.route("GET", PROPERTIES, self._list)
         service.route("POST", PROPERTIES, self._create)
+        service.route("POST", f"{PROPERTIES}/batch/create", self._create_batch)
         service.route("GET", f"{PROPERTIES}/{{name}}", self._read)
         service.route("PATCH", f"{PROPERTIES}/{{name}}", self._update)
 
@@ -47,11 +48,18 @@ class PropertiesApi:
         return json_reply(group, 201)
 
     def _list(self, request: Request, type_name: str) -> Reply:
-        return json_reply({"results": list(self._crm.type(type_name).definitions.values())})
+        asked = request.query.get("dataSensitivity", "non_sensitive")
+        defined = self._crm.type(type_name).definitions.values()
+        return json_reply({"results": [each for each in defined if each["dataSensitivity"] == asked]})
+
+    def _create_batch(self, request: Request, type_name: str) -> Reply:
+        return batch_reply([self._define(type_name, body) for body in batch_inputs(request)], [], status=201)
 
     def _create(self, request: Request, type_name: str) -> Reply:
-        kind, body = self._crm.type(type_name), request.json
-        name = body["name"]
+        return json_reply(self._define(type_name, request.json), 201)
+
+    def _define(self, type_name: str, body: Json) -> Json:
+        kind, name = self._crm.type(type_name), body["name"]
         if name in kind.definitions:
             raise refuse(409, f"A property named {name} already exists")
         if not re.fullmatch(r"[a-z_][a-z0-9_]*", name):
@@ -69,7 +77,7 @@ class PropertiesApi:
         if body.get("hasUniqueValue") and unique >= MOST_UNIQUE_PROPERTIES:
             raise refuse(400, f"An object has at most {MOST_UNIQUE_PROPERTIES} unique properties")
         kind.definitions[name] = schema.definition(name, body["type"]) | body
-        return json_reply(kind.definitions[name], 201)
+        return kind.definitions[name]
 
     def _read(self, request: Request, type_name: str, name: str) -> Reply:
         return json_reply(self._defined(type_name, name))
