@@ -3,6 +3,8 @@
 from typing import Any
 
 from django.db import migrations
+from django.db.models import Value
+from django.db.models.functions import Replace
 
 # Those with a foreign key come before what they point to.
 NEW_APPS = {
@@ -20,6 +22,7 @@ NEW_APPS = {
     "suppressionpolicy": "suppression",
     "unreadmerge": "suppression",
 }
+OLD_TASKS = ["throttling.import_lists", "throttling.mirror_lists", "throttling.sync_suppression"]
 
 
 def move_content_types(apps: Any, schema_editor: Any) -> None:
@@ -29,8 +32,24 @@ def move_content_types(apps: Any, schema_editor: Any) -> None:
         content_types.filter(app_label="throttling", model=model).update(app_label=app)
 
 
+def move_alert_links(apps: Any, schema_editor: Any) -> None:
+    old, new = "/admin/throttling/suppression", "/admin/suppression/suppression"
+    alerts = apps.get_model("core", "Alert").objects.filter(link__startswith=old)
+    alerts.update(link=Replace("link", Value(old), Value(new)))
+
+
+def unschedule_old_tasks(apps: Any, schema_editor: Any) -> None:
+    """Beat stores new entries when it starts, but goes on sending the ones that it stored before."""
+    apps.get_model("django_celery_beat", "PeriodicTask").objects.filter(task__in=OLD_TASKS).delete()
+
+
 class Migration(migrations.Migration):
-    dependencies = [("contenttypes", "0002_remove_content_type_name"), ("throttling", "0001_initial")]
+    dependencies = [
+        ("contenttypes", "0002_remove_content_type_name"),
+        ("core", "0001_initial"),
+        ("django_celery_beat", "0019_alter_periodictasks_options"),
+        ("throttling", "0001_initial"),
+    ]
 
     operations = [
         migrations.SeparateDatabaseAndState(
@@ -40,4 +59,6 @@ class Migration(migrations.Migration):
             state_operations=[migrations.DeleteModel(model) for model in NEW_APPS],
         ),
         migrations.RunPython(move_content_types),
+        migrations.RunPython(move_alert_links),
+        migrations.RunPython(unschedule_old_tasks),
     ]
