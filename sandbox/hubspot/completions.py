@@ -35,6 +35,8 @@ class Completions:
         self.refusal_spares_the_rest = False  # A refused batch still applies its good items.
         self.early_is_lost = True
         self.early_within = 0.0  # Seconds after BLOCK in which a completion still overtakes it.
+        self.empty_status = 204  # For a batch with no inputs.
+        self.ends_next_block: set[Verdict] = set()  # Such a completion ends the record's present block.
         self._engine = engine
         self._world = service.world
         service.route("POST", f"{PREFIX}/complete", self._complete_batch)
@@ -48,7 +50,9 @@ class Completions:
         return self._complete([request.json | {"callbackId": callback_id}], request.at)
 
     def _complete_batch(self, request: Request) -> Reply:
-        return self._complete(batch_inputs(request, self.batch_limit), request.at)
+        if not (inputs := batch_inputs(request, self.batch_limit)) and self.empty_status != 204:
+            raise refuse(self.empty_status, "A batch needs inputs")
+        return self._complete(inputs, request.at)
 
     def _complete(self, items: list[Json], now: float) -> Reply:
         for item in items:
@@ -82,6 +86,10 @@ class Completions:
         self.log.append(Completion(now, callback_id, outputs, verdict))
         if verdict == "applied" or (verdict == "early" and not self.early_is_lost):
             self._engine.finish(self._engine.executions[callback_id], "completed", outputs)
+        elif verdict in self.ends_next_block:
+            enrollment = self._engine.executions[callback_id].enrollment
+            if enrollment.is_blocked:
+                self._engine.finish(enrollment.executions[-1], "completed", outputs)
 
 
 def _validate(item: Json) -> None:

@@ -46,6 +46,11 @@ class Engine:
         self.retry_after_unit = 0.001
         self.longest_block = timedelta.max
         self.block_outputs_survive_expiry = True
+        self.retries_keep_callback_id = True
+        self.calls_name_legacy_id = False  # As `context.workflowId`.
+        self.off_ends_blocks = False
+        self.outputs_lost_when: set[State] = set()  # A branch sees nothing of an action that ended so.
+        self.taken_for_true: set[str | None] = set()  # Values, or None for no output, that match "true".
         self._app = app
         self._world = app.world
         self._crm = crm
@@ -55,13 +60,18 @@ class Engine:
     def enroll(self, workflow: Workflow, object_ids: Iterable[str]) -> list[Enrollment]:
         """Enroll those that HubSpot would. In process, their first calls are made at once."""
         with self._world.lock:
-            started = [
-                self._start(workflow, object_id)
-                for object_id in object_ids
-                if _may_enroll(workflow, object_id)
-            ]
+            started = self.start(workflow, object_ids)
         self._world.deliver_in_process()
         return started
+
+    def start(self, workflow: Workflow, object_ids: Iterable[str]) -> list[Enrollment]:
+        return [self._start(workflow, each) for each in object_ids if _may_enroll(workflow, each)]
+
+    def note_edit(self, workflow: Workflow) -> None:
+        if self.off_ends_blocks and not workflow.is_enabled:
+            for enrollment in self.enrollments:
+                if enrollment.workflow is workflow and enrollment.is_blocked:
+                    self.finish(enrollment.executions[-1], "expired", {})
 
     def redeliver(self, execution: Execution) -> list[Answer]:
         """Repeat a call. The list gets the answer: at once in process, later over HTTP."""
@@ -78,7 +88,7 @@ class Engine:
     def finish(self, execution: Execution, state: State, outputs: Json) -> None:
         # One output that is not a string is said to void them all.
         is_valid = all(isinstance(value, str) for value in outputs.values())
-        execution.outputs = outputs if is_valid else {}
+        execution.outputs = outputs if is_valid and state not in self.outputs_lost_when else {}
         execution.finished_at = time.time()
         self._set_state(execution, state)
         enrollment = execution.enrollment
@@ -89,6 +99,7 @@ class Engine:
         enrollment = Enrollment(next(self.ids), workflow, object_id)
         self.enrollments.append(enrollment)
         workflow.enrolled += 1
+        workflow.enrolled_at.append(time.time())
         workflow.active.add(object_id)
         workflow.seen.add(object_id)
         self._advance(enrollment, workflow.flow.get("startActionId"))
@@ -101,7 +112,7 @@ class Engine:
             type_id: str = action.get("actionTypeId") or action["type"]
             action_id = _next_id(action.get("connection") or action.get("defaultBranch"))
             if type_id == "STATIC_BRANCH":
-                action_id = _next_id(_chosen_branch(enrollment, action))
+                action_id = _next_id(_chosen_branch(enrollment, action, self.taken_for_true))
             elif type_id == steps.DELAY:
                 ends = timing.end_of_delay(action["fields"], self._local_now())
                 self._world.call_at(ends.timestamp(), partial(self._advance, enrollment, action_id))
@@ -137,7 +148,7 @@ class Engine:
             self._mail.send(address, contact_id=enrollment.object_id, workflow_id=enrollment.workflow.id)
 
     def _execute(self, enrollment: Enrollment, action: Json) -> None:
-        action_id, fields, index = action["actionId"], action["fields"], len(enrollment.executions)
+        action_id, fields, index = action["actionId"], action.get("fields", {}), len(enrollment.executions)
         if "variables" in fields:
             variables = fields["variables"].format_map(self._properties(enrollment))
             fields = fields | {"variables": variables}
@@ -150,13 +161,16 @@ class Engine:
 
     def _call(self, execution: Execution) -> None:
         execution.retry_pending = False
+        if execution.statuses and not self.retries_keep_callback_id:
+            execution.callback_id += "r"
+            self.executions[execution.callback_id] = execution
         if execution.state == "calling":
             self.courier.send(Delivery(partial(self._pack, execution), partial(self._on_answer, execution)))
 
     def _pack(self, execution: Execution) -> Parcel:
         execution.first_called_at = execution.first_called_at or time.time()
-        enrollment = execution.enrollment
-        type_id = enrollment.workflow.flow["objectTypeId"]
+        enrollment, workflow = execution.enrollment, execution.enrollment.workflow
+        type_id = workflow.flow["objectTypeId"]
         known = self._properties(enrollment)
         position = {"enrollmentId": enrollment.id, "actionExecutionIndex": execution.index}
         payload = {
@@ -164,12 +178,12 @@ class Engine:
             "origin": {
                 "portalId": self._app.portal_id,
                 "actionDefinitionId": int(execution.action_type.removeprefix("1-")),
-                "actionDefinitionVersion": 2,
+                "actionDefinitionVersion": steps.APP_VERSION,
                 "actionExecutionIndexIdentifier": position,
             },
             "context": {
                 "source": "WORKFLOWS",
-                "workflowId": int(enrollment.workflow.id),
+                "workflowId": workflow.legacy_id if self.calls_name_legacy_id else int(workflow.id),
                 "actionId": int(execution.action_id),
                 "actionExecutionIndexIdentifier": position,
             },
@@ -243,12 +257,12 @@ def _next_id(connection: Json | None) -> str | None:
     return connection["nextActionId"] if connection else None
 
 
-def _chosen_branch(enrollment: Enrollment, action: Json) -> Json | None:
+def _chosen_branch(enrollment: Enrollment, action: Json, taken_for_true: set[str | None]) -> Json | None:
     source = action["inputValue"]
     outputs = {each.action_id: each.outputs for each in enrollment.executions}
     value = outputs.get(source["actionId"], {}).get(source["dataKey"])
     for branch in action["staticBranches"]:
-        if branch["branchValue"] == value:
+        if branch["branchValue"] == ("true" if value in taken_for_true else value):
             return branch.get("connection")
     return action.get("defaultBranch")
 

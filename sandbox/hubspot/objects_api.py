@@ -35,9 +35,11 @@ class ObjectsApi:
         for operation in ("create", "update", "upsert"):
             service.route("POST", f"{PREFIX}/batch/{operation}", partial(self._write, operation))
         service.route("POST", f"{PREFIX}/search", self._search)
+        service.route("POST", f"{PREFIX}/merge", self._merge)
         service.route("GET", PREFIX, self._list)
         service.route("GET", f"{PREFIX}/{{id}}", self._read_one)
         service.route("PATCH", f"{PREFIX}/{{id}}", self._update_one)
+        service.route("DELETE", f"{PREFIX}/{{id}}", self._delete_one)
 
     def _list(self, request: Request, type_name: str) -> Reply:
         kind = self._crm.type(type_name)
@@ -68,6 +70,16 @@ class ObjectsApi:
         if rejection := self._rejection(kind, record, values):
             raise refuse(**rejection)
         return json_reply(self._save(request, kind, record, values))
+
+    def _delete_one(self, request: Request, type_name: str, key: str) -> Reply:
+        if record := self._crm.contacts.find(key):
+            self._crm.delete(record.id)
+        return Reply(204)
+
+    def _merge(self, request: Request, type_name: str) -> Reply:
+        kind, body = self._crm.contacts, request.json
+        survivor = self._crm.merge(body["primaryObjectId"], body["objectIdToMerge"], new_id=True)
+        return json_reply(_shown(kind, kind.records[survivor], DEFAULT_PROPERTIES))
 
     def _read_batch(self, request: Request, type_name: str) -> Reply:
         kind, body = self._crm.type(type_name), request.json

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from sandbox.hubspot import replies, scopes
 from sandbox.hubspot.app import App
+from sandbox.hubspot.authoring import Authoring
 from sandbox.hubspot.completions import Completions
 from sandbox.hubspot.crm import Crm
 from sandbox.hubspot.engine import Engine
@@ -54,6 +55,7 @@ class HubSpot(Service):
         self.workflows = Workflows(self)
         self.engine = Engine(self.app, self.crm, self.mail, self._local_now)
         self.completions = Completions(self, self.engine)
+        self.authoring = Authoring(self, self.workflows, self.engine, self.crm, self.lists)
         PropertiesApi(self, self.crm)
         AssociationsApi(self, self.crm)
         self.route("GET", "/account-info/2026-09/details", self._details)

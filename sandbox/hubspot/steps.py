@@ -9,6 +9,12 @@ SEND_EMAIL = "0-4"
 DELAY = "0-1"
 GATE, ENRICH, IMPORT = "1-900111", "1-900112", "1-900113"
 ACTION_PATHS = {GATE: "/hubspot/gate", ENRICH: "/hubspot/enrich", IMPORT: "/hubspot/import"}
+ACTION_NAMES = {
+    GATE: "Spillway: pass send gate",
+    ENRICH: "Spillway: enrich contact",
+    IMPORT: "Spillway: run import",
+}
+APP_VERSION = 2
 
 Step = list[Json]
 
@@ -18,7 +24,7 @@ def action(type_id: str, **fields: Any) -> Step:
         {
             "type": "SINGLE_CONNECTION",
             "actionTypeId": type_id,
-            "actionTypeVersion": 2 if type_id in ACTION_PATHS else 0,
+            "actionTypeVersion": APP_VERSION if type_id in ACTION_PATHS else 0,
             "fields": fields,
         }
     ]

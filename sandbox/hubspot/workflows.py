@@ -2,10 +2,12 @@
 
 import itertools
 import time
+from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sandbox.hubspot import steps
+from sandbox.hubspot import graphs, steps
 from sandbox.hubspot.mail import CAMPAIGN_ID
 from sandbox.hubspot.replies import batch_inputs, batch_reply, error_body, page_of, refuse
 from sandbox.service import Service
@@ -16,7 +18,7 @@ SUMMARY = "id name isEnabled flowType objectTypeId revisionId createdAt updatedA
 REQUIRED_IN_PUT = "type revisionId isEnabled actions timeWindows blockedDates customProperties"
 REQUIRED_FOR_CONTACTS = "suppressionListIds canEnrollFromSalesforce"
 REFUSED_IN_PUT = {"createdAt", "updatedAt", "dataSources"}
-KEPT_BY_PUT = "id createdAt dataSources crmObjectCreationStatus objectTypeId flowType"
+KEPT_BY_PUT = "id revisionId createdAt dataSources crmObjectCreationStatus objectTypeId flowType"
 
 
 @dataclass(eq=False)
@@ -28,6 +30,7 @@ class Workflow:
     reports_counts: bool = True
     reports_flow_id: bool = True
     enrolled: int = 0  # The running total that v3 reports. A test may set it.
+    enrolled_at: list[float] = field(default_factory=list)
     active: set[str] = field(default_factory=set)
     seen: set[str] = field(default_factory=set)
 
@@ -48,7 +51,13 @@ class Workflows:
     def __init__(self, service: Service) -> None:
         self.by_id: dict[str, Workflow] = {}
         self.page_size = 100
-        self.stale_revision_status = 409  # Or 400: which one is not documented.
+        self.breaches: list[str] = []  # Why each workflow was refused, which HubSpot does not say.
+        self.on_replace: Callable[[Workflow], None] | None = None
+        # Each of these is undocumented.
+        self.stale_revision_status: int | None = 409  # Or 400. With None, the newer edit is overwritten.
+        self.put_may_turn_on = True
+        self.app_versions = {1, steps.APP_VERSION}  # Those of an app's action that a step may name.
+        self.totals_lag = 0.0  # Seconds.
         self.lost_by_put: set[str] = set()  # Action keys that a PUT silently erases.
         self._numbers = itertools.count(1)
         service.route("GET", f"{V4}/flows", self._list)
@@ -99,10 +108,15 @@ class Workflows:
         self.by_id[workflow.id] = workflow
         return workflow
 
+    def check(self, flow: Json) -> None:
+        if breaches := list(graphs.breaches(flow, app_versions=self.app_versions)):
+            self.breaches += breaches
+            raise opaque_refusal(400)
+
     def _readable(self) -> dict[str, Workflow]:
         return {key: each for key, each in self.by_id.copy().items() if each.is_readable}
 
-    def _existing(self, flow_id: str) -> Workflow:
+    def existing(self, flow_id: str) -> Workflow:
         if flow_id not in self.by_id:
             raise refuse(404, f"No flow {flow_id}")
         if not self.by_id[flow_id].is_readable:
@@ -114,7 +128,7 @@ class Workflows:
         return json_reply({"results": [_only(each.flow, SUMMARY) for each in page], **paging})
 
     def _read(self, request: Request, flow_id: str) -> Reply:
-        return json_reply(self._existing(flow_id).flow)
+        return json_reply(self.existing(flow_id).flow)
 
     def _read_batch(self, request: Request) -> Reply:
         readable = self._readable()
@@ -130,26 +144,31 @@ class Workflows:
                 "emailContentId": action["fields"]["content_id"],
             }
             for flow_id in request.query.getall("flowId")
-            for action in self._existing(flow_id).flow["actions"]
+            for action in self.existing(flow_id).flow["actions"]
             if action.get("actionTypeId") == steps.SEND_EMAIL
         ]
         return json_reply({"results": results})
 
     def _replace(self, request: Request, flow_id: str) -> Reply:
-        workflow, body = self._existing(flow_id), dict(request.json)
+        workflow, body = self.existing(flow_id), dict(request.json)
         required = set(REQUIRED_IN_PUT.split())
         if workflow.flow["type"] == "CONTACT_FLOW":
             required.update(REQUIRED_FOR_CONTACTS.split())
         if required - body.keys() or REFUSED_IN_PUT & body.keys():
-            raise _opaque_refusal(400)
-        if str(body["revisionId"]) != workflow.flow["revisionId"]:
-            raise _opaque_refusal(self.stale_revision_status)
+            raise opaque_refusal(400)
+        if str(body["revisionId"]) != workflow.flow["revisionId"] and self.stale_revision_status:
+            raise opaque_refusal(self.stale_revision_status)
+        if body["isEnabled"] and not (workflow.is_enabled or self.put_may_turn_on):
+            raise opaque_refusal(400)
+        self.check(body)
         body["actions"] = [
             {key: value for key, value in action.items() if key not in self.lost_by_put}
             for action in body["actions"]
         ]
         workflow.flow = body | _only(workflow.flow, KEPT_BY_PUT)
         workflow.edit()
+        if self.on_replace:
+            self.on_replace(workflow)
         return json_reply(workflow.flow)
 
     def _map_ids(self, request: Request) -> Reply:
@@ -167,7 +186,8 @@ class Workflows:
     def _list_v3(self, request: Request) -> Reply:
         listed = []
         for each in self._for_contacts():
-            counts = {"contactCounts": {"active": len(each.active), "enrolled": each.enrolled}}
+            unreported = len(each.enrolled_at) - bisect(each.enrolled_at, request.at - self.totals_lag)
+            counts = {"contactCounts": {"active": len(each.active), "enrolled": each.enrolled - unreported}}
             migration = {"migrationStatus": {"flowId": int(each.id), "workflowId": each.legacy_id}}
             listed.append(
                 {
@@ -194,7 +214,7 @@ def _not_found(flow_id: str) -> Json:
     return error_body(404, "Flow not found", subCategory=reason, context={"flowId": [flow_id]})
 
 
-def _opaque_refusal(status: int) -> Refused:
+def opaque_refusal(status: int) -> Refused:
     reason = "FlowApiStandardFriendlyError.FLOW_UPDATE_BAD_REQUEST"
     return refuse(status, "Invalid request to flow update", subCategory=reason)
 
