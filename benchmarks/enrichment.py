@@ -8,6 +8,7 @@ from celery import current_app
 
 from benchmarks import rig
 from benchmarks.results import TIMES, Row, duration, expect
+from core.work.queues import Queue
 from rehearsal.stage import apply_tables, log_file
 from runtime.command_lines import WORKER_THREADS
 from runtime.waiting import wait_until
@@ -18,7 +19,7 @@ LIMIT = 50  # Calls a second.
 CONTACTS_AT_THE_LIMIT = 1000
 CONTACTS = 10_000
 PEER_CONTACTS = 2000
-CALLS_AT_ONCE = WORKER_THREADS["bulk"]
+CALLS_AT_ONCE = WORKER_THREADS[Queue.BULK]
 VENDOR_LATENCY, HUBSPOT_LATENCY = 0.02, 0.15
 PEER = "benchmarks.peers.task_per_contact"
 

@@ -13,6 +13,7 @@ from django.core.management import call_command
 
 from console.health import request_heartbeats
 from core.connections.limiter import redis
+from core.work.wake import TASK_QUEUES
 from rehearsal.stage import log_file
 from runtime.processes import Stack, wait_until_healthy
 from runtime.supervisor import PROJECT_ROOT, Supervisor
@@ -70,7 +71,7 @@ def in_environment(name: str, secret: str) -> str:
 
 def run_task(name: str) -> None:
     """Ask a worker for now what beat would ask for within a minute."""
-    current_app.send_task(name)
+    current_app.send_task(name, queue=TASK_QUEUES.get(name))
 
 
 @contextmanager

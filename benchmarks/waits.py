@@ -102,6 +102,7 @@ def _prune(count: int) -> Iterator[tuple[str, float]]:
         apply_tables(gate=history.GATES)
         history.add_arrivals(count, days=10, until_days_ago=91)
         with rig.timed() as watch:
-            retention.prune(now=timezone.now())
+            for part in retention.PARTS:
+                retention.prune(part=part, now=timezone.now())
         expect("Arrivals left", Arrival.objects.count(), 0)
         yield f"Prune {count:,} arrivals", watch.seconds

@@ -9,6 +9,5 @@ logging.captureWarnings(True)  # So that they are lines of JSON too.
 
 app = Celery("spillway")
 app.config_from_object("django.conf:settings", namespace="CELERY")
-app.autodiscover_tasks()
 # Every thread, not only this one, must send its messages through this app.
 app.set_default()

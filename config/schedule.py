@@ -15,7 +15,6 @@ TASK_ROUTES = {
 }
 
 SWEEP_SECONDS = {
-    "core.deliver_alerts": 10,
     "portal.complete_due": 5,
     "portal.sync_account": 60,
     "sentinel.poll_totals": 5,
@@ -31,24 +30,12 @@ SWEEP_SECONDS = {
     "enrichment.sweep": 5,
     "paging.sweep": 5,
     "paging.start_scheduled": 60,
-    "console.dispatch_events": 10,
-    "console.prune": 3600,
 }
-HEARTBEAT_SECONDS = 20
 
 # A sweep that no worker took in time expires: the next one finds the same work.
 BEAT_SCHEDULE = {
     **{
         task: {"task": task, "schedule": seconds, "options": {"expire_seconds": 2 * seconds}}
         for task, seconds in SWEEP_SECONDS.items()
-    },
-    **{
-        f"core.heartbeat.{queue}": {
-            "task": "core.heartbeat",
-            "schedule": HEARTBEAT_SECONDS,
-            "kwargs": {"name": queue},
-            "options": {"queue": queue, "expire_seconds": HEARTBEAT_SECONDS},
-        }
-        for queue in ("urgent", "bulk")
     },
 }

@@ -78,8 +78,8 @@ INSTALLED_APPS = [
     "axes",
     "django_celery_beat",
     "core",
+    # The order of the features matters: see `core.features`.
     "portal",
-    # The features, in the order in which pages show them. See `core.features`.
     "throttling",
     "suppression",
     "sentinel",
@@ -156,7 +156,7 @@ CELERY_TASK_ROUTES = TASK_ROUTES
 CELERY_WORKER_PREFETCH_MULTIPLIER = 4
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_BEAT_SCHEDULER = "django_celery_beat.schedulers:DatabaseScheduler"
+CELERY_BEAT_SCHEDULER = "core.work.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE
 
 LOGGING = {

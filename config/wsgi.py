@@ -14,7 +14,7 @@ from django.db import close_old_connections
 from django.http import HttpRequest, HttpResponse
 from django.urls import resolve, reverse
 
-from console.metrics.traffic import Tally
+from console.metrics.traffic import RequestTimes
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 
@@ -22,7 +22,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 MACHINE_PATHS = ("/hubspot/", "/api/", "/vendors/", "/healthz", "/metrics")
 
 for_people = get_wsgi_application()
-tally = Tally()
+request_times = RequestTimes()
 _resolve = lru_cache(maxsize=128)(resolve)
 
 
@@ -43,7 +43,7 @@ def for_machines(environ: dict[str, Any], start_response: Any) -> Iterable[bytes
     close_old_connections()  # What `request_finished` would do: the connection goes back to the pool.
     # The pattern, not the path: a callback's path holds its secret.
     route = f"/{request.resolver_match.route}" if request.resolver_match else "unknown"
-    tally.add(route=route, status=response.status_code, seconds=time.perf_counter() - started)
+    request_times.add(route=route, status=response.status_code, seconds=time.perf_counter() - started)
     start_response(f"{response.status_code} {response.reason_phrase}", list(response.items()))
     return [response.content]
 

@@ -10,23 +10,13 @@ from typing import Any
 import tomli_w
 from django.db import transaction
 
-from core import audit
+from core import audit, features
 from core.configuration.sections import ConfigurationError, Section, check_keys
-from core.db.locks import lock
-from enrichment import sections as enrichment
-from paging import sections as paging
-from portal import sections as portal
-from sentinel import sections as sentinel
-from suppression import sections as suppression
-from throttling import sections as throttling
+from core.db.locks import Lock, lock
 
 MAX_BYTES = 1024 * 1024
 
-SECTIONS: list[Section] = [
-    section
-    for feature in (portal, throttling, suppression, sentinel, enrichment, paging)
-    for section in feature.SECTIONS
-]
+SECTIONS: list[Section] = [section for each in features.modules("sections") for section in each.SECTIONS]
 
 
 def read(content: bytes) -> dict[str, Any]:
@@ -50,19 +40,23 @@ def read(content: bytes) -> dict[str, Any]:
 def apply(document: dict[str, Any]) -> list[str]:
     """Change all or nothing, and name what changed. Rows that the file does not mention stay as they are."""
     check_keys(document, list(dict.fromkeys(section.name for section in SECTIONS)))
-    lock("configuration")
-    changed, problems = [], []
+    lock(Lock.CONFIGURATION)
+    tables = [(section, *each) for section in SECTIONS for each in _tables(section, document)]
+    changed, problems = set(), []
     with audit.because("spillway apply"):
-        for section in SECTIONS:
-            for place, table in _tables(section, document):
-                try:
-                    if section.apply(table):
-                        changed.append(place)
-                except ConfigurationError as error:
-                    problems += [f"{place}: {problem}" for problem in error.problems]
+        # The features in the order of their locks, so the gates last. A feature's own tables keep theirs.
+        ranks = [app.label for app in reversed(features.installed())]
+        for section, place, table in sorted(
+            tables, key=lambda each: ranks.index(each[0].model._meta.app_label)
+        ):
+            try:
+                if section.apply(table):
+                    changed.add(place)
+            except ConfigurationError as error:
+                problems += [f"{place}: {problem}" for problem in error.problems]
     if problems:
         raise ConfigurationError(*problems)
-    return list(dict.fromkeys(changed))
+    return list(dict.fromkeys(place for _, place, _ in tables if place in changed))
 
 
 def export() -> str:

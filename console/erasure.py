@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from console import people
 from console.models import WebhookEvent
 from core import audit
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.models import Alert
 from enrichment.models import Vendor
 from paging.models import Run
@@ -43,7 +43,7 @@ _UNMISTAKABLE_ID_LENGTH = 7
 @transaction.atomic
 def erase(*, person: Person, reason: str = "", now: datetime) -> None:
     """All or nothing, and harmless to repeat."""
-    lock(people.LOCK)
+    lock(Lock.PEOPLE)
     person = people.identify(person=person)
     pending = WebhookEvent.objects.filter(due_at__isnull=False)
     while merged := _merged_by(pending, person) - person.contact_ids:
@@ -51,11 +51,11 @@ def erase(*, person: Person, reason: str = "", now: datetime) -> None:
 
     audit.record(ErasedPerson, "Erased a person", reason=reason)
     _blank_mentions(person)
-    for feature in reversed(people.FEATURES):  # The gates last: their lock holds up every arrival.
-        feature.erase(person=person, now=now)
-    contacts.erase(person=person, now=now)
     theirs = pending.filter(contact_ids__overlap=list(person.contact_ids))
     theirs.update(contact_ids=[], due_at=None, lease_token=None)
+    *others, gates = reversed(people.FEATURES)
+    for feature in (*others, contacts, gates):  # The gates last: their lock holds up every arrival.
+        feature.erase(person=person, now=now)
 
 
 def _merged_by(events: QuerySet[WebhookEvent], person: Person) -> set[str]:

@@ -13,6 +13,7 @@ from redis import RedisError
 from core.connections.limiter import redis
 from core.db.group_commit import DATABASE_OUTAGE
 from core.models import Heartbeat
+from core.work.beat import HEARTBEAT_TASK
 from core.work.queues import Queue
 
 # Beat sends a heartbeat down each queue every 20 s. A restart may cost two or three of them.
@@ -55,7 +56,7 @@ def request_heartbeats() -> None:
     with suppress(KombuError, RedisError):  # `problems` will say so.
         for queue in Queue:
             current_app.send_task(
-                "core.heartbeat", kwargs={"name": queue}, queue=queue, expires=STALE_AFTER.seconds
+                HEARTBEAT_TASK, kwargs={"name": queue}, queue=queue, expires=STALE_AFTER.seconds
             )
 
 

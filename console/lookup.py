@@ -1,19 +1,16 @@
 """From whatever an operator pasted to the person it names."""
 
 import re
-from email.utils import parseaddr
 from urllib.parse import urlsplit
 
-from core.text.emails import MAX_EMAIL_LENGTH, normalize_email
+from core.text.emails import is_domain, normalize_email, parse_addresses
 from portal.client import HubSpot, Lane
-from portal.contacts import Person
+from portal.contacts import CONTACT_TYPE_ID, Person
 from portal.crm.reading import read
 
-CONTACTS = "0-1"
 _NAMES = ("email", "hs_additional_emails", "hs_merged_object_ids")
 _RECORD_PATH = re.compile(r"/contacts/(?P<portal>\d+)/(?:contact|record/(?P<type>[\d-]+))/(?P<id>\d+)")
 _GROUPED_ID = re.compile(r"#?[0-9][0-9,\s]*")
-_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
 
 
 def parse(text: str, *, portal_id: str = "") -> Person:
@@ -22,16 +19,15 @@ def parse(text: str, *, portal_id: str = "") -> Person:
     if _GROUPED_ID.fullmatch(text):
         return Person(contact_ids=frozenset({re.sub(r"\D", "", text)}))
     if record := _RECORD_PATH.search(text):
-        if record["type"] not in (None, CONTACTS):
+        if record["type"] not in (None, CONTACT_TYPE_ID):
             raise ValueError("That is the address of a company, deal or other record. Paste a contact's.")
         if portal_id and record["portal"] != portal_id:
             raise ValueError(f"That contact is in HubSpot account {record['portal']}, not in {portal_id}.")
         return Person(contact_ids=frozenset({record["id"]}))
     if text.startswith("mailto:"):
         text = urlsplit(text).path
-    address = (parseaddr(text)[1] if "<" in text else text).strip("\"',;.")
-    if _ADDRESS.fullmatch(address) and len(address) <= MAX_EMAIL_LENGTH:
-        return Person(emails=frozenset({address}))
+    if len(addresses := parse_addresses(text)) == 1 and not is_domain(addresses[0]):
+        return Person(emails=frozenset(addresses))
     raise ValueError("Enter a whole email address, a HubSpot record id, or the link to a contact's record.")
 
 

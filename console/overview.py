@@ -2,29 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from types import ModuleType
-from typing import get_args
+from typing import cast, get_args
 
+from django.db.models import Case, When
 from django.urls import reverse
 
-import enrichment.overview
-import paging.overview
-import sentinel.overview
-import suppression.overview
-import throttling.overview
 from console import health
+from core import features
+from core.alerts.kinds import KINDS, Event
 from core.models import Alert
 from core.reports import Chart, Figure, Level, Notice
+from core.work.alerts import waiting_work
 from portal.client import is_connected
 from throttling.models import Gate
 
-SECTIONS: dict[str, tuple[ModuleType, ...]] = {
-    "Sending": (throttling.overview, suppression.overview),
-    "Workflows": (sentinel.overview,),
-    "Enrichment": (enrichment.overview,),
-    "Imports": (paging.overview,),
-}
-MOST_ALERTS = 5
+MOST_ALERTS = 10
 
 
 @dataclass(frozen=True)
@@ -36,21 +28,22 @@ class Section:
 
 def notices(*, now: datetime) -> list[Notice]:
     """The gravest first."""
-    found = _about_the_installation(now)
-    found += [notice for modules in SECTIONS.values() for each in modules for notice in each.notices(now=now)]
-    found += _open_alerts(already_linked={notice.url for notice in found})
+    found = [*_about_the_installation(now), *_open_alerts(), *waiting_work(now=now)]
+    found += [notice for module in features.modules("overview") for notice in module.notices(now=now)]
     return sorted(found, key=lambda notice: get_args(Level).index(notice.level))
 
 
 def sections(*, now: datetime) -> list[Section]:
     """Without the features that are not in use."""
+    titles = dict.fromkeys(str(app.verbose_name) for app in features.installed())
+    modules = {title: features.modules("overview", title=title) for title in titles}
     gathered = [
         Section(
             title,
-            [figure for module in modules for figure in module.figures(now=now)],
-            [chart for module in modules for chart in module.charts(now=now)],
+            [figure for module in modules[title] for figure in module.figures(now=now)],
+            [chart for module in modules[title] for chart in module.charts(now=now)],
         )
-        for title, modules in SECTIONS.items()
+        for title in titles
     ]
     return [section for section in gathered if section.figures or section.charts]
 
@@ -68,16 +61,22 @@ def _about_the_installation(now: datetime) -> list[Notice]:
     return found
 
 
-def _open_alerts(*, already_linked: set[str]) -> list[Notice]:
-    # Many troubles lead to Setup, so sharing that link does not make two of them the same.
-    repeated = already_linked - {"", reverse("console:setup")}
-    alerts = Alert.objects.filter(cleared_at=None).exclude(link__in=repeated).order_by("-pk")
-    newest = list(alerts[: MOST_ALERTS + 1])
+def _open_alerts() -> list[Notice]:
+    gravest = list(
+        Alert.objects.open().order_by(Case(When(level="danger", then=0), default=1), "-pk")[: MOST_ALERTS + 1]
+    )
     found = [
-        Notice("warning", alert.title, alert.detail, reverse("admin:core_alert_change", args=[alert.pk]))
-        for alert in newest[:MOST_ALERTS]
+        Notice(cast(Level, alert.level), alert.title, alert.detail, _url_of(alert))
+        for alert in gravest[:MOST_ALERTS]
     ]
-    if len(newest) > MOST_ALERTS:
-        everything = f"{reverse('admin:core_alert_changelist')}?state=open"
+    if len(gravest) > MOST_ALERTS:
+        everything = reverse("admin:core_alert_changelist", query={"state": "open"})
         found.append(Notice("warning", "More alerts are open", url=everything))
     return found
+
+
+def _url_of(alert: Alert) -> str:
+    """A condition ends when it is dealt with. An event has to be dismissed, on its own page."""
+    if alert.link and not isinstance(KINDS.get(alert.kind), Event):
+        return alert.link
+    return reverse("admin:core_alert_change", args=[alert.pk])

@@ -5,41 +5,33 @@ from datetime import datetime, timedelta
 from auditlog.models import LogEntry
 from axes.models import AccessLog
 from django.contrib.sessions.models import Session
+from django.utils import timezone
 
-import enrichment.retention
-import paging.retention
-import portal.retention
-import sentinel.retention
-import suppression.retention
-import throttling.retention
 from console.models import WebhookEvent
+from core import features
 from core.db import bulk
-from core.work import leases
+from core.models import Alert, WorkWait
 from portal.models import Account
 
-FEATURES = (
-    throttling.retention,
-    suppression.retention,
-    enrichment.retention,
-    paging.retention,
-    sentinel.retention,
-    portal.retention,
-)
 # HubSpot repeats a webhook for one day.
 KEEP_EVENTS = timedelta(days=3)
-LEASE = timedelta(minutes=50)
 
 
-def prune(*, now: datetime) -> int:
-    """Returns how many rows went: none, if another worker is at it."""
-    with leases.holding("prune", lasts=LEASE) as lease:
-        if not lease:
-            return 0
-        before = now - Account.load().retention
-        own = (
-            WebhookEvent.objects.filter(received_at__lt=now - KEEP_EVENTS, due_at=None),
-            LogEntry.objects.filter(timestamp__lt=before),
-            AccessLog.objects.filter(attempt_time__lt=before),
-            Session.objects.filter(expire_date__lt=now),
-        )
-        return sum(map(bulk.delete, own)) + sum(feature.prune(before=before) for feature in FEATURES)
+def _prune_shared(*, before: datetime) -> int:
+    now = timezone.now()
+    old = (
+        WebhookEvent.objects.filter(received_at__lt=now - KEEP_EVENTS, due_at=None),
+        Alert.objects.filter(cleared_at__lt=before, due_at=None),
+        WorkWait.objects.filter(stale_at__lt=now),
+        LogEntry.objects.filter(timestamp__lt=before),
+        AccessLog.objects.filter(attempt_time__lt=before),
+        Session.objects.filter(expire_date__lt=now),
+    )
+    return sum(map(bulk.delete, old))
+
+
+PARTS = {__name__: _prune_shared} | {each.__name__: each.prune for each in features.modules("retention")}
+
+
+def prune(*, part: str, now: datetime) -> None:
+    PARTS[part](before=now - Account.load().retention)

@@ -7,8 +7,10 @@ from django.contrib.auth.management import create_permissions
 from django.contrib.auth.models import Group, Permission, User
 from django.db import models
 
-FEATURE_APPS = {"throttling", "suppression", "sentinel", "enrichment", "paging"}
-PRODUCT_APPS = FEATURE_APPS | {"core", "portal", "console", "auditlog"}
+from core import features
+
+OPERATED_APPS = {app.label for app in features.installed() if app.operators_may_change}
+PRODUCT_APPS = {app.label for app in features.installed()} | {"core", "console", "auditlog"}
 SIGN_IN_APPS = {"auth", "axes"}
 # These say where contact data and credentials are sent, so an Operator may only look at them.
 CONNECTION_MODELS = {"vendor", "vendormapping", "source", "sourcemapping"}
@@ -31,7 +33,7 @@ def is_granted(*, role: Role, app: str, model: str, codename: str) -> bool:
         return app in PRODUCT_APPS
     if role is Role.VIEWER:
         return False
-    return (app, codename) == ("core", "operate") or (app in FEATURE_APPS and model not in CONNECTION_MODELS)
+    return (app, codename) == ("core", "operate") or (app in OPERATED_APPS and model not in CONNECTION_MODELS)
 
 
 def sync_groups(**_signal_arguments: Any) -> None:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from auditlog.registry import auditlog
@@ -8,10 +9,12 @@ from django.contrib.auth.models import User
 from django.db.models.signals import post_migrate, pre_save
 from django.dispatch import receiver
 
+from console import merges
 from console.roles import sync_groups
 from core import audit
 from enrichment.models import Vendor
 from paging.models import Source
+from portal.contacts import merge_found
 
 CREDENTIALS = {"secret": "New API key", "headers": "New headers"}
 
@@ -42,3 +45,8 @@ def log_lockout(request: Any, username: str, **_: Any) -> None:
     is_first = getattr(request, "axes_failures_since_start", 0) == settings.AXES_FAILURE_LIMIT
     if is_first and (user := User.objects.filter(username=username).first()):
         audit.record(user, "Locked out", reason="Too many failed logins")
+
+
+@receiver(merge_found)
+def follow_merge(old_ids: list[str], new_id: str, now: datetime, **_: Any) -> None:
+    merges.merge(old_ids=old_ids, new_id=new_id, now=now)

@@ -1,15 +1,36 @@
-from celery import shared_task
+from datetime import timedelta
+
 from django.utils import timezone
 
 from console import retention
 from console.events import dispatch
+from core.work.progress import DONE, MORE, Progress
+from core.work.queues import Queue
+from core.work.runner import Slice, work
 
 
-@shared_task(name="console.dispatch_events")
-def dispatch_events() -> None:
-    dispatch.dispatch_due()
+@work(
+    "console.dispatch_events",
+    label="Handling HubSpot's webhooks",
+    queue=Queue.URGENT,
+    sweep=timedelta(seconds=10),
+    lease=dispatch.LEASE,
+    subjects=dispatch.due_kinds,
+    side_by_side=True,
+    processes=2,
+)
+def dispatch_events(time_slice: Slice) -> Progress:
+    return MORE if dispatch.dispatch(kind=time_slice.subject) else DONE
 
 
-@shared_task(name="console.prune")
-def prune() -> None:
-    retention.prune(now=timezone.now())
+@work(
+    "console.prune",
+    label="Deleting old history",
+    queue=Queue.BULK,
+    sweep=timedelta(hours=1),
+    lease=timedelta(minutes=50),
+    subjects=retention.PARTS.keys,
+)
+def prune(time_slice: Slice) -> Progress:
+    retention.prune(part=time_slice.subject, now=timezone.now())
+    return DONE

@@ -1,15 +1,42 @@
+from datetime import timedelta
+
 from celery import shared_task
 
 from core.alerts import delivery
+from core.alerts.kinds import KINDS
 from core.models import Heartbeat
+from core.work import alerts as alerts  # Declares the runner's own.
+from core.work.beat import HEARTBEAT_TASK
+from core.work.progress import DONE, Progress
+from core.work.queues import Queue
+from core.work.runner import Slice, work
 
 
-@shared_task(name="core.deliver_alerts")
-def deliver_alerts() -> None:
-    delivery.deliver_due()
+@work(
+    "core.deliver_alerts",
+    label="Sending alerts",
+    queue=Queue.URGENT,
+    sweep=timedelta(seconds=10),
+    subjects=delivery.due_ids,
+)
+def deliver_alerts(time_slice: Slice) -> Progress:
+    delivery.deliver(alert_id=time_slice.subject)
+    return DONE
 
 
-@shared_task(name="core.heartbeat")
+@work(
+    "core.check_alerts",
+    label="Checking for trouble",
+    queue=Queue.URGENT,
+    sweep=timedelta(minutes=1),
+    subjects=lambda: list(KINDS),
+)
+def check_alerts(time_slice: Slice) -> Progress:
+    KINDS[time_slice.subject].check()
+    return DONE
+
+
+@shared_task(name=HEARTBEAT_TASK)
 def heartbeat(*, name: str) -> None:
     """Sent by beat down each queue, so a fresh heartbeat shows that beat, Redis and that worker all work."""
     Heartbeat.touch(name)

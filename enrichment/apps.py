@@ -1,7 +1,7 @@
-from django.apps import AppConfig
+from core import features
 
 
-class EnrichmentConfig(AppConfig):
+class EnrichmentConfig(features.FeatureConfig):
     name = "enrichment"
     verbose_name = "Enrichment"
 

@@ -1,7 +1,7 @@
-from django.apps import AppConfig
+from core import features
 
 
-class PagingConfig(AppConfig):
+class PagingConfig(features.FeatureConfig):
     name = "paging"
     verbose_name = "Imports"
 

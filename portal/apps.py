@@ -1,9 +1,10 @@
-from django.apps import AppConfig
+from core import features
 
 
-class PortalConfig(AppConfig):
+class PortalConfig(features.FeatureConfig):
     name = "portal"
     verbose_name = "Settings"
+    operators_may_change = False
 
     def ready(self) -> None:
         from auditlog.registry import auditlog

@@ -18,6 +18,7 @@ from core.connections import http, paths
 from core.connections.limiter import Limiter, Permit
 from core.connections.response_rules import requested_wait
 from core.secrets import own_secrets, redact
+from core.work.progress import TryLater
 from portal.models import Account
 
 TIMEOUT_SECONDS = 15
@@ -73,7 +74,7 @@ class Rejected(HubSpotError):
     """HubSpot will never accept this request."""
 
 
-class Unavailable(HubSpotError):
+class Unavailable(HubSpotError, TryLater):
     """Try again in `wait` seconds. Covers limits, outages, and a token that is missing or refused."""
 
     def __init__(self, reason: str, *, wait: float, may_have_landed: bool = False, **more: Any) -> None:

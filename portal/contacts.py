@@ -9,9 +9,15 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Q, TextField, Value
 from django.db.models.functions import Concat
+from django.dispatch import Signal
 
 from core.db import bulk
 from portal.models import ContactMerge, ErasedPerson, Execution
+
+CONTACT_TYPE_ID = "0-1"
+
+# Sent, outside any transaction, by whoever learns of a merge by reading: `old_ids`, `new_id` and `now`.
+merge_found = Signal()
 
 
 @dataclass(frozen=True)

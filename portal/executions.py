@@ -13,7 +13,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from core.db import bulk
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.work import leases
 from core.work.wake import wake
 from portal import completions
@@ -40,13 +40,18 @@ class Decision:
 
 @transaction.atomic
 def record(
-    *, kind: str, calls: Sequence[Call], decide: Callable[[Sequence[Call]], Sequence[Decision]], now: datetime
+    *,
+    kind: str,
+    under: Lock,
+    calls: Sequence[Call],
+    decide: Callable[[Sequence[Call]], Sequence[Decision]],
+    now: datetime,
 ) -> list[Answer]:
     """Answer each call. `decide` sees only those not seen before, and runs in this transaction.
 
     It must lock the row that a waiting call is attached to, so that the row cannot finish unnoticed.
     """
-    lock(f"executions:{kind}")
+    lock(under)
     calls = [_scoped(call, kind) for call in calls]
     by_id = {call.callback_id: call for call in calls}
     known = set(Execution.objects.filter(callback_id__in=by_id).values_list("callback_id", flat=True))

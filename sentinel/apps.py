@@ -1,7 +1,7 @@
-from django.apps import AppConfig
+from core import features
 
 
-class SentinelConfig(AppConfig):
+class SentinelConfig(features.FeatureConfig):
     name = "sentinel"
     verbose_name = "Workflows"
 

@@ -1,7 +1,7 @@
-from django.apps import AppConfig
+from core import features
 
 
-class SuppressionConfig(AppConfig):
+class SuppressionConfig(features.FeatureConfig):
     name = "suppression"
     verbose_name = "Sending"
 

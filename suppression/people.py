@@ -8,7 +8,7 @@ from django.db.models import F, Func, Q, Value
 from django.urls import reverse
 from django.utils import timezone
 
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.reports import Entry
 from portal.contacts import Person
 from suppression import selectors
@@ -16,7 +16,6 @@ from suppression.models.entries import MergedAddress, Resubscription, Suppressio
 from suppression.models.files import StagedAddresses, SuppressionImport
 from suppression.models.sync import MirroredAddress, UnreadMerge
 from suppression.services import merges, mirror
-from suppression.services.edits import ADDRESSES_LOCK
 from throttling.models import Arrival
 
 MAX_ENTRIES = 50  # Each gives at most two lines.
@@ -44,7 +43,7 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
 @transaction.atomic
 def erase(*, person: Person, now: datetime) -> None:
     """The person stays suppressed through the hash that `portal.contacts.erase` keeps."""
-    lock(ADDRESSES_LOCK)
+    lock(Lock.ADDRESSES)
     SuppressionEntry.objects.filter(address__in=person.emails).delete()
     Resubscription.objects.filter(address__in=person.emails).delete()
     MergedAddress.objects.filter(_linked_to(person)).delete()

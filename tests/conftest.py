@@ -6,6 +6,7 @@ pytest_plugins = [
     "tests.harness.sandbox",
     "tests.harness.browser",
     "tests.harness.logins",
+    "tests.harness.locks",
 ]
 
 hypothesis.settings.register_profile(

@@ -1,7 +1,7 @@
-from django.apps import AppConfig
+from core import features
 
 
-class ThrottlingConfig(AppConfig):
+class ThrottlingConfig(features.FeatureConfig):
     name = "throttling"
     verbose_name = "Sending"
 

@@ -20,8 +20,8 @@ PREFIX = "throttling.backlog:"
 
 def watch_backlogs(*, now: datetime) -> None:
     """Raise what applies now, and clear what no longer does."""
-    open_causes = Alert.objects.filter(cause__startswith=PREFIX, cleared_at=None).values_list(
-        "cause", flat=True
+    open_causes = Alert.objects.filter(kind__startswith=PREFIX, cleared_at=None).values_list(
+        "kind", flat=True
     )
     causes = set()
     if Arrival.objects.held().order_by("state", "due_at").first():
@@ -74,7 +74,7 @@ def _remind_of_quarantine(now: datetime) -> set[str]:
     for incident_id, opened_at, count, deadline in groups:
         if days := (now - opened_at) // DAY:
             causes.add(cause := f"{PREFIX}quarantine:{incident_id}:{days}")
-            if not Alert.objects.filter(cause=cause).exists():  # One a day, also if it was dismissed.
+            if not Alert.objects.filter(kind=cause).exists():  # One a day, also if it was dismissed.
                 raise_alert(
                     cause=cause,
                     title=f"{count:,} contacts are still in quarantine after incident {incident_id}",

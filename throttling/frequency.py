@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 
 from core.db import bulk
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.text.emails import normalize_email
 from portal import contacts
 from throttling.models import Arrival, HubSpotSend, SendingPolicy
@@ -48,7 +48,7 @@ class Capped(NamedTuple):
 def record_hubspot_sends(*, sends: Iterable[SentEmail]) -> int:
     """Store SENT events, in any order and with any repeats. Returns how many were new."""
     sends = [send._replace(email=normalize_email(send.email)) for send in sends]
-    lock("hubspot sends")
+    lock(Lock.HUBSPOT_SENDS)
     erased = contacts.erased(send.email for send in sends)
     rows = [send._asdict() for send in sends if send.email not in erased]
     new = bulk.insert(HubSpotSend, rows, ignore_conflicts=True, returning=["email", "at"])
@@ -61,7 +61,7 @@ def record_hubspot_sends(*, sends: Iterable[SentEmail]) -> int:
 @transaction.atomic
 def forget_hubspot_sends(*, event_ids: Collection[str]) -> None:
     """For SENT events whose mail HubSpot then dropped."""
-    lock("hubspot sends")
+    lock(Lock.HUBSPOT_SENDS)
     HubSpotSend.objects.filter(pk__in=event_ids).delete()
 
 

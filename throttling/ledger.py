@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from django.db import connection
 
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from throttling.configuration import Configuration
 from throttling.rules.caps import Gauge
 from throttling.rules.turnstile import AccountLimits, Turnstile
@@ -73,12 +73,12 @@ class Tally:
 
 def lock_sending() -> None:
     """One lock covers account, gate and contact. Batches share it, so it costs less than three would."""
-    lock("sending")
+    lock(Lock.SENDING)
 
 
 def lock_identities(*, shared: bool = False) -> None:
     """Keeps merges and erasures apart from arrivals, which share it. Take it before `lock_sending`."""
-    lock("identities at gates", shared=shared)
+    lock(Lock.IDENTITIES, shared=shared)
 
 
 def open_turnstiles(

@@ -8,6 +8,7 @@ from django.db.models import F, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
+from core.db.locks import Lock, lock
 from core.reports import Entry
 from core.work.wake import wake
 from portal.contacts import Person
@@ -81,6 +82,7 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
 @transaction.atomic
 def erase(*, person: Person, now: datetime) -> None:
     """Rows stay, nameless: caps still count them, and HubSpot is still owed an answer to a hold."""
+    lock(Lock.HUBSPOT_SENDS)
     ledger.lock_identities()
     ledger.lock_sending()
     theirs = Arrival.objects.filter(person.rows)

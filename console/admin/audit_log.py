@@ -13,14 +13,13 @@ from django.core.exceptions import FieldDoesNotExist
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.dateparse import parse_datetime
-from django.utils.formats import date_format
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator, capfirst
 from unfold.decorators import display
 
 from core.admin import RecordAdmin
+from core.text import clock
 
 admin.site.unregister(LogEntry)
 
@@ -80,7 +79,7 @@ class AuditLogAdmin(RecordAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def when(self, entry: LogEntry) -> str:
-        return date_format(timezone.localtime(entry.timestamp), "DATETIME_FORMAT")
+        return clock.in_full(entry.timestamp)
 
     def who(self, entry: LogEntry) -> str:
         return str(entry.actor or AUTOMATIC)
@@ -131,5 +130,5 @@ def _plain(value: str) -> str:
     with suppress(ValueError):
         if ":" in value and (moment := parse_datetime(value)):
             moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-            return date_format(timezone.localtime(moment), "DATETIME_FORMAT")
+            return clock.in_full(moment)
     return _PLAIN_VALUES.get(value, value)

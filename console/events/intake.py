@@ -14,10 +14,10 @@ from core.connections.http import storable_json
 from core.db import bulk
 from core.work.wake import wake
 from portal.calls import MAX_ID_LENGTH, BadRequest, decode
+from portal.contacts import CONTACT_TYPE_ID
 
 Kind = WebhookEvent.Kind
 MAX_EVENTS = 1000  # HubSpot sends 100 at most.
-CONTACTS = "0-1"
 _YEAR_3000_MS = 32_503_680_000_000
 
 Text = Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)]
@@ -47,7 +47,7 @@ class Event(msgspec.Struct, rename="camel"):
     def kind(self) -> str:
         """Empty for an event that Spillway has no use for."""
         subject, _, change = self.subscription_type.partition(".")
-        is_contact = subject == "contact" or (subject == "object" and self.object_type_id == CONTACTS)
+        is_contact = subject == "contact" or (subject == "object" and self.object_type_id == CONTACT_TYPE_ID)
         return change if is_contact and change in Kind.values else ""
 
     @property

@@ -25,7 +25,7 @@ def _empty_series() -> list[float]:
     return [0] * (SUM + 1)
 
 
-class Tally:
+class RequestTimes:
     """Writes from a thread of its own, so that no request waits for Redis."""
 
     def __init__(self) -> None:

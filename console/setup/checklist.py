@@ -62,7 +62,7 @@ def _signed_requests(last: datetime | None, *, now: datetime) -> Check:
             "HUBSPOT_CLIENT_SECRET is not set, so every call from the app is refused. Copy it from the app's "
             "Auth tab (step 1 below), then restart Spillway. Custom code alone does not need it.",
         )
-    if refusals := Alert.objects.filter(cause=SIGNATURE_ALERT, cleared_at=None).first():
+    if refusals := Alert.objects.filter(kind=SIGNATURE_ALERT, cleared_at=None).first():
         return Check("danger", title, f"They are being refused. {refusals.detail}")
     if last is None:
         return Check("warning", title, "None yet. Build the workflow in step 2 and enroll a test contact.")

@@ -14,7 +14,7 @@ from core.admin import Preview, ReasonRequiredForm
 from core.configuration.validation import as_validation_error
 from portal import contacts
 from portal.client import HubSpotError, is_connected
-from portal.contacts import Person
+from portal.contacts import CONTACT_TYPE_ID, Person
 from portal.models import Account
 from suppression.rules.reasons import Reason
 from suppression.selectors import Recipient, suppressed_reasons
@@ -94,7 +94,7 @@ def erase(request: HttpRequest) -> HttpResponse:
 
 def _describe(person: Person) -> dict[str, Any]:
     account, merged = Account.load(), contacts.current_ids(person.contact_ids)
-    records = f"https://{account.ui_domain}/contacts/{account.portal_id}/record/{lookup.CONTACTS}"
+    records = f"https://{account.ui_domain}/contacts/{account.portal_id}/record/{CONTACT_TYPE_ID}"
     now = timezone.now()
     current_ids = sorted(person.contact_ids - set(merged))
     recipients = [Recipient(next(iter(current_ids), ""), email, {}) for email in person.emails]

@@ -3,14 +3,13 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils import timezone
 from django.utils.html import format_html
 from unfold.decorators import display
 
 from core.admin.base import RecordAdmin
 from core.admin.operations import operation
-from core.alerts.kinds import clear_alert
 from core.models import Alert
+from core.models.alerts import AlertQuerySet
 
 ALERTS_AGAIN = "If the trouble is still there or comes back, it alerts again."
 
@@ -52,9 +51,9 @@ class AlertAdmin(RecordAdmin):
 
     @operation("Dismiss", explain=ALERTS_AGAIN, when=lambda alert: not alert.cleared_at)
     def dismiss_one(self, request: HttpRequest, alert: Alert, data: dict[str, Any]) -> str:
-        clear_alert(cause=alert.cause)
+        Alert.objects.filter(pk=alert.pk).clear()
         return "Dismissed."
 
     @operation("Dismiss", explain=ALERTS_AGAIN)
-    def dismiss(self, request: HttpRequest, alerts: QuerySet[Alert], data: dict[str, Any]) -> str:
-        return f"{alerts.filter(cleared_at=None).update(cleared_at=timezone.now()):,} dismissed."
+    def dismiss(self, request: HttpRequest, alerts: AlertQuerySet, data: dict[str, Any]) -> str:
+        return f"{alerts.clear():,} dismissed."

@@ -1,21 +1,18 @@
 """Sends stored alerts to Slack and by email, and keeps trying until each channel has taken them."""
 
-import time
 from datetime import datetime, timedelta
 from html import escape
 
 from django.conf import settings
 from django.core.mail import send_mail
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from core.connections import http
 from core.connections.response_rules import requested_wait
 from core.models import Alert
-from core.work import leases
 from core.work.backoff import backoff
 
-LEASE = timedelta(seconds=45)
-SLICE_SECONDS = 15
 SLACK_TIMEOUT = 5
 SLACK_MAX_LENGTH = 2500
 GIVE_UP_AFTER = timedelta(days=3)
@@ -28,20 +25,12 @@ class DeliveryFailed(Exception):
         self.wait = wait
 
 
-def deliver_due() -> int:
-    """Returns how many alerts it tried."""
-    tried, stop_at = 0, time.monotonic() + SLICE_SECONDS
-    if not Alert.objects.filter(due_at__lte=timezone.now()).exists():
-        return tried
-    # Two at most, so that a Slack that hangs cannot tie up the worker that releases holds.
-    with leases.holding("alerts", lasts=LEASE, slots=2) as lease:
-        while lease and time.monotonic() < stop_at:
-            claimed = leases.claim(Alert.objects.all(), now=timezone.now(), lasts=LEASE, limit=1)
-            if not claimed:
-                break
-            _deliver(claimed[0])
-            tried += 1
-    return tried
+def due_ids() -> list[int]:
+    return list(_due().order_by("due_at", "pk").values_list("pk", flat=True))
+
+
+def _due() -> QuerySet[Alert]:
+    return Alert.objects.filter(due_at__lte=timezone.now())
 
 
 def post_to_slack(*, title: str, detail: str = "", link: str = "") -> None:
@@ -70,8 +59,10 @@ def _send_email(*, title: str, detail: str, link: str) -> None:
         raise DeliveryFailed(f"Email: {error}") from error
 
 
-def _deliver(alert: Alert) -> None:
-    ours = leases.still_held(Alert, [alert])
+def deliver(*, alert_id: int) -> None:
+    if not (alert := _due().filter(pk=alert_id).first()):
+        return
+    ours = Alert.objects.filter(pk=alert_id)
     channels = [
         ("slack_sent_at", settings.SLACK_WEBHOOK_URL, post_to_slack),
         ("email_sent_at", settings.ALERT_EMAILS, _send_email),
@@ -86,7 +77,6 @@ def _deliver(alert: Alert) -> None:
                 failures.append(failure)
     ours.update(
         due_at=_next_try(alert, failures, now=timezone.now()),
-        lease_token=None,
         failures=alert.failures + bool(failures),
         error=" ".join(map(str, failures)),
     )

@@ -1,36 +1,123 @@
-"""Raising an alert only stores it. Delivery is a separate step, so a slow Slack delays nothing."""
+"""The two kinds of alert. An app declares its own in its `alerts` module.
+
+At most one alert is open for a kind and a subject, such as a vendor's id. Raising one only stores it:
+delivery is a separate step, so a slow Slack delays nothing.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 
 from core.db import bulk
 from core.models import Alert
+from core.models.alerts import AlertQuerySet
+from core.reports import Level
 from core.secrets import own_secrets, redact
 from core.work.wake import wake
 
 MAX_TITLE = 250
 MAX_DETAIL = 2000
+# Long enough for someone who is back from a week away to find it on the overview.
+EVENT_LASTS = timedelta(days=8)
+
+KINDS: dict[str, "Kind"] = {}
 
 
-def raise_alert(*, cause: str, title: str, detail: str = "", link: str = "") -> bool:
-    """Alert once per cause, until `clear_alert`. Returns whether this call raised it.
+@dataclass(frozen=True)
+class Message:
+    """`title` and `detail` are plain text. `link` is a console path or a full URL."""
 
-    `title` and `detail` are plain text. `link` is a console path or a full URL.
+    title: str
+    detail: str = ""
+    link: str = ""
+
+
+class Kind:
+    def __init__(self, name: str, *, level: Level = "warning") -> None:
+        self.name, self.level = name, level
+        KINDS[name] = self
+
+    def open_alerts(self) -> AlertQuerySet:
+        return Alert.objects.open().filter(kind=self.name)
+
+    def report(self, message: Message, *, subject: object = "") -> None:
+        """Alert, unless this subject's alert is open."""
+        now = timezone.now()
+        alert = {"kind": self.name, "subject": str(subject), "raised_at": now, "due_at": now}
+        if bulk.insert(Alert, [alert | self._columns(message)], ignore_conflicts=True, returning=["id"]):
+            wake("core.deliver_alerts")
+
+    def clear(self, *, subject: object = "") -> None:
+        """The trouble is over: if it comes back, it alerts again."""
+        self.open_alerts().filter(subject=str(subject)).clear()
+
+    def check(self) -> None:
+        """Bring the open alerts up to date. Done every minute; call it to show a change at once."""
+
+    def _columns(self, message: Message) -> dict[str, str]:
+        return {
+            "level": self.level,
+            "title": " ".join(message.title.split())[:MAX_TITLE],
+            "detail": redact(message.detail, own_secrets())[:MAX_DETAIL],
+            "link": message.link,
+        }
+
+
+Find = Callable[[datetime], Mapping[Any, Message]]
+
+
+class Condition(Kind):
+    """A trouble that lasts. `find` reads from the database which subjects have it now.
+
+    Leave `find` out only for a trouble that nothing stores: report it each time that it is met, and clear it
+    on success.
     """
-    now = timezone.now()
-    alert = {
-        "cause": cause,
-        "title": " ".join(title.split())[:MAX_TITLE],
-        "detail": redact(detail, own_secrets())[:MAX_DETAIL],
-        "link": link,
-        "raised_at": now,
-        "due_at": now,
-    }
-    is_new = bool(bulk.insert(Alert, [alert], ignore_conflicts=True, returning=["id"]))
-    if is_new:
-        wake("core.deliver_alerts")
-    return is_new
+
+    def __init__(self, name: str, *, level: Level = "warning", find: Find | None = None) -> None:
+        super().__init__(name, level=level)
+        self._find = find
+
+    def check(self) -> None:
+        if not self._find:
+            return
+        # Read first, so that an alert which is raised or cleared while `find` runs is left as it is.
+        before = {alert.subject: alert for alert in self.open_alerts()}
+        for subject, message in self._find(timezone.now()).items():
+            alert, columns = before.pop(str(subject), None), self._columns(message)
+            if alert is None:
+                self.report(message, subject=subject)
+            elif any(getattr(alert, name) != value for name, value in columns.items()):
+                self.open_alerts().filter(pk=alert.pk).update(**columns)
+        if before:
+            self.open_alerts().filter(pk__in=[alert.pk for alert in before.values()]).clear()
+
+
+def condition(name: str, *, level: Level = "warning") -> Callable[[Find], Condition]:
+    """Declare a Condition by decorating its `find`."""
+    return lambda find: Condition(name, level=level, find=find)
+
+
+class Event(Kind):
+    """Something that happened. Repeats are kept quiet for a while, and then alert again."""
+
+    def __init__(self, name: str, *, level: Level = "warning", quiet: timedelta = timedelta(hours=1)) -> None:
+        super().__init__(name, level=level)
+        self._quiet = quiet
+
+    def report(self, message: Message, *, subject: object = "") -> None:
+        self.open_alerts().filter(subject=str(subject), raised_at__lte=timezone.now() - self._quiet).clear()
+        super().report(message, subject=subject)
+
+    def check(self) -> None:
+        self.open_alerts().filter(raised_at__lt=timezone.now() - EVENT_LASTS).clear()
+
+
+def raise_alert(*, cause: str, title: str, detail: str = "", link: str = "") -> None:
+    Kind(cause).report(Message(title, detail, link))
 
 
 def clear_alert(*, cause: str) -> None:
-    """The trouble is over: if it comes back, it alerts again."""
-    Alert.objects.filter(cause=cause, cleared_at=None).update(cleared_at=timezone.now())
+    Alert.objects.open().filter(kind=cause).clear()

@@ -1,5 +1,5 @@
 from core.models.alerts import Alert
-from core.models.base import Heartbeat, Lease, LeasedWork, Singleton
+from core.models.base import Heartbeat, Lease, LeasedWork, Singleton, WorkWait
 from core.models.connections import Connection, FieldMapping, Transform
 
 __all__ = [
@@ -11,4 +11,5 @@ __all__ = [
     "LeasedWork",
     "Singleton",
     "Transform",
+    "WorkWait",
 ]

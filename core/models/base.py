@@ -46,6 +46,25 @@ class Lease(models.Model):
         return f"{self.name} #{self.slot}"
 
 
+class WorkWait(models.Model):
+    """Background work that said it must wait, or crashed. The row goes when the work goes on."""
+
+    work = models.TextField()
+    subject = models.TextField(blank=True)
+    reason = models.TextField()
+    until = models.DateTimeField()
+    next_try_at = models.DateTimeField()
+    stale_at = models.DateTimeField()  # If it was not tried again by then, its subject is no longer due.
+    crashes = models.PositiveIntegerField()  # In a row.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["work", "subject"], name="one_wait_per_subject")]
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.work}:{self.subject}"
+
+
 class Heartbeat(models.Model):
     """When something last showed a sign of life."""
 

@@ -32,6 +32,12 @@ def is_domain(address: str) -> bool:
     return address.startswith("@")
 
 
+def domains_of(address: str) -> list[str]:
+    """Its domain, then each domain above that: mail.example.com, example.com."""
+    labels = address.rpartition("@")[2].split(".")
+    return [".".join(labels[start:]) for start in range(len(labels) - 1)]
+
+
 def parse_addresses(text: str) -> list[str]:
     """The normalized addresses and domains in `text`, or nothing unless all of it is understood.
 

@@ -1,7 +1,7 @@
 """Who may work on what, and until when. A lease that its holder neither renews nor returns just runs out."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from core.db.group_commit import DATABASE_OUTAGE
 from core.models import Lease, LeasedWork
 
 Work = TypeVar("Work", bound=LeasedWork)
@@ -64,7 +65,8 @@ def holding(name: str, *, lasts: timedelta, slots: int = 1) -> Iterator[Held | N
         yield lease
     finally:
         if lease:
-            lease.release()
+            with suppress(*DATABASE_OUTAGE):  # It runs out by itself.
+                lease.release()
 
 
 @transaction.atomic

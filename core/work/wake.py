@@ -10,11 +10,15 @@ from django.db import transaction
 from kombu.exceptions import KombuError
 from redis import RedisError
 
+from core.work.queues import Queue
+
 logger = logging.getLogger(__name__)
 
 # A burst of requests becomes at most five messages a second for each task.
 PAUSE_SECONDS = 0.2
 EXPIRY_SECONDS = 60
+
+TASK_QUEUES: dict[str, Queue] = {}  # Filled as work is declared.
 
 Message = tuple[str, tuple[tuple[str, int | str], ...]]
 
@@ -42,7 +46,13 @@ class _Publisher:
                 messages, self._waiting = self._waiting, set()
             try:
                 for task, arguments in messages:
-                    current_app.send_task(task, kwargs=dict(arguments), expires=EXPIRY_SECONDS, retry=False)
+                    current_app.send_task(
+                        task,
+                        kwargs=dict(arguments),
+                        queue=TASK_QUEUES.get(task),
+                        expires=EXPIRY_SECONDS,
+                        retry=False,
+                    )
             except (KombuError, RedisError, OSError) as error:
                 logger.warning("Could not wake a worker; the next sweep will find the work: %s", error)
 

@@ -9,6 +9,7 @@ from django.urls import reverse
 from msgspec.structs import replace
 
 from core.alerts.kinds import raise_alert
+from core.db.locks import Lock
 from enrichment.models import Job, Status, Vendor
 from enrichment.rules import eligibility
 from enrichment.rules.usage import Tally
@@ -49,7 +50,9 @@ def _record(calls: Sequence[Call], vendors: Mapping[str, Vendor], now: datetime)
         count_calls(kind="enrich", workflow_ids=[call.workflow_id for call in new], now=now)
         return [_decision(call, next(jobs)) if call.object_id else Decision(ERASED) for call in new]
 
-    answers = executions.record(kind="enrich", calls=calls, decide=decide, now=now)
+    answers = executions.record(
+        kind="enrich", under=Lock.ENRICHMENT_INTAKE, calls=calls, decide=decide, now=now
+    )
     for key, count in (+repeats).items():
         tally.add(vendors[key].pk, "duplicates", count, at=now)
     store.count(tally)

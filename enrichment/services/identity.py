@@ -38,7 +38,7 @@ def follow_merges(records: Mapping[str, crm.Record], *, now: datetime) -> None:
         if record.id != asked_for:
             old_ids[record.id].append(asked_for)
     for new_id, merged in old_ids.items():
-        merge(old_ids=merged, new_id=contacts.merge(old_ids=merged, new_id=new_id), now=now)
+        contacts.merge_found.send(None, old_ids=merged, new_id=new_id, now=now)
 
 
 def forget(jobs: Sequence[Job], *, now: datetime) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 from django.db import connection
 from django.db.models import QuerySet
 
-from core.db import bulk, locks
+from core.db import bulk
+from core.db.locks import Lock, lock
 from core.work.wake import wake
 from enrichment.models import Job, State
 from enrichment.models.jobs import CALLABLE
@@ -25,7 +26,7 @@ _ADD_COUNTS = f"""
 
 def lock_intake() -> None:
     """Hold this, before any job, to decide which job is a contact's latest."""
-    locks.lock("enrichment:intake")
+    lock(Lock.ENRICHMENT_INTAKE)
 
 
 def locked(jobs: QuerySet[Job]) -> list[Job]:

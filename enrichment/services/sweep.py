@@ -22,7 +22,7 @@ def find_work(*, now: datetime) -> None:
         has_calls=Exists(its_jobs.filter(state__in=CALLABLE, due_at__lte=now + PATIENCE)),
         has_unread=Exists(its_jobs.filter(state=State.READING)),
         has_writes=Exists(Job.objects.filter(write_due_at__lte=now)),
-        has_budget_alerts=Exists(Alert.objects.filter(cause__endswith=":budget", cleared_at=None)),
+        has_budget_alerts=Exists(Alert.objects.filter(kind__endswith=":budget", cleared_at=None)),
         has_lists=Exists(Backfill.objects.filter(due_at__lte=now)),
     )
     for vendor in vendors:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from core.configuration.forms import parse_pairs
+from core.db.locks import Lock
 from paging.models import Run
 from paging.rules.objects import object_type
 from paging.services import runs
@@ -22,7 +23,7 @@ def answer(*, call: Call, now: datetime) -> Answer:
         count_calls(kind="import", workflow_ids=[call.workflow_id], now=now)
         return [_decide(call, now)]
 
-    return executions.record(kind="import", calls=[call], decide=decide, now=now)[0]
+    return executions.record(kind="import", under=Lock.IMPORT_CALLS, calls=[call], decide=decide, now=now)[0]
 
 
 def _decide(call: Call, now: datetime) -> Decision:

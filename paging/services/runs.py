@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from core.alerts.kinds import clear_alert, raise_alert
 from core.connections.request_templates import TemplateError
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.work.wake import wake
 from paging.models import Feed, Row, Run, Source
 from paging.models.runs import JOINABLE_STATES
@@ -73,7 +73,7 @@ def feed_for(*, source: Source, given: Mapping[str, str]) -> Feed:
 
 
 def lock_starts(*sources: Source) -> None:
-    lock(*(f"source:{source.pk}" for source in sources))
+    lock(Lock.SOURCE, *(source.pk for source in sources))
 
 
 @transaction.atomic

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.work import leases
 from core.work.threads import CallPool
 from paging.models import Run
@@ -39,7 +39,7 @@ def working_runs(now: datetime) -> QuerySet[Run]:
 @transaction.atomic
 def claim(*, work: QuerySet[Run], now: datetime) -> Run | None:
     """The oldest due run that has room. A run makes one call at a time to its source."""
-    lock("import turns")
+    lock(Lock.RUN_CLAIMS)
     calls = Counter(working_runs(now).values_list("feed__source", "feed__source__max_concurrency"))
     if calls.total() >= MAX_RUNS_AT_ONCE:
         return None

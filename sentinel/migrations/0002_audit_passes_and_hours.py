@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def audit_again(apps, schema_editor):
+def audit_again(apps: Any, schema_editor: Any) -> None:
     """Findings are numbered worst first, and three new ones come in after the first."""
     apps.get_model("sentinel", "Finding").objects.filter(risk__gt=1).update(risk=models.F("risk") + 3)
     apps.get_model("sentinel", "WatchedWorkflow").objects.update(revision="")

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import F, Q
 
 from core.db import bulk
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.work.wake import wake
 from portal import contacts
 from suppression.models.entries import EntryQuerySet, Resubscription, SuppressionEntry, SuppressionPolicy
@@ -16,8 +16,6 @@ from suppression.models.sync import MirrorList
 from suppression.rules import reasons
 from suppression.rules.reasons import Change, Origin, Reason
 
-# Held by whatever stores addresses, and by erasure, so that no writer brings back someone just erased.
-ADDRESSES_LOCK = "suppression:addresses"
 MIRROR_TASK = "suppression.mirror_lists"
 
 
@@ -31,7 +29,7 @@ def note_list_changed() -> None:
 @transaction.atomic
 def suppress_by_hand(*, addresses: Collection[str], note: str, until: datetime | None, now: datetime) -> None:
     """Takes normalized addresses and @domains. An erased person stays suppressed with no entry."""
-    lock(ADDRESSES_LOCK)
+    lock(Lock.ADDRESSES)
     SuppressionEntry.objects.bulk_create(
         SuppressionEntry(
             address=address,
@@ -62,7 +60,7 @@ def lift(*, entries: EntryQuerySet, now: datetime) -> int:
 @transaction.atomic
 def redate_bounces(policy: SuppressionPolicy) -> None:
     """Make the stored bounces last as long as the policy now says."""
-    lock(ADDRESSES_LOCK)
+    lock(Lock.ADDRESSES)
     expiry = F("started_at") + policy.bounce_period
     bounces = SuppressionEntry.objects.filter(reason=Reason.HARD_BOUNCE)
     if bounces.exclude(expires_at=expiry).update(expires_at=expiry):
@@ -72,7 +70,7 @@ def redate_bounces(policy: SuppressionPolicy) -> None:
 @transaction.atomic
 def record_changes(*, changes: Sequence[Change]) -> None:
     """Store what HubSpot reports. Only the latest of each kind counts, so order and repeats do not matter."""
-    lock(ADDRESSES_LOCK)
+    lock(Lock.ADDRESSES)
     erased = contacts.erased(change.address for change in changes)
     oldest_first = sorted((c for c in changes if c.address not in erased), key=lambda change: change.at)
     stored = _store_suppressions([change for change in oldest_first if change.reason])

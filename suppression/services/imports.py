@@ -12,7 +12,7 @@ from typing import IO, Any
 from django.db import connection, transaction
 from django.db.models import F, Q
 
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.tables.reading import MEGABYTE, UnreadableFile
 from core.work import leases
 from core.work.wake import wake
@@ -21,7 +21,7 @@ from suppression.models.files import SuppressionImport
 from suppression.rules.files.layout import Options
 from suppression.rules.reasons import Origin, Reason
 from suppression.services import staging
-from suppression.services.edits import ADDRESSES_LOCK, note_list_changed
+from suppression.services.edits import note_list_changed
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ def advance_all(*, now: datetime) -> None:
 @transaction.atomic
 def advance(*, list_import: SuppressionImport) -> None:
     """Write or undo one more part, and refresh `list_import`. Safe from several processes at once."""
-    lock(ADDRESSES_LOCK)
+    lock(Lock.ADDRESSES)
     list_import.refresh_from_db(from_queryset=SuppressionImport.objects.select_for_update())
     if list_import.state == State.IMPORTING:
         _write_part(list_import)

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable
 from django.db import transaction
 
 from core.db import bulk
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.text.emails import normalize_email
 from portal import contacts, crm
 from portal.client import HubSpot, HubSpotError
 from suppression.models.entries import MergedAddress, SuppressionEntry
 from suppression.models.sync import UnreadMerge
-from suppression.services.edits import ADDRESSES_LOCK, note_list_changed
+from suppression.services.edits import note_list_changed
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _ADDRESS_PROPERTIES = ("email", "hs_additional_emails")
 @transaction.atomic
 def record(*, old_ids: Collection[str], new_id: str, known_addresses: Iterable[str]) -> None:
     """Link the addresses that we know at once, and have the rest read from HubSpot."""
-    lock(ADDRESSES_LOCK)
+    lock(Lock.ADDRESSES)
     earlier = MergedAddress.objects.filter(contact_id__in=set(old_ids) - {new_id})
     _link((new_id, address) for address in {*known_addresses, *earlier.values_list("address", flat=True)})
     earlier.delete()
@@ -40,7 +40,7 @@ def read_addresses(hubspot: HubSpot) -> bool:
         logger.warning("Could not read the addresses of merged contacts. %s", error)
         return False
     with transaction.atomic():
-        lock(ADDRESSES_LOCK)
+        lock(Lock.ADDRESSES)
         _link(
             (record.id, address)
             for record in records.values()

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from core.alerts.kinds import raise_alert
 from core.db import bulk
-from core.db.locks import lock
+from core.db.locks import Lock, lock
 from core.text.emails import is_domain, normalize_email
 from core.work import leases
 from portal import contacts, crm
@@ -17,7 +17,6 @@ from portal.client import Api, HubSpot, Rejected
 from suppression.models.entries import MergedAddress, SuppressionEntry
 from suppression.models.sync import MirroredAddress
 from suppression.rules.reasons import covering_addresses
-from suppression.services.edits import ADDRESSES_LOCK
 
 # A contact may be created, or change address, after we looked.
 LOOK_AGAIN_AFTER = timedelta(days=1)
@@ -114,7 +113,7 @@ def _search(hubspot: HubSpot, lease: leases.Held, domain: str) -> Iterator[str]:
 
 @transaction.atomic
 def _store(asked: Sequence[str], found: list[tuple[str, str]], *, now: datetime) -> None:
-    lock(ADDRESSES_LOCK)
+    lock(Lock.ADDRESSES)
     MirroredAddress.objects.filter(address__in=asked).delete()
     erased = contacts.erased([*asked, *(contact_id for _, contact_id in found)])
     pairs = [pair for pair in found if erased.isdisjoint(pair)]

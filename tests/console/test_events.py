@@ -6,6 +6,7 @@ import time_machine
 from django.db import OperationalError
 from django.utils import timezone
 
+from console import alerts, tasks
 from console.events import dispatch, intake
 from console.models import WebhookEvent
 from core.models import Alert
@@ -161,14 +162,14 @@ def test_a_poisonous_event_stalls_no_other_alerts_and_is_never_dropped(hooks, wo
         work(DISPATCH)
         assert (len(seen), contacts.current_ids(["1"])) == (49, {"1": "2"})
 
-        for _ in range(dispatch.FAILURES_BEFORE_ALERT):
+        for _ in range(alerts.FAILURES_BEFORE_ALERT):
             clock.shift(timedelta(hours=1))
-            work(DISPATCH)
+            work(DISPATCH, "core.check_alerts")
         assert "creation in HubSpot could not be handled" in Alert.objects.get(cleared_at=None).title
 
         poison.clear()
         clock.shift(timedelta(hours=1))
-        work(DISPATCH)
+        work(DISPATCH, "core.check_alerts")
 
     assert (len(set(seen)), len(seen), waiting().count()) == (50, 50, 0)
     assert not Alert.objects.filter(cleared_at=None)
@@ -176,4 +177,4 @@ def test_a_poisonous_event_stalls_no_other_alerts_and_is_never_dropped(hooks, wo
 
 def test_an_idle_sweep_is_one_query(db, django_assert_num_queries):
     with django_assert_num_queries(1):
-        dispatch.dispatch_due()
+        tasks.dispatch_events()

@@ -3,10 +3,10 @@ from datetime import timedelta
 import time_machine
 from django.utils import timezone
 
-from core.alerts.kinds import raise_alert
 from core.models import Heartbeat
 from sandbox import faults
 from tests.console import data
+from tests.console.factories import AlertFactory
 
 
 def notices(client):
@@ -63,7 +63,7 @@ def test_contacts_who_never_asked_again_are_listed(sandbox, configure, administr
 
 
 def test_an_alert_that_no_feature_reports_is_shown_as_text(administrator):
-    raise_alert(cause="test", title="<b>Token</b> refused", link="/admin/setup/")
+    AlertFactory(title="<b>Token</b> refused", link="/admin/setup/")
 
     assert "&lt;b&gt;Token&lt;/b&gt; refused" in administrator.get("/admin/").text
 

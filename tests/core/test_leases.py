@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from core.alerts.kinds import raise_alert
-from core.models import Alert
+from console.models import WebhookEvent
 from core.work import leases
+from tests.console.factories import WebhookEventFactory
 
 pytestmark = pytest.mark.django_db
 MINUTE = timedelta(minutes=1)
@@ -33,14 +33,14 @@ def test_stalled_holder_learns_that_it_lost_and_cannot_free_the_new_holders_leas
 
 
 def test_worker_that_lost_its_row_cannot_finish_it():
-    raise_alert(cause="a", title="A")
     now = timezone.now()
+    WebhookEventFactory(due_at=now)
 
     def claim(at):
-        return leases.claim(Alert.objects.all(), now=at, lasts=MINUTE, limit=5)
+        return leases.claim(WebhookEvent.objects.all(), now=at, lasts=MINUTE, limit=5)
 
     stalled, meanwhile, retaken = claim(now), claim(now), claim(now + MINUTE)
 
     assert meanwhile == []
-    assert not leases.still_held(Alert, stalled).exists()
-    assert leases.still_held(Alert, retaken).count() == 1
+    assert not leases.still_held(WebhookEvent, stalled).exists()
+    assert leases.still_held(WebhookEvent, retaken).count() == 1

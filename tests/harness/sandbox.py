@@ -8,6 +8,7 @@ from django.core.management import call_command
 from django.db import connection, connections
 from django.test import Client, override_settings
 
+from core.work import runner
 from runtime.processes import Stack
 from sandbox import Sandbox
 from tests.harness.environment import POSTGRES
@@ -74,13 +75,18 @@ def configure(db, tmp_path):
 
 
 @pytest.fixture
-def work(sandbox):
+def work(sandbox, caplog):
     """Runs the named tasks here as a worker would, then lets the sandbox make the calls that follow."""
-    current_app.loader.import_default_modules()
 
-    def run(*tasks, **arguments):
+    def run(*tasks, may_crash=False, **arguments):
         for task in tasks:
+            seen = len(caplog.records)
             current_app.tasks[task](**arguments)
+            crashes = [
+                each for each in caplog.records[seen:] if each.name == runner.__name__ and each.exc_info
+            ]
+            if crashes and not may_crash:
+                raise crashes[0].exc_info[1]
             sandbox.settle()
 
     return run

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.urls import path
 from django.utils import timezone
 
+from core.db.locks import Lock
 from portal import executions
 from portal.endpoints import api_call, workflow_action
 
@@ -17,7 +18,9 @@ def decide(calls):
 
 
 def answer(call):
-    return executions.record(kind="import", calls=[call], decide=decide, now=timezone.now())[0]
+    return executions.record(
+        kind="import", under=Lock.IMPORT_CALLS, calls=[call], decide=decide, now=timezone.now()
+    )[0]
 
 
 urlpatterns = [

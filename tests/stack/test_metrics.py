@@ -3,7 +3,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from config.wsgi import application
-from console.metrics.traffic import Tally
+from console.metrics.traffic import RequestTimes
 from sandbox.hubspot import enrich, gate, send_email
 from tests.harness import wait_until
 from tests.harness.environment import POSTGRES
@@ -49,9 +49,9 @@ def test_metrics_agree_with_the_sandbox(client, sandbox, configure):
 
 def test_the_tallies_of_several_processes_add_up(client, sandbox):
     for seconds in (0.004, 0.2, 60):
-        tally = Tally()
-        tally.add(route="/elsewhere", status=200, seconds=seconds)
-        tally.flush()
+        times = RequestTimes()
+        times.add(route="/elsewhere", status=200, seconds=seconds)
+        times.flush()
 
     metrics = scrape(client, sandbox)
 

@@ -156,12 +156,12 @@ def test_an_hour_without_a_sync_alerts_until_it_works_again(sandbox, mail, work,
     time_machine.move_to(timezone.now() + timedelta(minutes=61))
     with sandbox.hubspot.outage():
         work(sync.TASK)
-    assert Alert.objects.get(cause=sync.STALE_ALERT).cleared_at is None
+    assert Alert.objects.get(kind=sync.STALE_ALERT).cleared_at is None
 
     time_machine.shift(timedelta(minutes=1))
     work(sync.TASK)
 
-    assert Alert.objects.get(cause=sync.STALE_ALERT).cleared_at
+    assert Alert.objects.get(kind=sync.STALE_ALERT).cleared_at
 
 
 def test_sent_mail_counts_towards_the_frequency_cap_unless_it_was_dropped(mail, work):

@@ -9,6 +9,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django_celery_beat.models import PeriodicTask
 
+from core.work import beat
 from tests.upgrade.databases import BACKUP, RELEASE, connected_to, database
 from tests.upgrade.installation import start_beat
 
@@ -106,10 +107,10 @@ def test_beat_sends_todays_sweeps_and_the_sources_schedule_and_nothing_else(db):
     sent = {entry.name for entry in start_beat()}
 
     assert [each.name for each in PeriodicTask.objects.all() if each.task not in current_app.tasks] == []
-    [own] = sent - settings.CELERY_BEAT_SCHEDULE.keys() - {"celery.backend_cleanup"}
+    [own] = sent - beat.entries().keys() - settings.CELERY_BEAT_SCHEDULE.keys() - {"celery.backend_cleanup"}
     crontab = PeriodicTask.objects.get(name=own).crontab
     assert (crontab.minute, crontab.hour) == ("0", "6")
-    assert sent >= settings.CELERY_BEAT_SCHEDULE.keys()
+    assert sent >= beat.entries().keys()
 
 
 def test_the_old_export_changes_nothing(sandbox):

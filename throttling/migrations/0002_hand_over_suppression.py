@@ -22,7 +22,6 @@ NEW_APPS = {
     "suppressionpolicy": "suppression",
     "unreadmerge": "suppression",
 }
-OLD_TASKS = ["throttling.import_lists", "throttling.mirror_lists", "throttling.sync_suppression"]
 
 
 def move_content_types(apps: Any, schema_editor: Any) -> None:
@@ -38,16 +37,10 @@ def move_alert_links(apps: Any, schema_editor: Any) -> None:
     alerts.update(link=Replace("link", Value(old), Value(new)))
 
 
-def unschedule_old_tasks(apps: Any, schema_editor: Any) -> None:
-    """Beat stores new entries when it starts, but goes on sending the ones that it stored before."""
-    apps.get_model("django_celery_beat", "PeriodicTask").objects.filter(task__in=OLD_TASKS).delete()
-
-
 class Migration(migrations.Migration):
     dependencies = [
         ("contenttypes", "0002_remove_content_type_name"),
-        ("core", "0001_initial"),
-        ("django_celery_beat", "0019_alter_periodictasks_options"),
+        ("core", "0002_alert_kinds_and_waits"),
         ("throttling", "0001_initial"),
     ]
 
@@ -60,5 +53,4 @@ class Migration(migrations.Migration):
         ),
         migrations.RunPython(move_content_types),
         migrations.RunPython(move_alert_links),
-        migrations.RunPython(unschedule_old_tasks),
     ]

@@ -1,0 +1,19 @@
+from datetime import datetime
+
+from console.models import WebhookEvent
+from core.alerts.kinds import Message, condition
+
+FAILURES_BEFORE_ALERT = 5
+
+
+@condition("console.events")
+def event_failing(now: datetime) -> dict[str, Message]:
+    failing = WebhookEvent.objects.filter(due_at__isnull=False, failures__gte=FAILURES_BEFORE_ALERT)
+    if not (event := failing.order_by("kind", "due_at").first()):
+        return {}
+    title = f"A contact's {event.get_kind_display().lower()} in HubSpot could not be handled"
+    detail = (
+        "It is tried again at least hourly, and holds up no other event. "
+        f"The worker's log has the cause, under event_id {event.pk}."
+    )
+    return {"": Message(title, detail)}

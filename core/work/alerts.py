@@ -1,0 +1,38 @@
+"""What operators are told about background work that cannot go on."""
+
+from datetime import datetime
+
+from core.alerts.kinds import Message, condition
+from core.models import WorkWait
+from core.reports import Notice
+from core.text import clock
+from core.work.runner import DECLARED
+
+CRASHES_BEFORE_ALERT = 3
+
+
+@condition("core.work_crashing", level="danger")
+def work_crashing(now: datetime) -> dict[str, Message]:
+    crashing = WorkWait.objects.filter(
+        work__in=DECLARED, crashes__gte=CRASHES_BEFORE_ALERT, stale_at__gt=now
+    ).order_by("pk")
+    return {
+        wait.work: Message(
+            f"{DECLARED[wait.work].label} keeps failing",
+            f"{wait.reason} It is tried again, and none is lost.",
+        )
+        for wait in crashing
+    }
+
+
+def waiting_work(*, now: datetime) -> list[Notice]:
+    """One line for each kind of work that waits."""
+    waits = WorkWait.objects.filter(work__in=DECLARED, crashes=0, until__gt=now, stale_at__gt=now)
+    return [
+        Notice(
+            "info",
+            f"{DECLARED[wait.work].label} waits until {clock.briefly(wait.until, now=now)}",
+            wait.reason,
+        )
+        for wait in waits.order_by("work", "-until").distinct("work")
+    ]

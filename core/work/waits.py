@@ -1,0 +1,46 @@
+"""Remembers which work must wait, why and until when, and how often in a row it has crashed."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from core.models import WorkWait
+from core.work.backoff import backoff
+from core.work.progress import Wait
+
+# Its cause may be mended sooner than it said, so waiting work is asked again after this.
+LONGEST_WAIT = timedelta(minutes=1)
+CRASHED = "Spillway met an internal error. The worker's log has the details."
+
+
+class Waits:
+    """Those of one kind of work, as they stood when its run began."""
+
+    def __init__(self, work: str, *, sweep: timedelta) -> None:
+        self._work, self._sweep = work, sweep
+        self._stored = {row.subject: row for row in WorkWait.objects.filter(work=work)}
+
+    def is_waiting(self, subject: Any) -> bool:
+        row = self._stored.get(str(subject))
+        return row is not None and row.next_try_at > timezone.now()
+
+    def note(self, subject: Any, wait: Wait | None, *, crashes: int = 0) -> None:
+        """None: it went on."""
+        if wait:
+            next_try_at = min(wait.until, timezone.now() + LONGEST_WAIT)
+            values = {
+                "reason": wait.reason,
+                "until": wait.until,
+                "next_try_at": next_try_at,
+                "crashes": crashes,
+                "stale_at": next_try_at + LONGEST_WAIT + 2 * self._sweep,
+            }
+            WorkWait.objects.update_or_create(values, work=self._work, subject=str(subject))
+        elif row := self._stored.get(str(subject)):
+            row.delete()
+
+    def note_crash(self, subject: Any) -> None:
+        row = self._stored.get(str(subject))
+        crashes = row.crashes + 1 if row and row.stale_at > timezone.now() else 1
+        self.note(subject, Wait(timezone.now() + backoff(crashes, longest=60), CRASHED), crashes=crashes)

@@ -1,0 +1,165 @@
+import threading
+from datetime import timedelta
+
+import pytest
+from celery import current_app
+from django.db import connections
+from django.utils import timezone
+from django_celery_beat.models import IntervalSchedule, PeriodicTask
+
+from core.alerts.kinds import KINDS
+from core.models import Alert, Lease
+from core.work import beat, runner, wake
+from core.work.progress import DONE, MORE, TryLater, Wait
+from core.work.queues import Queue
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def woken(monkeypatch):
+    names = []
+    monkeypatch.setattr(runner, "wake", names.append)
+    return names
+
+
+@pytest.fixture
+def declare(woken, monkeypatch):
+    monkeypatch.setattr(runner, "shared_task", lambda name: id)  # Celery cannot forget a task.
+
+    def work(step, **options):
+        defaults = {"label": "Testing", "queue": Queue.BULK, "sweep": timedelta(seconds=5)}
+        return runner.work("test.work", **defaults | options)(step)
+
+    yield work
+    runner.DECLARED.pop("test.work", None)
+    wake.TASK_QUEUES.pop("test.work", None)
+
+
+def answering(*answers):
+    """A step that gives these answers in turn, raising those that are errors, and lists its subjects."""
+    left = list(answers)
+
+    def step(time_slice):
+        step.subjects.append(time_slice.subject)
+        if isinstance(answer := left.pop(0), Exception):
+            raise answer
+        return answer
+
+    step.subjects = []
+    return step
+
+
+def test_a_step_is_repeated_until_it_is_done(declare, woken):
+    declare(step := answering(MORE, Wait.of(0.01, "Soon."), DONE))()
+
+    assert (len(step.subjects), woken, Lease.objects.count()) == (3, [], 0)
+
+
+def test_work_that_outlasts_its_slice_asks_for_another(declare, woken, monkeypatch):
+    monkeypatch.setattr(runner, "SLICE_SECONDS", 0.05)
+
+    declare(lambda time_slice: MORE)()
+
+    assert woken == ["test.work"]
+
+
+def test_an_idle_sweep_takes_no_lease(declare, django_assert_num_queries):
+    with django_assert_num_queries(0):
+        declare(answering(), when=lambda: False)()
+
+
+def test_waiting_work_is_left_alone_and_says_why(declare, time_machine, client_as):
+    administrator = client_as("Administrator")
+    refusal = TryLater("HubSpot answered 503.")
+    refusal.wait = 30
+    work = declare(step := answering(refusal, DONE))
+
+    work()
+    work()
+    assert len(step.subjects) == 1
+    page = administrator.get("/admin/").text
+    assert "Testing waits until" in page and "HubSpot answered 503." in page
+
+    time_machine.move_to(timezone.now() + timedelta(seconds=31))
+    work()
+    assert len(step.subjects) == 2
+    assert "Testing waits" not in administrator.get("/admin/").text
+
+
+def test_a_long_wait_is_asked_again_within_a_minute(declare, time_machine):
+    work = declare(step := answering(Wait.of(9000, "The day's limit is reached."), DONE))
+
+    work()
+    time_machine.move_to(timezone.now() + timedelta(seconds=61))
+    work()
+
+    assert len(step.subjects) == 2
+
+
+def test_a_subject_that_keeps_crashing_holds_up_no_other_and_alerts_until_it_works(declare, time_machine):
+    step = answering(*[KeyError(), DONE] * 3, DONE, DONE)
+    work, titles = declare(step, subjects=lambda: ["bad", "good"]), []
+
+    for _ in range(4):
+        work()
+        KINDS["core.work_crashing"].check()
+        titles.append([alert.title for alert in Alert.objects.open()])
+        time_machine.move_to(timezone.now() + timedelta(seconds=20))
+
+    assert step.subjects == ["bad", "good"] * 4
+    assert titles == [[], [], ["Testing keeps failing"], []]
+
+
+def test_a_lost_lease_ends_the_slice_and_is_no_crash(declare, caplog):
+    def step(time_slice):
+        Lease.objects.all().delete()
+        return MORE
+
+    declare(step)()
+
+    assert [record.levelname for record in caplog.records] == ["WARNING"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_message_that_comes_during_a_slice_is_sent_again_after_it(declare, woken):
+    def from_another_thread():
+        work()
+        connections.close_all()
+
+    def step(time_slice):
+        steps.append(thread := threading.Thread(target=from_another_thread))
+        thread.start()
+        thread.join()
+        return DONE
+
+    work, steps = declare(step), []
+    work()
+
+    assert (len(steps), woken) == (1, ["test.work"])
+
+
+def test_after_a_hand_over_the_next_slice_can_start(declare):
+    def step(time_slice):
+        steps.append(time_slice)
+        if len(steps) == 1:
+            time_slice.hand_over()
+            work()
+        return DONE
+
+    work, steps = declare(step), []
+    work()
+
+    assert len(steps) == 2
+
+
+def test_beat_sweeps_all_work_on_its_own_queue_and_forgets_tasks_that_are_gone(monkeypatch):
+    monkeypatch.setattr("django_celery_beat.schedulers.close_old_connections", lambda: None)
+    every = IntervalSchedule.objects.create(every=5, period="seconds")
+    PeriodicTask.objects.create(name="gone", task="throttling.gone", interval=every)
+
+    beat.Scheduler(current_app, lazy=True).setup_schedule()
+
+    stored = dict(PeriodicTask.objects.values_list("task", "queue"))
+    assert "throttling.gone" not in stored
+    assert {name: stored[name] for name in runner.DECLARED} == wake.TASK_QUEUES
