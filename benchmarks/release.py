@@ -14,8 +14,8 @@ from rehearsal.stage import apply_tables
 from runtime.waiting import wait_until
 from sentinel.models import Incident
 from sentinel.services import incidents
-from throttling import triage
 from throttling.models import Arrival, Triage
+from throttling.services import triage
 
 HOLDS = 50_000
 WINDOW = 10  # Seconds.

@@ -10,11 +10,11 @@ from django.utils.formats import date_format
 
 from core.reports import Chart, Figure, Notice
 from throttling import selectors
-from throttling.charts import traffic_chart
 from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import State
 from throttling.selectors import Backlog, arrivals_url
+from throttling.selectors.charts import traffic_chart
 
 DAY = timedelta(days=1)
 MOST_COUNTED = 10_000

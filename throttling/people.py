@@ -14,10 +14,11 @@ from core.work.wake import wake
 from portal.contacts import Person
 from sentinel.selectors.workflows import names_of
 from suppression.rules.reasons import ERASED
-from throttling import ledger, transitions, wording
 from throttling.models import Arrival, HubSpotSend, SendingPolicy
 from throttling.rules.outcomes import OUTCOMES, Reason, State
-from throttling.services import RELEASE_TASK
+from throttling.selectors import wording
+from throttling.services import counts, transitions
+from throttling.services.gates import RELEASE_TASK
 
 MOST_ENTRIES = 100
 
@@ -74,8 +75,8 @@ def timeline(*, person: Person) -> list[Entry]:
 @transaction.atomic
 def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
     """The merged contact keeps the sends and holds of every record that went into it."""
-    ledger.lock_identities()
-    ledger.lock_sending()
+    counts.lock_identities()
+    counts.lock_sending()
     Arrival.objects.filter(contact_id__in=old_ids).update(contact_id=new_id)
 
 
@@ -83,8 +84,8 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
 def erase(*, person: Person, now: datetime) -> None:
     """Rows stay, nameless: caps still count them, and HubSpot is still owed an answer to a hold."""
     lock(Lock.HUBSPOT_SENDS)
-    ledger.lock_identities()
-    ledger.lock_sending()
+    counts.lock_identities()
+    counts.lock_sending()
     theirs = Arrival.objects.filter(person.rows)
     unanswered = theirs.unanswered().exclude(state=State.REFUSED)
     if transitions.refuse_held(

@@ -1,7 +1,7 @@
 from core.configuration.sections import Section
 from throttling.forms import CapsForm, GateForm
 from throttling.models import Gate, SendingPolicy
-from throttling.services import settings_saved
+from throttling.services.gates import settings_saved
 
 SECTIONS = [
     Section(

@@ -1,8 +1,9 @@
 from celery import shared_task
 from django.utils import timezone
 
-from throttling import backlog_alerts, triage
-from throttling.release import loop
+from throttling import alerts
+from throttling.services import triage
+from throttling.services.release import loop
 
 
 @shared_task(name="throttling.release_holds")
@@ -17,4 +18,4 @@ def run_triage() -> None:
 
 @shared_task(name="throttling.watch_backlogs")
 def watch_backlogs() -> None:
-    backlog_alerts.watch_backlogs(now=timezone.now())
+    alerts.watch_backlogs(now=timezone.now())

@@ -1,8 +1,8 @@
 from core.db.group_commit import GroupCommit
 from portal.calls import Answer, BadRequest, Call
 from portal.endpoints import api_call, workflow_action
-from throttling.admission import admit
 from throttling.rules.drip import DEFAULT_BUCKETS, DEFAULT_SPACING_MINUTES, drip_delay
+from throttling.services.admission import admit
 
 MOST_BUCKETS = 10_000
 LONGEST_SPACING_MINUTES = 24 * 60

@@ -11,8 +11,8 @@ from rehearsal.stage import configure
 from sandbox.hubspot import gate, send_email
 from tests.enrichment.helpers import call_vendors, drain
 from throttling.models import Gate
-from throttling.release.loop import release_due
-from throttling.services import hold_everything, resume_everything
+from throttling.services.gates import hold_everything, resume_everything
+from throttling.services.release.loop import release_due
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from sandbox.hubspot import enrich
 from tests.harness import wait_until
 from tests.harness.commands import spillway_running
 from tests.harness.environment import POSTGRES, REDIS
-from throttling.ledger import lock_sending
+from throttling.services.counts import lock_sending
 
 
 def someone_waits_for_a_lock():

@@ -7,9 +7,9 @@ import time_machine
 from django.utils import timezone
 
 from sandbox.hubspot import gate, send_email
-from throttling import triage
 from throttling.models import Arrival
-from throttling.release import loop
+from throttling.services import triage
+from throttling.services.release import loop
 
 MONDAY_NINE = datetime(2027, 1, 4, 9, tzinfo=UTC)
 

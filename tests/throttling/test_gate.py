@@ -5,8 +5,9 @@ from django.utils import timezone
 
 from core.models import Alert
 from sentinel.models import Incident, Meter
-from throttling import selectors, services
+from throttling import selectors
 from throttling.models import Arrival, Gate, SendCounter
+from throttling.services import gates
 
 
 def test_contacts_over_the_cap_are_blocked_without_proceed(scene):
@@ -44,7 +45,7 @@ def test_unknown_gate_is_created_paused_and_loses_nobody(scene):
     assert scene.reasons(enrollments) == {"held": 2}
     assert Alert.objects.get().title == "A workflow named an unknown gate: nurtrue"
 
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     scene.wait(seconds=1)
 
     assert len(scene.sent) == 2
@@ -75,7 +76,7 @@ def test_repeated_call_gets_the_same_answer_and_spends_nothing(scene):
 def test_true_over_a_minute_old_is_judged_again(scene):
     scene.gate()
     scene.ask("1", execution_id="a")
-    services.hold_everything()
+    gates.hold_everything()
 
     scene.wait(seconds=59)
     assert scene.ask("1", execution_id="a")["reason"] == "ok"
@@ -165,7 +166,7 @@ def test_watch_only_lets_everyone_through_until_everything_is_held(scene):
     workflow = scene.gate(settings='caps = ["1/1h"]\nwatch_only = true')
 
     scene.enroll(workflow, 3)
-    services.hold_everything()
+    gates.hold_everything()
     held = scene.enroll(workflow)
 
     assert (len(scene.sent), scene.reasons(held)) == (3, {"held": 1})

@@ -13,8 +13,9 @@ from sandbox import faults
 from sandbox.hubspot import gate, send_email
 from sandbox.windows import busiest_window
 from tests.harness import wait_until
-from throttling import admission, ledger, services
 from throttling.models import Arrival, Gate, SendingPolicy
+from throttling.selectors import usage
+from throttling.services import admission, counts, gates
 
 KEYS = ("first", "second")
 ACCOUNT_CAP = 9
@@ -54,7 +55,7 @@ class Story:
         self.caps[self.workflows[key].id].append((len(self.scene.sent), cap))
 
     def pause_or_resume(self, key):
-        self.random.choice([services.pause, services.resume])(gate=Gate.objects.get(key=key))
+        self.random.choice([gates.pause, gates.resume])(gate=Gate.objects.get(key=key))
 
     def break_hubspot(self, _):
         self.scene.hubspot.fail(self.random.choice(FAULTS), times=self.random.randint(1, 3))
@@ -85,7 +86,7 @@ class Story:
         self.scene.hubspot.engine.courier.lost_answers = 0
         for minutes in [11, 11, 11, 11, 120, 120, 120]:
             self.scene.wait(minutes=minutes)
-            services.resume(gate=Gate.objects.get(key=self.random.choice(KEYS)))
+            gates.resume(gate=Gate.objects.get(key=self.random.choice(KEYS)))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -109,7 +110,7 @@ def test_caps_hold_and_everyone_gets_one_outcome(scene, seed):
 def test_without_the_sending_lock_two_batches_take_the_same_slot(monkeypatch):
     """The control for the race below: the lock is what keeps the cap."""
     Gate.objects.create(key="nurture", caps="1/1h")
-    both_have_counted, open_turnstiles = Barrier(2, timeout=30), ledger.open_turnstiles
+    both_have_counted, open_turnstiles = Barrier(2, timeout=30), usage.open_turnstiles
 
     def count_then_wait(*args, **kwargs):
         turnstiles = open_turnstiles(*args, **kwargs)
@@ -124,8 +125,8 @@ def test_without_the_sending_lock_two_batches_take_the_same_slot(monkeypatch):
             connections.close_all()
 
     SendingPolicy.load()
-    monkeypatch.setattr(ledger, "lock_sending", lambda: None)
-    monkeypatch.setattr(ledger, "open_turnstiles", count_then_wait)
+    monkeypatch.setattr(counts, "lock_sending", lambda: None)
+    monkeypatch.setattr(usage, "open_turnstiles", count_then_wait)
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(arrive, "ab")) == ["true", "true"]
 

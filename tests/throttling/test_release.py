@@ -6,9 +6,10 @@ from sandbox import faults
 from sandbox.windows import busiest_window
 from sentinel.models import WatchedWorkflow
 from suppression.models import SuppressionEntry
-from throttling import backlog_alerts, selectors, services, triage
+from throttling import alerts, selectors
 from throttling.models import Arrival, Gate
-from throttling.release import batches
+from throttling.services import gates, triage
+from throttling.services.release import batches
 
 
 def times(scene):
@@ -32,7 +33,7 @@ def test_held_contacts_go_in_order_and_newcomers_do_not_overtake(scene):
 
 def test_nothing_is_completed_within_three_seconds_of_its_block(scene):
     [enrollment] = scene.enroll(scene.gate(settings="paused = true"))
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
 
     scene.wait(seconds=3)
     scene.hubspot.engine.redeliver(enrollment.executions[0])
@@ -68,7 +69,7 @@ def test_frequency_cap_is_checked_again_at_release(scene):
     workflow, contact = scene.gate(settings="paused = true"), scene.contacts(1)
     enrollments = scene.enroll(workflow, contact) + scene.enroll(scene.workflow("nurture"), contact)
 
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     scene.wait(seconds=4)
 
     assert scene.reasons(enrollments) == {"ok": 1, "frequency_capped": 1}
@@ -76,12 +77,12 @@ def test_frequency_cap_is_checked_again_at_release(scene):
 
 def test_pause_holds_even_at_a_gate_that_denies_overflow(scene):
     workflow = scene.gate(settings='caps = ["2/1h"]\noverflow = "deny"')
-    services.hold_everything()
+    gates.hold_everything()
     enrollments = scene.enroll(workflow, 3)
     scene.wait(days=1)
     assert scene.sent == []
 
-    services.resume_everything()
+    gates.resume_everything()
     scene.wait(seconds=1)
 
     assert scene.reasons(enrollments) == {"ok": 2, "held": 1}
@@ -170,7 +171,7 @@ def test_one_id_that_hubspot_refuses_does_not_sink_its_batch(scene):
     enrollments = scene.enroll(scene.gate(settings="paused = true"), 4)
     scene.hubspot.completions.refused_ids = {enrollments[1].executions[0].callback_id: 404}
 
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     scene.wait(seconds=4)
 
     assert len(scene.sent) == 3
@@ -182,7 +183,7 @@ def test_workflow_that_is_off_keeps_its_contacts_and_blocks_nobody(scene):
     off, on = scene.gate(settings="paused = true"), scene.workflow("nurture")
     waiting, _ = scene.enroll(off, 2), scene.enroll(on)
     WatchedWorkflow.objects.filter(pk=off.id).update(is_enabled=False)
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
 
     scene.wait(seconds=4)
     assert (len(scene.sent), scene.reasons(waiting)) == (1, {"held": 2})
@@ -215,11 +216,11 @@ def test_finish_time_comes_true(scene):
 def test_queue_too_slow_for_its_deadlines_alerts_until_it_is_fixed(scene):
     scene.enroll(scene.gate(settings='caps = ["2/1d"]\nmax_hold = "60h"'), 9)
 
-    backlog_alerts.watch_backlogs(now=timezone.now())
+    alerts.watch_backlogs(now=timezone.now())
     assert Alert.objects.get().detail.startswith("About 3 of 7 will move on")
 
     scene.gate(settings='caps = ["9/1d"]')
-    backlog_alerts.watch_backlogs(now=timezone.now())
+    alerts.watch_backlogs(now=timezone.now())
     assert Alert.objects.get().cleared_at
 
 
@@ -230,7 +231,7 @@ def test_queue_of_a_watch_only_gate_is_not_starved_by_those_it_waves_through(sce
         address="p3@example.com", reason="unsubscribed", started_at=timezone.now()
     )
 
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     scene.enroll(workflow)
     scene.wait(seconds=4)
 
@@ -256,7 +257,7 @@ def test_gate_that_denies_overflow_refuses_nobody_while_it_has_room(scene):
     contacts = scene.contacts(3)
     scene.enroll(workflow, contacts[:2])
 
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     scene.enroll(workflow, contacts[2:])
     scene.wait(seconds=4)
 

@@ -3,8 +3,9 @@ from django.utils import timezone
 from core.models import Alert
 from portal.contacts import Person
 from sandbox.windows import busiest_window
-from throttling import people, services
+from throttling import people
 from throttling.models import Arrival, Gate
+from throttling.services import gates
 
 
 def poison(scene, enrollment):
@@ -20,7 +21,7 @@ def test_id_that_always_fails_is_set_aside_and_tried_again_later(scene):
     enrollments = scene.enroll(scene.gate(settings="paused = true"), 6)
     poison(scene, enrollments[1])
 
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     keep_sweeping(scene)
     assert [email.address[:2] for email in scene.sent] == ["p1", "p3", "p4", "p5", "p6"]
     assert scene.reasons(scene.enroll(scene.workflow("nurture"))) == {"ok": 1}
@@ -61,7 +62,7 @@ def test_refusal_that_always_fails_stalls_nobody_and_ends_with_its_block(scene):
 def test_long_outage_sets_nobody_aside(scene):
     contacts = scene.contacts(5)
     scene.enroll(scene.gate(settings="paused = true"), contacts)
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
 
     with scene.hubspot.outage():
         for _ in range(12):
@@ -78,7 +79,7 @@ def test_full_calls_are_halved_in_order_around_two_bad_ids(scene):
     poison(scene, enrollments[70])
     poison(scene, enrollments[71])
 
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     keep_sweeping(scene)
 
     assert [email.contact_id for email in scene.sent] == contacts[:70] + contacts[72:]
@@ -89,7 +90,7 @@ def test_outage_that_spares_only_the_empty_call_loses_nobody_and_brings_no_burst
     enrollments = scene.enroll(scene.gate(settings='caps = ["3/10m"]\npaused = true'), 8)
     for enrollment in enrollments:
         poison(scene, enrollment)
-    services.resume(gate=Gate.objects.get())
+    gates.resume(gate=Gate.objects.get())
     for _ in range(30):
         scene.wait(minutes=2)
 

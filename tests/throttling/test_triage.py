@@ -8,8 +8,9 @@ from django.utils import timezone
 from core.models import Alert
 from sentinel.models import Incident
 from sentinel.services import incidents
-from throttling import backlog_alerts, triage
+from throttling import alerts
 from throttling.models import Arrival, Triage
+from throttling.services import triage
 
 PAGE = "/admin/throttling/triage/groups/"
 
@@ -140,7 +141,7 @@ def test_quarantine_reminds_once_a_day_and_expires_at_its_deadline(scene, workfl
 
     for _ in range(5):
         scene.wait(hours=12)
-        backlog_alerts.watch_backlogs(now=timezone.now())
+        alerts.watch_backlogs(now=timezone.now())
     assert Alert.objects.filter(title__startswith="2 contacts are still in quarantine").count() == 2
 
     scene.wait(days=25)

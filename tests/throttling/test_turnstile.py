@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.text.rates import parse_rate
+from throttling.rules.decision import GateRules
 from throttling.rules.hours import AnyHour
 from throttling.rules.replay import Replay
-from throttling.rules.turnstile import GateRules
 
 START = datetime(2027, 1, 4, tzinfo=UTC)
 SECOND = timedelta(seconds=1)

@@ -15,14 +15,13 @@ from core.admin.base import CappedPaginator
 from core.tables.downloads import csv_download
 from core.text.emails import normalize_email
 from sentinel.selectors.workflows import names_of
-from throttling import wording
 from throttling.admin import arrival_filters
 from throttling.admin.pages import require
 from throttling.admin.triage import open_preview
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import HELD, OUTCOMES, Reason, State
-from throttling.selectors import arrivals_url
+from throttling.selectors import arrivals_url, wording
 
 OUTCOME_COLORS = {
     **dict.fromkeys(OUTCOMES.values(), "danger"),

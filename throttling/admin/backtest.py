@@ -15,11 +15,11 @@ from core import audit
 from core.admin import ConsoleAdmin
 from core.reports import Chart
 from throttling.admin.pages import render, require
-from throttling.backtest import MOST_ARRIVALS, Backtest, backtest, sent_per_period
-from throttling.charts import DAY, HOUR, MINUTE, Periods
 from throttling.forms import CapsForm
 from throttling.models import Gate
 from throttling.rules.replay import Replay
+from throttling.selectors.backtest import MOST_ARRIVALS, Backtest, backtest, sent_per_period
+from throttling.selectors.charts import DAY, HOUR, MINUTE, Periods
 
 SETTINGS = ["caps", "pace", "overflow"]
 

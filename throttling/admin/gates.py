@@ -12,15 +12,16 @@ from unfold.decorators import display
 from core.admin import ConsoleAdmin, SingletonAdmin, operation
 from core.reports import Figure
 from core.text.rates import period_in_words
-from throttling import selectors, services
+from throttling import selectors
 from throttling.admin.arrivals import OrderedPaginator
 from throttling.admin.backtest import backtest_view
-from throttling.charts import traffic_chart
 from throttling.forms import CapsForm, GateForm
 from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.overview import queue_figure
 from throttling.rules.outcomes import HELD, OUTCOMES, State
 from throttling.selectors import Backlog, arrivals_url
+from throttling.selectors.charts import traffic_chart
+from throttling.services import gates
 
 STATUS_COLORS = {
     "Open": "success",
@@ -64,7 +65,7 @@ class GateAdmin(ConsoleAdmin):
     def save_model(self, request: HttpRequest, obj: Gate, form: Any, change: bool) -> None:
         # Only the form's own fields: someone may have paused the gate a moment ago.
         obj.save(update_fields=set(form._meta.fields) - {"change_reason"} if change else None)
-        services.settings_saved(obj)
+        gates.settings_saved(obj)
 
     def get_actions_list(self, request: HttpRequest) -> list[Any]:
         unwanted = "hold_everything" if selectors.is_everything_held() else "resume_everything"
@@ -111,7 +112,7 @@ class GateAdmin(ConsoleAdmin):
         icon="pause",
     )
     def pause(self, request: HttpRequest, gate: Gate, data: dict[str, Any]) -> str:
-        services.pause(gate=gate)
+        gates.pause(gate=gate)
         return f"Gate {gate} is paused."
 
     @operation(
@@ -121,7 +122,7 @@ class GateAdmin(ConsoleAdmin):
         icon="play_arrow",
     )
     def resume(self, request: HttpRequest, gate: Gate, data: dict[str, Any]) -> str:
-        services.resume(gate=gate)
+        gates.resume(gate=gate)
         return f"Gate {gate} is resumed."
 
     @operation(
@@ -132,7 +133,7 @@ class GateAdmin(ConsoleAdmin):
         danger=True,
     )
     def hold_everything(self, request: HttpRequest, _: None, data: dict[str, Any]) -> str:
-        services.hold_everything()
+        gates.hold_everything()
         return "Everything is held."
 
     @operation(
@@ -141,7 +142,7 @@ class GateAdmin(ConsoleAdmin):
         icon="play_arrow",
     )
     def resume_everything(self, request: HttpRequest, _: None, data: dict[str, Any]) -> str:
-        services.resume_everything()
+        gates.resume_everything()
         return "Sending has resumed."
 
 
@@ -152,7 +153,7 @@ class SendingPolicyAdmin(SingletonAdmin):
 
     def save_model(self, request: HttpRequest, obj: SendingPolicy, form: Any, change: bool) -> None:
         obj.save(update_fields=self.fields)  # Never "hold everything", which may have just changed.
-        services.settings_saved(obj)
+        gates.settings_saved(obj)
 
 
 def _status(backlog: Backlog) -> str:

@@ -12,12 +12,12 @@ from unfold.decorators import display
 from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, operation
 from core.reports import Entry, Figure
 from sentinel.selectors.workflows import names_of
-from throttling import triage
 from throttling.admin import quarantine
 from throttling.admin.pages import render, require
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.selectors import arrivals_url
+from throttling.services import triage
 
 SAMPLE_SIZE = 10
 RECENT_ACTIONS = 5

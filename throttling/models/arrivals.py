@@ -69,7 +69,7 @@ class Arrival(BaseExecution, LeasedWork):
         db_persist=True,
     )
     detail = models.TextField(blank=True)  # Why suppressed, or NOT_ACCEPTED.
-    strikes = models.PositiveSmallIntegerField(default=0)  # See `throttling.release.strikes`.
+    strikes = models.PositiveSmallIntegerField(default=0)  # See `throttling.services.release.strikes`.
     watched_reason = models.TextField("watch-only would have said", choices=Reason, blank=True)
     answered_at = models.DateTimeField()  # When HubSpot's call, or its latest repeat, was answered.
     deadline = models.DateTimeField("held until at most", null=True, blank=True)

@@ -1,4 +1,4 @@
-"""What each gate has sent. `throttling.ledger` writes all three tables in one statement."""
+"""What each gate has sent. `throttling.services.counts` writes all three tables in one statement."""
 
 from django.db import models
 

@@ -10,8 +10,8 @@ from core.configuration.fields import RateField, RatesField, SpanField
 from core.models import Singleton
 from portal.calls import MAX_KEY_LENGTH
 from portal.models import Account
+from throttling.rules.decision import LONGEST_HOLD, GateRules
 from throttling.rules.hours import AnyHour, Hours, read_hours
-from throttling.rules.turnstile import LONGEST_HOLD, GateRules
 
 
 class SendingPolicy(Singleton):

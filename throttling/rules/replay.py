@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 from core.text.rates import Rate
 from throttling.rules.caps import Gauge
 from throttling.rules.contacts import Contact
+from throttling.rules.decision import AccountLimits, GateRules, Turnstile
 from throttling.rules.outcomes import State
-from throttling.rules.turnstile import AccountLimits, GateRules, Turnstile
 
 _TICKS = (timedelta(minutes=1), timedelta(seconds=10), timedelta(seconds=1))
 _ANYONE = Contact()

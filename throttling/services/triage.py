@@ -9,12 +9,12 @@ from django.utils import timezone
 from core import audit
 from core.work.wake import wake
 from sentinel.models import Incident
-from throttling import ledger, transitions
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.release import moves
 from throttling.rules.outcomes import HELD, Reason, State
-from throttling.services import RELEASE_TASK
+from throttling.services import counts, transitions
+from throttling.services.gates import RELEASE_TASK
+from throttling.services.release import moves
 
 TASK = "throttling.run_triage"
 TRIAL_SIZE = 100
@@ -80,7 +80,7 @@ def work_through() -> None:
 @transaction.atomic
 def _step(triage: Triage) -> bool:
     """Returns whether it did anything."""
-    ledger.lock_sending()
+    counts.lock_sending()
     triage.refresh_from_db(fields=["state", "position"])
     row = Triage.objects.filter(pk=triage.pk)
     if triage.state == Triage.State.STOPPING:

@@ -11,11 +11,11 @@ from django.urls import reverse
 
 from core.reports import Figure
 from sentinel.models import Incident
-from throttling import configuration, ledger
 from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
+from throttling.rules.decision import Turnstile
 from throttling.rules.outcomes import OUTCOMES, State
-from throttling.rules.turnstile import Turnstile
+from throttling.selectors import configuration, usage
 
 # A refused caller counts as gone once it is this late.
 OVERDUE = timedelta(hours=1)
@@ -46,7 +46,7 @@ def backlogs(*, now: datetime) -> dict[int, Backlog]:
     """Every gate, by id."""
     settings = configuration.current()
     gates = settings.gates.values()
-    turnstiles = ledger.open_turnstiles(settings, now=now)
+    turnstiles = usage.open_turnstiles(settings, now=now)
     held: defaultdict[int, Counter[str]] = defaultdict(Counter)
     by_state = Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
     for gate_id, state, count in by_state:

@@ -9,9 +9,9 @@ from core import audit
 from core.alerts.kinds import clear_alert, raise_alert
 from core.db import bulk
 from core.work.wake import wake
-from throttling import ledger
 from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.rules.outcomes import Reason, State
+from throttling.services import counts
 
 RELEASE_TASK = "throttling.release_holds"
 
@@ -40,7 +40,7 @@ def settings_saved(saved: Gate | SendingPolicy) -> None:
         if not saved.paused:
             clear_alert(cause=_unknown_gate_cause(saved))
     if resting.exists():
-        ledger.lock_sending()
+        counts.lock_sending()
         resting.update(due_at=timezone.now())
     wake(RELEASE_TASK)
 

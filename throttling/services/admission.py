@@ -13,13 +13,14 @@ from portal.calls import Answer, BadRequest, Call
 from sentinel.counting import Enrollment, count_enrollments
 from suppression.rules.reasons import ERASED
 from suppression.selectors import Recipient, suppressed_reasons
-from throttling import configuration, ledger, services, transitions
-from throttling.configuration import Configuration
-from throttling.histories import Sends, Visits
 from throttling.models import Arrival, Gate
+from throttling.rules.decision import ALLOWED, Decision
 from throttling.rules.enrollments import Visit
 from throttling.rules.outcomes import ASK_AGAIN, Reason, State
-from throttling.rules.turnstile import ALLOWED, Decision
+from throttling.selectors import configuration, usage
+from throttling.selectors.configuration import Configuration
+from throttling.selectors.histories import Sends, Visits
+from throttling.services import counts, gates, transitions
 
 
 @dataclass(slots=True)
@@ -33,17 +34,17 @@ class _Request:
 @transaction.atomic
 def admit(calls: Sequence[Call]) -> list[Answer]:
     """Answer each call, in order. Raises BadRequest for an execution id that is someone else's."""
-    ledger.lock_identities(shared=True)
+    counts.lock_identities(shared=True)
     settings = configuration.current()
     if unknown := {call.key for call in calls} - settings.gates.keys():
-        services.create_unknown_gates(keys=unknown)
+        gates.create_unknown_gates(keys=unknown)
         settings = configuration.current()
     merged = contacts.current_ids([call.object_id for call in calls])
     first_calls = {call.callback_id: call for call in reversed(calls)}
     requests = _look_up([call for call in calls if first_calls[call.callback_id] is call], settings, merged)
 
     # All that comes before this runs alongside other processes' batches.
-    ledger.lock_sending()
+    counts.lock_sending()
     batch = _Batch(requests.values(), settings, now=timezone.now())
     batch.decide()
 
@@ -88,8 +89,8 @@ class _Batch:
         self._requests = requests
         self._stored = _stored([request.arrival.callback_id for request in requests])
         gate_ids = {each.gate.pk for each in requests} | {each.gate_id for each in self._stored.values()}
-        self._turnstiles = ledger.open_turnstiles(settings, gate_ids=gate_ids, now=now)
-        self._tallies: defaultdict[int, ledger.Tally] = defaultdict(ledger.Tally)
+        self._turnstiles = usage.open_turnstiles(settings, gate_ids=gate_ids, now=now)
+        self._tallies: defaultdict[int, counts.Tally] = defaultdict(counts.Tally)
 
     def decide(self) -> None:
         new, to_judge = [], []
@@ -116,7 +117,7 @@ class _Batch:
         if came_back := [request.awaited.callback_id for request in to_judge if request.awaited]:
             Arrival.objects.filter(callback_id__any=came_back).update(is_awaited=False)
         for gate_id, tally in self._tallies.items():
-            ledger.record(gate_id=gate_id, tally=tally, now=self.now, turnstile=self._turnstiles[gate_id])
+            counts.record(gate_id=gate_id, tally=tally, now=self.now, turnstile=self._turnstiles[gate_id])
 
     def _answer_stands(self, arrival: Arrival) -> bool:
         """Note a repeat, and say whether it gets the stored answer."""

@@ -10,12 +10,12 @@ from django.db.models.functions import Greatest
 from core.db import bulk
 from portal.calls import Answer, Block
 from portal.completions import BLOCK_GRACE
-from throttling.histories import Sends
 from throttling.models import Arrival
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.contacts import Contact
+from throttling.rules.decision import Decision, delay_minutes
 from throttling.rules.outcomes import Reason, State
-from throttling.rules.turnstile import Decision, delay_minutes
+from throttling.selectors.histories import Sends
 
 # `answered_at` is read before the commit, a little before the BLOCK answer leaves.
 GRACE = BLOCK_GRACE + timedelta(milliseconds=500)

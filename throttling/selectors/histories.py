@@ -9,8 +9,8 @@ from django.db import connection
 
 from throttling.models import Arrival
 from throttling.rules.contacts import Send, Step
+from throttling.rules.decision import Turnstile
 from throttling.rules.enrollments import Visit, same_enrollment
-from throttling.rules.turnstile import Turnstile
 
 # OFFSET 0 keeps it to one look-up for each person. A blast outruns PostgreSQL's statistics, and it
 # would read every send, believing them to be few.

@@ -6,10 +6,10 @@ from datetime import datetime
 from django.db.models import Case, F, Q, Value, When
 
 from sentinel.selectors import holding_incidents, workflows_turned_off
-from throttling import transitions
 from throttling.models import Arrival, Gate, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import HELD, Reason, State
+from throttling.services import transitions
 
 # Arrivals wait while the sending lock is held, so one transaction moves no more than this of a kind.
 CHUNK = 500

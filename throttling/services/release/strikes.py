@@ -11,10 +11,10 @@ from core.work.backoff import backoff
 from portal.calls import BLOCK_MARGIN
 from portal.client import Api, HubSpot, Rejected, Unavailable
 from portal.completions import BATCH_SIZE
-from throttling import transitions
 from throttling.models import Arrival
+from throttling.rules.decision import LONGEST_HOLD, Decision
 from throttling.rules.outcomes import NOT_ACCEPTED, Reason, State
-from throttling.rules.turnstile import LONGEST_HOLD, Decision
+from throttling.services import transitions
 
 # A contact with this many has failed in a call of its own.
 OUT = BATCH_SIZE.bit_length()

@@ -16,12 +16,13 @@ from core.alerts.kinds import raise_alert
 from core.work import leases
 from portal.completions import BATCH_SIZE, LONGEST_SEND, Sent
 from suppression.selectors import Recipient, suppressed_reasons
-from throttling import configuration, ledger, transitions
-from throttling.histories import Sends
 from throttling.models import Arrival
-from throttling.release import moves, strikes
+from throttling.rules.decision import ALLOWED, Decision, Turnstile
 from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, Reason, State
-from throttling.rules.turnstile import ALLOWED, Decision, Turnstile
+from throttling.selectors import configuration, usage
+from throttling.selectors.histories import Sends
+from throttling.services import counts, transitions
+from throttling.services.release import moves, strikes
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class Batch:
 @transaction.atomic
 def claim() -> Batch:
     """Take the slots for those whose turn it is, and fill the call up with refusals that are due."""
-    ledger.lock_sending()
+    counts.lock_sending()
     batch = Batch(now := timezone.now())
     if not moves.sort_holds(now=now):
         batch.is_unsorted = True
@@ -72,7 +73,7 @@ def claim() -> Batch:
 
 @transaction.atomic
 def settle(batch: Batch, sent: Sent, *, earns_strike: bool) -> None:
-    ledger.lock_sending()
+    counts.lock_sending()
     now, told = timezone.now(), sent.accepted | sent.refused
     # A repeated call or an erasure may have taken a row back meanwhile; its slot then stays as it is.
     held = leases.still_held(Arrival, [*batch.grants, *batch.refusals])
@@ -96,7 +97,7 @@ def settle(batch: Batch, sent: Sent, *, earns_strike: bool) -> None:
 
 
 def _grant_turns(batch: Batch) -> None:
-    turnstiles = ledger.open_turnstiles(configuration.current(), now=batch.now)
+    turnstiles = usage.open_turnstiles(configuration.current(), now=batch.now)
     lines = {gate_id: _ready(gate_id, turnstile, batch) for gate_id, turnstile in turnstiles.items()}
     lines = {gate_id: line for gate_id, line in lines.items() if line}
     waiting = [arrival for line in lines.values() for arrival in line]
@@ -135,7 +136,7 @@ def _grant_turns(batch: Batch) -> None:
     transitions.update(judged)
     for gate_id, turnstile in turnstiles.items():
         if turnstile.taken and turnstile.pace:
-            ledger.record(gate_id=gate_id, tally=ledger.Tally(), now=batch.now, turnstile=turnstile)
+            counts.record(gate_id=gate_id, tally=counts.Tally(), now=batch.now, turnstile=turnstile)
 
 
 def _ready(gate_id: int, turnstile: Turnstile, batch: Batch) -> deque[Arrival]:
@@ -194,7 +195,7 @@ def _confirm(grants: list[Arrival], *, now: datetime) -> None:
         lease_token=None,
     )
     for gate_id, count in Counter(arrival.gate_id for arrival in grants if not arrival.counted_at).items():
-        ledger.record(gate_id=gate_id, tally=ledger.Tally(sent=count), now=now)
+        counts.record(gate_id=gate_id, tally=counts.Tally(sent=count), now=now)
 
 
 def _report_refused(arrivals: list[Arrival], reason: str) -> None:

@@ -15,11 +15,11 @@ from core.work.threads import CallPool
 from core.work.wake import wake
 from portal import completions
 from portal.client import HubSpot, Lane, is_connected
-from throttling import ledger
 from throttling.models import Arrival
-from throttling.release import batches, moves, strikes
 from throttling.rules.outcomes import State
-from throttling.services import RELEASE_TASK
+from throttling.services import counts
+from throttling.services.gates import RELEASE_TASK
+from throttling.services.release import batches, moves, strikes
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def _has_work() -> bool:
 
 @transaction.atomic
 def _unpark() -> bool:
-    ledger.lock_sending()
+    counts.lock_sending()
     return moves.unpark()
 
 
