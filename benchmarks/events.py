@@ -7,7 +7,7 @@ from benchmarks.results import Row, duration, expect
 from runtime.waiting import wait_until
 from sandbox.hubspot import send_email
 from sandbox.hubspot.webhooks import BATCH_SIZE
-from sentinel.early_warning import workflows_at_risk
+from sentinel.selectors.workflows import workflows_at_risk
 
 EVENTS = 100_000
 PROPERTY = "lifecyclestage"

@@ -16,7 +16,7 @@ from core.work.batches import Halving
 from enrichment.services.intake import contacts_created
 from portal import contacts
 from portal.contacts import Person
-from sentinel.early_warning import PropertyChange, note_changes
+from sentinel.services.early_warning import PropertyChange, note_changes
 
 logger = logging.getLogger(__name__)
 

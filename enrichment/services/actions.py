@@ -17,7 +17,7 @@ from enrichment.services import intake, store
 from portal import contacts, executions
 from portal.calls import Answer, Call
 from portal.executions import Decision
-from sentinel.counting import count_calls
+from sentinel.services.counting import count_calls
 
 # After this a waiting contact moves on, with the status it had when it arrived. Its job goes on.
 LONGEST_WAIT = timedelta(days=1)

@@ -11,7 +11,7 @@ from paging.services import runs
 from portal import executions
 from portal.calls import Answer, BadRequest, Call
 from portal.executions import Decision
-from sentinel.counting import count_calls
+from sentinel.services.counting import count_calls
 
 LONGEST_WAIT = timedelta(days=7)
 

@@ -12,8 +12,8 @@ from paging.services import runs, staging, writing
 from paging.services.reading import Reader, Setback
 from portal import crm, properties
 from portal.client import HubSpot, Lane, Unavailable
-from sentinel.early_warning import workflows_at_risk
 from sentinel.models import WatchedWorkflow
+from sentinel.selectors.workflows import workflows_at_risk
 
 MAX_ROWS = 300
 

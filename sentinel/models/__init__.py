@@ -1,5 +1,5 @@
+from sentinel.models.counts import MinuteCount, PastCount, PolledRise, RunningCount
 from sentinel.models.incidents import Incident, IncidentEvent, TurnOff
-from sentinel.models.meters import Meter, MinuteCount, PolledRise, Tick
 from sentinel.models.workflows import Campaign, Finding, SentinelPolicy, WatchedWorkflow
 
 __all__ = [
@@ -7,11 +7,11 @@ __all__ = [
     "Finding",
     "Incident",
     "IncidentEvent",
-    "Meter",
     "MinuteCount",
+    "PastCount",
     "PolledRise",
+    "RunningCount",
     "SentinelPolicy",
-    "Tick",
     "TurnOff",
     "WatchedWorkflow",
 ]

@@ -2,8 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from sentinel.models import Meter, SentinelPolicy
-from sentinel.models.meters import ACCOUNT
+from sentinel.models import RunningCount, SentinelPolicy
+from sentinel.models.counts import ACCOUNT
 from sentinel.rules.polling import Rise, enrolled_within
 from sentinel.selectors.workflows import with_coverage
 
@@ -12,24 +12,30 @@ POLLS_MISSED = 3  # After that many, the last reading no longer describes the pr
 
 def current_count(*, workflow_id: str | None, window: timedelta, now: datetime) -> int | None:
     """Enrollments in the last window, of a workflow or with None of the account. None if that is unknown."""
-    meter = Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=workflow_id or ACCOUNT).first()
+    running = RunningCount.objects.filter(
+        kind=RunningCount.Kind.ENROLLMENT, key=workflow_id or ACCOUNT
+    ).first()
     workflow = with_coverage().filter(pk=workflow_id).first()
     if not workflow or workflow.calls_a_gate or (workflow.is_protected and not workflow.is_polled):
-        return counted_since(meter, since=now - window) if meter else 0
+        return counted_since(running, since=now - window) if running else 0
     stale = now - POLLS_MISSED * SentinelPolicy.load().poll_interval
     if workflow.unknown_reason or not workflow.polled_at or workflow.polled_at < stale:
         return None
-    return polled_in_window(meter, window=window, now=workflow.polled_at) if meter else 0
+    return polled_in_window(running, window=window, now=workflow.polled_at) if running else 0
 
 
-def counted_since(meter: Meter, *, since: datetime) -> int:
-    earlier = meter.ticks.filter(at__lte=since).order_by("-at", "-total").values_list("total", flat=True)
-    return meter.total - (earlier.first() or 0)
+def counted_since(running: RunningCount, *, since: datetime) -> int:
+    earlier = (
+        running.past_counts.filter(at__lte=since).order_by("-at", "-total").values_list("total", flat=True)
+    )
+    return running.total - (earlier.first() or 0)
 
 
-def polled_in_window(meter: Meter, *, window: timedelta, now: datetime, since: datetime | None = None) -> int:
+def polled_in_window(
+    running: RunningCount, *, window: timedelta, now: datetime, since: datetime | None = None
+) -> int:
     """The estimate for the window that ends now, from the rises that began at or after `since`."""
-    rises = meter.rises.filter(ended_at__gt=now - window)
+    rises = running.rises.filter(ended_at__gt=now - window)
     if since:
         rises = rises.filter(started_at__gte=since)
     rows = rises.values_list("started_at", "ended_at", "enrolled")

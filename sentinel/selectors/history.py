@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from core.reports import Chart
 from core.text.rates import Rate, span_in_words
-from sentinel.models import Campaign, Incident, Meter, MinuteCount
-from sentinel.models.meters import ACCOUNT
+from sentinel.models import Campaign, Incident, MinuteCount, RunningCount
+from sentinel.models.counts import ACCOUNT
 from sentinel.rules import history as rules
 
 HISTORY = timedelta(days=14)
@@ -62,7 +62,9 @@ def load_history(*, workflow_id: str | None, until: datetime, forgiving: Inciden
     """
     start = until - HISTORY
     minutes = MinuteCount.objects.filter(
-        meter__kind=Meter.Kind.ENROLLMENT, meter__key=workflow_id or ACCOUNT, minute__range=(start, until)
+        running_count__kind=RunningCount.Kind.ENROLLMENT,
+        running_count__key=workflow_id or ACCOUNT,
+        minute__range=(start, until),
     )
     campaigns = Campaign.objects.filter(workflow=workflow_id, ends_at__gt=start)
     incidents = Incident.objects.filter(Q(closed_at=None) | Q(closed_at__gt=start), workflow=workflow_id)

@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from sentinel.models import Incident, SentinelPolicy, TurnOff, WatchedWorkflow
-from sentinel.models.meters import ACCOUNT
+from sentinel.models.counts import ACCOUNT
 from sentinel.rules.thresholds import OnBreach
 
 

@@ -7,7 +7,7 @@ from django.db import connection
 
 from core.text.rates import parse_rate
 from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow
-from sentinel.models.meters import ACCOUNT
+from sentinel.models.counts import ACCOUNT
 from sentinel.rules.thresholds import Limit
 
 # Plain SQL, because building this with the ORM would cost the gate several times what running it does.

@@ -7,7 +7,7 @@ from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 
-from sentinel.models import Incident, Meter, WatchedWorkflow
+from sentinel.models import Incident, RunningCount, WatchedWorkflow
 
 MOST_NAMED = 10
 
@@ -17,7 +17,7 @@ _IS_GONE = Q(access__in=[WatchedWorkflow.Access.DELETED, WatchedWorkflow.Access.
 
 def _calls_a_gate() -> Exists:
     """True of a workflow that has called a gate, unless an audit has since found it without one."""
-    called = Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=OuterRef("pk"))
+    called = RunningCount.objects.filter(kind=RunningCount.Kind.ENROLLMENT, key=OuterRef("pk"))
     return Exists(called.filter(counted_at__gte=Coalesce(OuterRef("found_ungated_at"), "counted_at")))
 
 
@@ -53,6 +53,13 @@ def unprotected() -> QuerySet[WatchedWorkflow]:
 def unknown() -> QuerySet[WatchedWorkflow]:
     """Those that may be on, and whose last poll said nothing about their rate."""
     return WatchedWorkflow.objects.exclude(unknown_since=None).exclude(is_enabled=False)
+
+
+def workflows_at_risk(*, properties: Iterable[str]) -> list[WatchedWorkflow]:
+    """The workflows that are on, send email, and are triggered by any of these contact properties."""
+    emailing = WatchedWorkflow.objects.filter(is_enabled=True, sends_email=True, enrolls_contacts=True)
+    triggered = emailing.filter(trigger_properties__overlap=list(properties))
+    return list(triggered.order_by("is_protected", "name"))
 
 
 def names_of(workflow_ids: Iterable[str]) -> dict[str, str]:

@@ -7,18 +7,18 @@ from django.db import transaction
 from core import audit
 from core.alerts.kinds import clear_alert, raise_alert
 from core.text.rates import span_in_words
-from sentinel.models import Incident, Meter
-from sentinel.models.meters import ACCOUNT
+from sentinel.models import Incident, RunningCount
+from sentinel.models.counts import ACCOUNT
 from sentinel.rules.thresholds import Limit, OnBreach
-from sentinel.services import meters, turning_off
+from sentinel.services import running_counts, turning_off
 
 
 def open_incident(*, key: str, limit: Limit, source: Incident.Source, now: datetime) -> Incident:
-    """Open the incident and store its alert. The caller holds the lock on this key's meter."""
+    """Open the incident and store its alert. The caller holds the lock on this key's count."""
     incident = Incident.objects.create(
         workflow_id=key or None, source=source, threshold=limit.rate, opened_at=now, last_breach_at=now
     )
-    Meter.objects.filter(kind=Meter.Kind.ENROLLMENT, key=key).update(incident=incident)
+    RunningCount.objects.filter(kind=RunningCount.Kind.ENROLLMENT, key=key).update(incident=incident)
     audit.record(incident, "Opened", reason=_describe_breach(limit).capitalize())
     _respond(incident, "Threshold crossed", limit=limit, source=source, now=now)
     return incident
@@ -27,7 +27,7 @@ def open_incident(*, key: str, limit: Limit, source: Incident.Source, now: datet
 def note_breach(
     *, incident_id: int, limit: Limit, source: Incident.Source, since: datetime, now: datetime
 ) -> None:
-    """For arrivals over the threshold that a live incident does not hold. The caller holds the meter's lock.
+    """For arrivals over the threshold that a live incident does not hold. The caller holds the count's lock.
 
     After a quiet window they are a new runaway, which an incident that nobody closed must not hide.
     """
@@ -87,12 +87,12 @@ def close(*, incident: Incident, false_alarm: bool = False, by: str, note: str =
 
     Returns False if the incident was closed already.
     """
-    meter = meters.lock_enrollments(key=incident.workflow_id or ACCOUNT)
+    running = running_counts.lock_enrollments(key=incident.workflow_id or ACCOUNT)
     state = Incident.State.FALSE_ALARM if false_alarm else Incident.State.RESOLVED
     if not Incident.objects.filter(pk=incident.pk, closed_at=None).update(state=state, closed_at=now):
         return False
-    meter.incident, meter.baseline = None, meter.total
-    meter.save(update_fields=["incident", "baseline"])
+    running.incident, running.baseline = None, running.total
+    running.save(update_fields=["incident", "baseline"])
     verb = "Marked as a false alarm" if false_alarm else "Resolved"
     incident.events.create(at=now, title=f"{verb} by {by}", detail=note)
     if false_alarm:

@@ -28,7 +28,7 @@ from sentinel.rules.thresholds import Limit
 from sentinel.selectors import workflows
 from sentinel.selectors.counts import polled_in_window
 from sentinel.selectors.limits import limits_in_force
-from sentinel.services import discovery, incidents, meters
+from sentinel.services import discovery, incidents, running_counts
 
 logger = logging.getLogger(__name__)
 
@@ -142,20 +142,20 @@ def _store(totals: dict[str, api.Total] | None, *, now: datetime) -> None:
 
 
 def _judge(key: str, rise: Rise, *, limit: Limit, is_charted: bool) -> None:
-    meter, now = meters.lock_enrollments(key=key), rise.ended_at
-    meter.rises.create(**rise._asdict())
+    running, now = running_counts.lock_enrollments(key=key), rise.ended_at
+    running.rises.create(**rise._asdict())
     if is_charted:  # Otherwise its gate writes the history, and would be counted twice.
-        meters.add_history(meter, spread_over_minutes(rise))
+        running_counts.add_history(running, spread_over_minutes(rise))
     # What a lapsed campaign allowed, or a closed incident covered, is not judged again.
     closed_at = Incident.objects.filter(workflow=key).aggregate(last=Max("closed_at"))["last"]
     since = max(filter(None, [closed_at, limit.campaign_ended_at]), default=None)
-    enrolled = polled_in_window(meter, window=limit.rate.window, now=now, since=since)
+    enrolled = polled_in_window(running, window=limit.rate.window, now=now, since=since)
     if enrolled <= limit.rate.count:
         return
     source = Incident.Source.POLL
-    if meter.incident_id is None:
+    if running.incident_id is None:
         incidents.open_incident(key=key, limit=limit, source=source, now=now)
     else:
         incidents.note_breach(
-            incident_id=meter.incident_id, limit=limit, source=source, since=rise.started_at, now=now
+            incident_id=running.incident_id, limit=limit, source=source, since=rise.started_at, now=now
         )

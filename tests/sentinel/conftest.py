@@ -5,7 +5,7 @@ import time_machine
 from django.db import transaction
 from django.utils import timezone
 
-from sentinel.counting import Enrollment, count_enrollments
+from sentinel.services.counting import Enrollment, count_enrollments
 
 NINE = datetime(2027, 1, 4, 9, tzinfo=UTC)
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from core.models import Alert
 from sentinel import retention
-from sentinel.counting import count_calls
-from sentinel.models import Incident, MinuteCount, SentinelPolicy, Tick, WatchedWorkflow
-from sentinel.selectors import holding_incidents
+from sentinel.models import Incident, MinuteCount, PastCount, SentinelPolicy, WatchedWorkflow
+from sentinel.selectors.holding import holding_incidents
 from sentinel.services import incidents
+from sentinel.services.counting import count_calls
 from tests.sentinel.conftest import NINE
 
 pytestmark = pytest.mark.usefixtures("db", "clock")
@@ -166,5 +166,5 @@ def test_pruning_keeps_what_counting_needs(arrive, clock):
 
     retention.prune(before=timezone.now() - timedelta(days=90))
 
-    assert (Tick.objects.count(), MinuteCount.objects.count()) == (1, 2)
+    assert (PastCount.objects.count(), MinuteCount.objects.count()) == (1, 2)
     assert arrive(6).count(None) == 5

@@ -7,7 +7,7 @@ from sandbox import faults
 from sandbox.hubspot import custom_code, delay, gate, send_email, steps
 from sentinel.models import Finding, WatchedWorkflow
 from sentinel.rules.audit import Risk
-from sentinel.selectors import workflows_turned_off
+from sentinel.selectors.holding import workflows_turned_off
 
 
 def stored(*fields):

@@ -4,7 +4,8 @@ import pytest
 from django.utils import timezone
 
 from sandbox.hubspot import enrich, gate, send_email
-from sentinel.early_warning import PropertyChange, note_changes, workflows_at_risk
+from sentinel.selectors.workflows import workflows_at_risk
+from sentinel.services.early_warning import PropertyChange, note_changes
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from django.utils import timezone
 from sandbox import faults
 from sandbox.hubspot import custom_code, send_email
 from sentinel.models import Incident, TurnOff, WatchedWorkflow
-from sentinel.selectors import workflows_turned_off
+from sentinel.selectors.holding import workflows_turned_off
 from sentinel.services import discovery, incidents, turning_off
 
 

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from core.models import Alert
-from sentinel.models import Incident, Meter
+from sentinel.models import Incident, RunningCount
 from throttling import selectors
 from throttling.models import Arrival, Gate, SendCounter
 from throttling.services import gates
@@ -133,7 +133,7 @@ def test_asking_again_when_told_works(scene, same_id):
     scene.wait(minutes=int(refusal["delayMinutes"]))
 
     assert scene.ask("2", workflow_id="7", **same_id)["proceed"] == "true"
-    assert Meter.objects.get(key="7").total == 1
+    assert RunningCount.objects.get(key="7").total == 1
 
 
 def test_refused_callers_are_spread_at_the_speed_of_the_cap(scene):
@@ -195,7 +195,7 @@ def test_enrollment_is_counted_once_however_many_gates_it_passes(scene):
     for key in ["nurture", "later"] * 2:
         scene.ask(gate=key, workflow_id="7")
 
-    assert dict(Meter.objects.values_list("key", "total")) == {str(workflow.id): 2, "7": 2}
+    assert dict(RunningCount.objects.values_list("key", "total")) == {str(workflow.id): 2, "7": 2}
 
 
 def test_one_gate_cannot_take_the_whole_account_cap(scene):

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from portal import contacts
 from portal.calls import Answer, BadRequest, Call
-from sentinel.counting import Enrollment, count_enrollments
+from sentinel.services.counting import Enrollment, count_enrollments
 from suppression.rules.reasons import ERASED
 from suppression.selectors import Recipient, suppressed_reasons
 from throttling.models import Arrival, Gate

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Case, F, Q, Value, When
 
-from sentinel.selectors import holding_incidents, workflows_turned_off
+from sentinel.selectors.holding import holding_incidents, workflows_turned_off
 from throttling.models import Arrival, Gate, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import HELD, Reason, State

@@ -1,16 +1,16 @@
 """Notice a bulk edit from its property changes, before the enrollments that it causes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
 
 from core.text.rates import span_in_words
-from sentinel.models import Meter, SentinelPolicy, WatchedWorkflow
+from sentinel.models import RunningCount, SentinelPolicy
 from sentinel.rules.thresholds import Limit
-from sentinel.selectors.workflows import list_url, name_some
+from sentinel.selectors.workflows import list_url, name_some, workflows_at_risk
 from sentinel.services import bursts
 
 # After an outage HubSpot redelivers hours of ordinary changes at once. That is no bulk edit.
@@ -23,14 +23,6 @@ class PropertyChange(NamedTuple):
     occurred_at: datetime
 
 
-def workflows_at_risk(*, properties: Iterable[str]) -> list[WatchedWorkflow]:
-    """The workflows that are on, send email, and are triggered by any of these contact properties."""
-    emailing = WatchedWorkflow.objects.filter(is_enabled=True, sends_email=True, enrolls_contacts=True)
-    return list(
-        emailing.filter(trigger_properties__overlap=list(properties)).order_by("is_protected", "name")
-    )
-
-
 @transaction.atomic
 def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
     """Count changes to trigger properties, and alert once for each burst."""
@@ -41,7 +33,7 @@ def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
     triggers = {name for workflow in at_risk for name in workflow.trigger_properties}
     arrivals = Counter(change.name for change in recent if change.name in triggers)
     limits = dict.fromkeys(arrivals, Limit(threshold))
-    for burst in bursts.count(kind=Meter.Kind.PROPERTY, arrivals=arrivals, limits=limits, now=now):
+    for burst in bursts.count(kind=RunningCount.Kind.PROPERTY, arrivals=arrivals, limits=limits, now=now):
         sources = Counter(change.source or "unknown" for change in recent if change.name == burst.key)
         workflows = [
             f"{workflow} ({'has a gate' if workflow.is_protected else 'not protected'})"

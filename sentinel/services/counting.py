@@ -1,7 +1,6 @@
 """What the other features call, inside their own transaction, as HubSpot's requests arrive.
 
-Call each function at most once per transaction. Locks are taken in one order: new workflows, the
-workflows' meters by key, then the account's meter.
+Call each function at most once per transaction, since it locks counts: see `core.db.locks`.
 """
 
 from collections import Counter, defaultdict
@@ -10,11 +9,11 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from core.text.rates import span_in_words
-from sentinel.models import Incident, Meter, WatchedWorkflow
-from sentinel.models.meters import ACCOUNT
+from sentinel.models import Incident, RunningCount, WatchedWorkflow
+from sentinel.models.counts import ACCOUNT
 from sentinel.rules.thresholds import Limit, crossing
 from sentinel.selectors.limits import limits_in_force
-from sentinel.services import bursts, discovery, incidents, meters
+from sentinel.services import bursts, discovery, incidents, running_counts
 
 _GATE = Incident.Source.GATE
 
@@ -82,15 +81,17 @@ def _watch(keys: Collection[str], *, now: datetime) -> dict[str, Limit]:
 def _judge(
     groups: Mapping[str, Mapping[int, bool]], *, limits: Mapping[str, Limit], now: datetime
 ) -> dict[int, int]:
-    """Take, per meter, whether each arrival counts; return the incident of each arrival that is held."""
+    """Take, per key, whether each arrival counts; return the incident of each arrival that is held."""
     additions = {
-        key: meters.Addition(sum(arrivals.values()), limits[key].counts_since(now))
+        key: running_counts.Addition(sum(arrivals.values()), limits[key].counts_since(now))
         for key, arrivals in groups.items()
     }
     held: dict[int, int] = {}
-    for key, reading in meters.advance(kind=Meter.Kind.ENROLLMENT, additions=additions, now=now).items():
-        limit, indexes, incident_id = limits[key], list(groups[key]), reading.incident_id
-        position = crossing(list(groups[key].values()), already=reading.before, limit=limit.rate.count)
+    for key, window in running_counts.advance(
+        kind=RunningCount.Kind.ENROLLMENT, additions=additions, now=now
+    ).items():
+        limit, indexes, incident_id = limits[key], list(groups[key]), window.incident_id
+        position = crossing(list(groups[key].values()), already=window.before, limit=limit.rate.count)
         if incident_id is None:
             if position is None:
                 continue

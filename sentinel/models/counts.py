@@ -2,11 +2,11 @@ from django.db import models
 
 from sentinel.models.incidents import Incident
 
-ACCOUNT = ""  # The key of the meter for all workflows together.
+ACCOUNT = ""  # The key of the count for all workflows together.
 
 
-class Meter(models.Model):
-    """A running total. Its row lock is what makes counting exact across processes."""
+class RunningCount(models.Model):
+    """All that ever arrived under one key. Its row lock is what makes counting exact across processes."""
 
     class Kind(models.TextChoices):
         ENROLLMENT = "enrollment"
@@ -20,27 +20,29 @@ class Meter(models.Model):
     baseline = models.BigIntegerField(db_default=0)  # Up to here belongs to a closed incident.
     counted_at = models.DateTimeField(null=True)
     # Kept here, because only the locked row is sure to be read as the last holder left it.
-    incident = models.OneToOneField(Incident, models.SET_NULL, null=True, related_name="meter")
+    incident = models.OneToOneField(Incident, models.SET_NULL, null=True, related_name="running_count")
     is_alerting = models.BooleanField(db_default=False)
 
     class Meta:
         default_permissions = ()
-        constraints = [models.UniqueConstraint(fields=["kind", "key"], name="one_meter_per_key")]
+        constraints = [models.UniqueConstraint(fields=["kind", "key"], name="one_count_per_key")]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.key}"
 
 
-class Tick(models.Model):
-    """A meter's total after one batch. Any window's count is the total now less one earlier tick."""
+class PastCount(models.Model):
+    """The total after one batch. Any window's count is the total now less one of these."""
 
-    meter = models.ForeignKey(Meter, models.CASCADE, related_name="ticks", db_index=False)
+    running_count = models.ForeignKey(
+        RunningCount, models.CASCADE, related_name="past_counts", db_index=False
+    )
     at = models.DateTimeField()
     total = models.BigIntegerField()
 
     class Meta:
         default_permissions = ()
-        indexes = [models.Index(fields=["meter", "at", "total"], name="tick_by_time")]
+        indexes = [models.Index(fields=["running_count", "at", "total"], name="past_count_by_time")]
 
     def __str__(self) -> str:
         return f"{self.total} at {self.at}"
@@ -49,7 +51,7 @@ class Tick(models.Model):
 class PolledRise(models.Model):
     """How far HubSpot's enrollment total rose between two polls."""
 
-    meter = models.ForeignKey(Meter, models.CASCADE, related_name="rises")
+    running_count = models.ForeignKey(RunningCount, models.CASCADE, related_name="rises")
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField()
     enrolled = models.BigIntegerField()
@@ -62,15 +64,17 @@ class PolledRise(models.Model):
 
 
 class MinuteCount(models.Model):
-    """The history behind charts and suggestions. Ticks and rises are kept only as long as a window."""
+    """The history behind charts and suggestions. The rest is kept only as long as a window."""
 
-    meter = models.ForeignKey(Meter, models.CASCADE, related_name="minutes", db_index=False)
+    running_count = models.ForeignKey(RunningCount, models.CASCADE, related_name="minutes", db_index=False)
     minute = models.DateTimeField()
     count = models.BigIntegerField()
 
     class Meta:
         default_permissions = ()
-        constraints = [models.UniqueConstraint(fields=["meter", "minute"], name="one_count_per_minute")]
+        constraints = [
+            models.UniqueConstraint(fields=["running_count", "minute"], name="one_count_per_minute")
+        ]
 
     def __str__(self) -> str:
         return f"{self.count} at {self.minute}"
