@@ -10,7 +10,7 @@ from benchmarks import history, rig
 from benchmarks.results import Row, duration, expect
 from benchmarks.visitor import Visitor, logged_in
 from console import retention
-from portal.models import FeedCursor
+from portal.models import EmailEventCursor
 from rehearsal.stage import apply_tables
 from runtime.home import current_home
 from runtime.waiting import wait_until
@@ -64,10 +64,12 @@ def _sync(count: int) -> float:
                 history.address(n), at=timezone.now().timestamp() - count + n - 60
             )
         apply_tables(account={"api_limit": "190/10s"})
-        synced = FeedCursor.objects.filter(synced_until__isnull=False)
+        synced = EmailEventCursor.objects.filter(
+            name__in=list(map(str, sync.READERS)), synced_until__isnull=False
+        )
         with rig.product(sandbox), rig.timed() as watch:
-            rig.run_task(sync.TASK)
-            wait_until(lambda: synced.count() == len(sync.FEEDS), timeout=rig.PATIENCE, what="the sync")
+            rig.run_task("suppression.sync")
+            wait_until(lambda: synced.count() == len(sync.READERS), timeout=rig.PATIENCE, what="the sync")
     expect("Entries", SuppressionEntry.objects.count(), count)
     return watch.seconds
 

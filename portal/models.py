@@ -104,19 +104,18 @@ class ErasedPerson(models.Model):
         return self.digest
 
 
-class FeedCursor(models.Model):
-    """How far one of HubSpot's feeds has been read. A window is read from its end back to its start."""
+class EmailEventCursor(models.Model):
+    """How far an `EventReader` has come. A window is read from its end back to its start."""
 
-    feed = models.TextField(primary_key=True)
+    name = models.TextField(primary_key=True)
     synced_until = models.DateTimeField(null=True)  # Null until the whole history has been read.
     window_start = models.DateTimeField(null=True)
     window_end = models.DateTimeField(null=True)
     read_back_to = models.DateTimeField(null=True)
-    rests_until = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
-        return self.feed
+        return self.name

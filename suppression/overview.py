@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from core.reports import Chart, Figure, Notice
 from portal.client import is_connected
-from portal.models import FeedCursor
+from portal.email_events import reading
 from suppression.models.entries import SuppressionEntry
 from suppression.models.files import SuppressionImport
 from suppression.models.sync import MirrorList
@@ -63,11 +63,11 @@ def hubspot_status() -> list[Notice]:
 
 
 def _sync_status() -> Notice:
-    cursors = list(FeedCursor.objects.all())
+    cursors = reading.cursors()
     synced = [cursor.synced_until for cursor in cursors if cursor.synced_until]
     if error := next((cursor.error for cursor in cursors if cursor.error), ""):
         return Notice("warning", "The suppression list cannot be updated from HubSpot", error, _list_url())
-    if not cursors or len(synced) < len(cursors):
+    if len(synced) < len(cursors):
         detail = "Older unsubscribes and bounces may be missing from the suppression list until it is done."
         return Notice("info", "Reading HubSpot's email history", detail, _list_url())
     return Notice("success", f"Updated from HubSpot {naturaltime(min(synced))}")

@@ -1,12 +1,40 @@
+from datetime import timedelta
+
 from celery import shared_task
 from django.utils import timezone
 
-from suppression.services import imports, mirror, sync
+from core.work.progress import Progress
+from core.work.queues import Queue
+from core.work.runner import Slice, work
+from portal.client import is_connected
+from portal.email_events import reading
+from suppression.models import UnreadMerge
+from suppression.services import imports, merges, mirror, sync
 
 
-@shared_task(name=sync.TASK)
-def sync_suppression() -> None:
-    sync.sync(now=timezone.now())
+@work(
+    "suppression.sync",
+    label="Reading unsubscribes and bounces",
+    queue=Queue.BULK,
+    sweep=timedelta(minutes=1),
+    lease=reading.LEASE,
+    when=is_connected,
+    subjects=lambda: sync.READERS,
+)
+def read_events(time_slice: Slice) -> Progress:
+    return time_slice.subject.read(time_slice)
+
+
+@work(
+    merges.TASK,
+    label="Reading the addresses of merged contacts",
+    queue=Queue.BULK,
+    sweep=timedelta(minutes=1),
+    lease=reading.LEASE,
+    when=lambda: is_connected() and UnreadMerge.objects.exists(),
+)
+def read_merges(time_slice: Slice) -> Progress:
+    return merges.read_addresses()
 
 
 @shared_task(name=mirror.TASK)

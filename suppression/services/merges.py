@@ -1,6 +1,5 @@
 """A merged contact stays suppressed for every address of the records that went into it."""
 
-import logging
 from collections.abc import Collection, Iterable
 
 from django.db import transaction
@@ -8,14 +7,15 @@ from django.db import transaction
 from core.db import bulk
 from core.db.locks import Lock, lock
 from core.text.emails import normalize_email
+from core.work.progress import DONE, MORE, Progress, Wait
+from core.work.wake import wake
 from portal import contacts, crm
-from portal.client import HubSpot, HubSpotError
+from portal.client import HubSpot, Lane, Rejected
 from suppression.models.entries import MergedAddress, SuppressionEntry
 from suppression.models.sync import UnreadMerge
 from suppression.services.edits import note_list_changed
 
-logger = logging.getLogger(__name__)
-
+TASK = "suppression.read_merges"
 _ADDRESS_PROPERTIES = ("email", "hs_additional_emails")
 
 
@@ -27,18 +27,18 @@ def record(*, old_ids: Collection[str], new_id: str, known_addresses: Iterable[s
     _link((new_id, address) for address in {*known_addresses, *earlier.values_list("address", flat=True)})
     earlier.delete()
     UnreadMerge.objects.create(contact_id=new_id)
+    wake(TASK)
 
 
-def read_addresses(hubspot: HubSpot) -> bool:
-    """Complete one batch of merges. Returns whether more can be read straight away."""
+def read_addresses() -> Progress:
+    """Complete one batch of merges."""
     unread = dict(UnreadMerge.objects.order_by("pk").values_list("pk", "contact_id")[: crm.BATCH_SIZE])
     if not unread:
-        return False
+        return DONE
     try:
-        records = crm.read(hubspot, "contacts", unread.values(), _ADDRESS_PROPERTIES)
-    except HubSpotError as error:
-        logger.warning("Could not read the addresses of merged contacts. %s", error)
-        return False
+        records = crm.read(HubSpot(Lane.COMPLETIONS), "contacts", unread.values(), _ADDRESS_PROPERTIES)
+    except Rejected as rejection:
+        return Wait.of(60, str(rejection))
     with transaction.atomic():
         lock(Lock.ADDRESSES)
         _link(
@@ -48,7 +48,7 @@ def read_addresses(hubspot: HubSpot) -> bool:
             for address in record.properties.get(name, "").split(";")
         )
         UnreadMerge.objects.filter(pk__in=unread).delete()
-    return len(unread) == crm.BATCH_SIZE
+    return MORE
 
 
 def _link(pairs: Iterable[tuple[str, str]]) -> None:

@@ -6,6 +6,8 @@ from django.utils import timezone
 
 from suppression.selectors import Recipient, suppressed_reasons
 
+SYNC = "suppression.sync"
+
 
 @pytest.fixture
 def why(db):

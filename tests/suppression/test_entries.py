@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from suppression import overview, retention
 from suppression.models import SuppressionEntry
-from suppression.services import sync
+from tests.suppression.conftest import SYNC
 from tests.suppression.files import ADA, BEN, CY
 
 ENTRIES = "/admin/suppression/suppressionentry/"
@@ -63,10 +63,10 @@ def test_an_operator_lifts_a_bounce_for_good_but_never_an_unsubscribe(operator, 
     sandbox.hubspot.mail.bounce(ADA)
     sandbox.hubspot.mail.unsubscribe(BEN)
     add(operator, CY)
-    work(sync.TASK)
+    work(SYNC)
 
     act_on_all(operator, "lift")
-    work(sync.TASK)
+    work(SYNC)
 
     assert [why(each) for each in (ADA, BEN, CY)] == [None, "unsubscribed", None]
 
@@ -119,7 +119,7 @@ def test_pruning_keeps_whatever_is_in_force(sandbox, work):
     mail.bounce(BEN, at=long_ago)
     mail.unsubscribe(CY, at=long_ago)
     mail.resubscribe(CY, at=long_ago + 1)
-    work(sync.TASK)
+    work(SYNC)
 
     retention.prune(before=timezone.now() - timedelta(days=90))
 
@@ -129,7 +129,7 @@ def test_pruning_keeps_whatever_is_in_force(sandbox, work):
 def test_the_overview_counts_and_charts_what_hubspot_reported(sandbox, work):
     sandbox.hubspot.mail.unsubscribe(ADA)
     sandbox.hubspot.mail.bounce(BEN, at=time.time() - 40 * 86_400)
-    work(sync.TASK)
+    work(SYNC)
 
     [figure], [chart] = overview.figures(now=timezone.now()), overview.charts(now=timezone.now())
 

@@ -9,7 +9,8 @@ from django.utils import timezone
 from suppression.models import SuppressionEntry, SuppressionImport
 from suppression.models.files import StagedAddresses, UploadedChunk
 from suppression.rules.files.layout import Options
-from suppression.services import imports, staging, sync
+from suppression.services import imports, staging
+from tests.suppression.conftest import SYNC
 from tests.suppression.files import ADA, BEN, CONTACTS, CY, DAN
 
 FILES = "/admin/suppression/suppressionimport/"
@@ -42,7 +43,7 @@ def test_a_dry_run_and_a_refused_file_leave_nothing_behind(suppress):
 def test_an_upload_is_previewed_then_imported_then_undone(client_as, sandbox, work, why):
     operator = client_as("Operator")
     sandbox.hubspot.mail.report_spam(BEN)
-    work(sync.TASK)
+    work(SYNC)
     file = SimpleUploadedFile("<b>contacts.csv", CONTACTS.encode())
     page = operator.post(f"{FILES}upload/", {**CONFIRMED, "file": file, "suppress_as": "manual"}).url
 

@@ -12,7 +12,8 @@ from portal.contacts import Person
 from sandbox import faults
 from suppression.models import SuppressionEntry, SuppressionImport
 from suppression.models.sync import ErasedContact
-from suppression.services import edits, imports, mirror, mirror_contacts, sync
+from suppression.services import edits, imports, mirror, mirror_contacts
+from tests.suppression.conftest import SYNC
 from tests.suppression.files import ADA, BEN, CY
 
 SUPPRESSED, CAPPED = "Spillway: do not mail", "Spillway: at the frequency cap"
@@ -44,7 +45,7 @@ def test_the_suppressed_and_the_capped_join_separate_lists_and_leave_when_it_end
     for hours in range(4):
         hubspot.mail.send(CY, at=time.time() - hours * 3_600)
 
-    work(sync.TASK, mirror.TASK)
+    work(SYNC, mirror.TASK)
     assert (hubspot.lists.named(SUPPRESSED).members, hubspot.lists.named(CAPPED).members) == (
         {ada, ben},
         {cy},
@@ -111,7 +112,7 @@ def test_a_list_that_is_up_to_date_is_not_written_to(hubspot, work, suppress):
 def test_a_sweep_after_no_change_does_not_compare_the_list(hubspot, work):
     hubspot.crm.add_contact(ADA)
     hubspot.mail.unsubscribe(ADA)
-    work(sync.TASK, mirror.TASK, sync.TASK)
+    work(SYNC, mirror.TASK, SYNC)
 
     with CaptureQueriesContext(connection) as queries:
         work(mirror.TASK)
@@ -124,7 +125,7 @@ def test_each_kind_of_change_reaches_the_list_at_the_next_sweep(hubspot, work, s
     work(mirror.TASK)
 
     def members():
-        work(imports.TASK, sync.TASK, mirror.TASK)
+        work(imports.TASK, SYNC, mirror.TASK)
         return hubspot.lists.named(SUPPRESSED).members
 
     suppress(ADA)

@@ -7,7 +7,8 @@ from portal.contacts import Person
 from suppression import people
 from suppression.models import SuppressionEntry, SuppressionImport
 from suppression.rules.files.layout import Options
-from suppression.services import imports, sync
+from suppression.services import imports
+from tests.suppression.conftest import SYNC
 from tests.suppression.files import ADA, BEN, CY
 
 
@@ -19,7 +20,7 @@ def test_a_merged_contact_keeps_the_suppression_of_either_record(sandbox, work, 
 
     merged = crm.merge(ada, ben, new_id=True)
     sandbox.settle()
-    work("console.dispatch_events", sync.TASK)
+    work("console.dispatch_events", SYNC, "suppression.read_merges")
     answer = sandbox.post("/api/gate", gate="nurture", contact_id=merged, email=ADA)
     assert answer.json["reason"] == "suppressed"
 
@@ -32,7 +33,7 @@ def test_a_merged_contact_keeps_the_suppression_of_either_record(sandbox, work, 
 def test_the_timeline_shows_when_a_suppression_began_and_ended(sandbox, work):
     sandbox.hubspot.mail.unsubscribe(ADA, at=1_700_000_000)
     sandbox.hubspot.mail.resubscribe(ADA)
-    work(sync.TASK)
+    work(SYNC)
 
     lines = people.timeline(person=Person(emails=frozenset({ADA})))
 
@@ -53,7 +54,7 @@ def test_an_erased_person_stays_suppressed_and_no_file_or_event_brings_them_back
     imports.confirm(list_import=waiting, now=timezone.now())
     sandbox.hubspot.mail.unsubscribe(ADA)
     suppress(f"{ADA}\n{CY}")
-    work(imports.TASK, sync.TASK)
+    work(imports.TASK, SYNC)
 
     assert why(ADA) == "erased"
     assert {entry.address for entry in SuppressionEntry.objects.all()} == {BEN, CY}

@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.models import Alert
+from core.work import runner
 from sandbox import faults
 from suppression import overview
 from suppression.models import SuppressionEntry
 from suppression.rules.reasons import Change, Reason
-from suppression.services import edits, sync
+from suppression.services import edits
+from tests.suppression.conftest import SYNC
 from tests.suppression.files import ADA, BEN, CY, DAN
 from throttling import frequency
 from throttling.models import HubSpotSend
@@ -36,7 +38,7 @@ def test_the_whole_history_is_read_and_each_reason_lasts_as_long_as_it_should(ma
     mail.bounce(CY, at=days_ago(29))
     mail.bounce(DAN, hard=False)
 
-    work(sync.TASK)
+    work(SYNC)
 
     assert [why(each) for each in (ADA, BEN, CY, DAN)] == [
         "unsubscribed",
@@ -53,25 +55,25 @@ def test_resubscribing_lifts_only_that_subscription_and_no_other_reason(mail, wo
         mail.unsubscribe(address, at=days_ago(5), subscription_id=7)
     mail.unsubscribe(BEN, at=days_ago(5), subscription_id=8)
     mail.bounce(CY, at=days_ago(5))
-    work(sync.TASK)
+    work(SYNC)
 
     for address in (ADA, BEN, CY):
         mail.resubscribe(address, subscription_id=7)
-    work(sync.TASK)
+    work(SYNC)
 
     assert [why(each) for each in (ADA, BEN, CY)] == [None, "unsubscribed", "hard_bounce"]
 
 
 def test_late_events_are_found_by_the_overlap_and_the_daily_sweep(mail, work, why, time_machine):
     time_machine.move_to("2027-03-01T10:30:00Z")
-    work(sync.TASK)
+    work(SYNC)
     mail.unsubscribe(ADA, at=time.time() - 1_800)
     mail.unsubscribe(BEN, at=days_ago(2))
 
-    work(sync.TASK)
+    work(SYNC)
     assert (why(ADA), why(BEN)) == ("unsubscribed", None)
     time_machine.shift(timedelta(hours=14))
-    work(sync.TASK)
+    work(SYNC)
     assert why(BEN) == "unsubscribed"
     assert SuppressionEntry.objects.count() == 2
 
@@ -116,25 +118,25 @@ def test_a_history_is_resumed_after_a_failure_though_its_offsets_have_expired(
     for number in range(10):
         mail.bounce(f"old{number}@example.com", at=days_ago(100 + number // 4), category="POLICY")
     sandbox.hubspot.fail(faults.server_error(), times=1, skip=2, path="/timeline")
-    work(sync.TASK)
+    work(SYNC)
     assert SuppressionEntry.objects.count() == 6
     assert "cannot be updated" in overview.notices(now=timezone.now())[0].title
 
     mail.expire_offsets()
     time_machine.move_to(timezone.now() + timedelta(minutes=1))
-    work(sync.TASK)
+    work(SYNC)
 
     assert SuppressionEntry.objects.count() == 10
     assert overview.notices(now=timezone.now()) == []
 
 
-def test_a_turn_that_runs_out_of_time_gets_past_pages_that_share_one_timestamp(mail, work, monkeypatch):
-    monkeypatch.setattr(sync, "SECONDS_PER_FEED", 0)
+def test_a_slice_that_runs_out_of_time_gets_past_pages_that_share_one_timestamp(mail, work, monkeypatch):
+    monkeypatch.setattr(runner.Slice, "seconds_left", 0)
     mail.page_size, moment = 2, days_ago(9)
     for number in range(7):
         mail.unsubscribe(f"bulk{number}@example.com", at=moment)
 
-    work(sync.TASK, sync.TASK)
+    work(SYNC, SYNC)
 
     assert SuppressionEntry.objects.count() == 7
 
@@ -145,23 +147,24 @@ def test_a_malformed_event_does_not_stall_those_behind_it(mail, work):
         for recipient in (None, "\0", "x" * 9_000 + "@example.com"):
             mail.add_event(kind, recipient, at=days_ago(1))
 
-    work(sync.TASK)
+    work(SYNC)
 
     assert [entry.address for entry in SuppressionEntry.objects.all()] == [ADA]
     assert overview.notices(now=timezone.now()) == []
 
 
-def test_an_hour_without_a_sync_alerts_until_it_works_again(sandbox, mail, work, time_machine):
-    work(sync.TASK)
-    time_machine.move_to(timezone.now() + timedelta(minutes=61))
-    with sandbox.hubspot.outage():
-        work(sync.TASK)
-    assert Alert.objects.get(kind=sync.STALE_ALERT).cleared_at is None
+@pytest.mark.parametrize("path", ["/timeline", "/events"])
+def test_an_hour_without_a_sync_alerts_until_it_works_again(sandbox, mail, work, time_machine, path):
+    def is_alerted_after(minutes):
+        time_machine.move_to(timezone.now() + timedelta(minutes=minutes))
+        work(SYNC, "core.check_alerts")
+        return Alert.objects.open().filter(kind="suppression.sync").exists()
 
-    time_machine.shift(timedelta(minutes=1))
-    work(sync.TASK)
-
-    assert Alert.objects.get(kind=sync.STALE_ALERT).cleared_at
+    assert not is_alerted_after(0)
+    for _ in range(2):
+        sandbox.hubspot.fail(faults.server_error(), times=1, path=path)
+        assert is_alerted_after(61)
+        assert not is_alerted_after(1)
 
 
 def test_sent_mail_counts_towards_the_frequency_cap_unless_it_was_dropped(mail, work):
@@ -170,18 +173,18 @@ def test_sent_mail_counts_towards_the_frequency_cap_unless_it_was_dropped(mail, 
         last_to_ben = mail.send(BEN, at=days_ago(day))
     mail.add_event("DROPPED", BEN, sentBy=last_to_ben["sentBy"])
 
-    work(sync.TASK, sync.TASK)
+    work(SYNC, SYNC)
 
     assert frequency.capped_people(now=timezone.now()).emails == {ADA}
 
 
-def test_dropped_mail_does_not_count_though_its_send_is_read_turns_later(mail, work, monkeypatch):
-    monkeypatch.setattr(sync, "SECONDS_PER_FEED", 0)
+def test_dropped_mail_does_not_count_though_its_send_is_read_slices_later(mail, work, monkeypatch):
+    monkeypatch.setattr(runner.Slice, "seconds_left", 0)
     mail.page_size = 2
     sends = [mail.send(ADA, at=days_ago(day)) for day in (1, 2, 4, 5)]
     mail.add_event("DROPPED", ADA, at=days_ago(5), sentBy=sends[-1]["sentBy"])
 
-    work(*[sync.TASK] * 4)
+    work(*[SYNC] * 4)
 
     assert HubSpotSend.objects.count() == 3
 
@@ -196,18 +199,18 @@ def test_only_the_person_takes_back_an_unsubscribe_from_a_file(mail, work, suppr
     SuppressionEntry.objects.update(started_at=timezone.now() - timedelta(days=1))
     mail.add_event("STATUSCHANGE", ADA, source=source, subscriptions=subscribed)
 
-    work(sync.TASK)
+    work(SYNC)
 
     assert why(ADA) == reason
 
 
 def test_a_timeline_that_ignores_the_window_is_not_read_to_its_end_every_minute(sandbox, mail, work):
-    work(sync.TASK)
+    work(SYNC)
     old = {"timestamp": int(days_ago(30) * 1_000), "recipient": ADA, "changes": []}
     page = {"hasMore": True, "offset": "older", "timeline": [old]}
     sandbox.hubspot.fail(faults.answer(200, page), path="/timeline")
 
-    work(sync.TASK)
+    work(SYNC)
 
     assert len(sandbox.hubspot.calls("/email/public/v1/subscriptions/timeline")) == 2
 
@@ -215,6 +218,6 @@ def test_a_timeline_that_ignores_the_window_is_not_read_to_its_end_every_minute(
 def test_nothing_calls_hubspot_without_a_token(sandbox, work, settings):
     settings.HUBSPOT_TOKEN = ""
 
-    work(sync.TASK)
+    work(SYNC)
 
     assert not sandbox.hubspot.requests
