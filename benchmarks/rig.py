@@ -14,7 +14,7 @@ from django.core.management import call_command
 from console.health import request_heartbeats
 from core.connections.limiter import redis
 from core.work.wake import TASK_QUEUES
-from rehearsal.stage import log_file
+from rehearsal.stage import install_app, log_file
 from runtime.processes import Stack, wait_until_healthy
 from runtime.supervisor import PROJECT_ROOT, Supervisor
 from sandbox import Sandbox
@@ -60,6 +60,7 @@ def fresh_sandbox() -> Iterator[Sandbox]:
     log_file().write_text("")
     with Sandbox() as sandbox:
         os.environ.update(sandbox.environ())
+        install_app(sandbox)
         yield sandbox
 
 
@@ -77,6 +78,7 @@ def run_task(name: str) -> None:
 @contextmanager
 def product(sandbox: Sandbox, *, workers: int = 1) -> Iterator[Stack]:
     """The processes that `spillway up` runs, from the moment that they are healthy."""
+    install_app(sandbox)
     request_heartbeats()
     with Stack(workers=workers, log=log_file()) as stack:
         sandbox.connect(stack.url)

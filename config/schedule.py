@@ -16,7 +16,6 @@ TASK_ROUTES = {
 
 SWEEP_SECONDS = {
     "portal.complete_due": 5,
-    "portal.sync_account": 60,
     "sentinel.poll_totals": 5,
     "sentinel.turn_off": 5,
     "sentinel.clear_bursts": 60,

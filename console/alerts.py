@@ -1,6 +1,7 @@
 from datetime import datetime
 
 from console.models import WebhookEvent
+from console.setup.downloads import address_changed as address_changed  # Declared beside its checklist line.
 from core.alerts.kinds import Message, condition
 
 FAILURES_BEFORE_ALERT = 5

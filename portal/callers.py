@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -11,9 +12,10 @@ from core.alerts.kinds import clear_alert, raise_alert
 from core.db.group_commit import DATABASE_OUTAGE
 from core.models import Heartbeat
 from portal import signatures
-from portal.models import Account
+from portal.models import Account, ProjectDownload
 
 SIGNED_HEARTBEAT = "signed request"
+OLD_ADDRESS_HEARTBEAT = "request to an old address"
 SIGNATURE_ALERT = "hubspot:signature"
 FAILURES_BEFORE_ALERT = 5
 FAILURE_WINDOW_SECONDS = 600
@@ -32,6 +34,7 @@ class _Witness:
         self.failures: deque[float] = deque(maxlen=FAILURES_BEFORE_ALERT)
         self.next_note: dict[str, float] = {}
         self.portal_id = ""
+        self.addresses: list[str] = []
 
     def is_due(self, note: str) -> bool:
         now = time.monotonic()
@@ -61,10 +64,27 @@ def check_signature(request: HttpRequest, *, accept_v2: bool) -> None:
         timestamp=headers.get("HTTP_X_HUBSPOT_REQUEST_TIMESTAMP", ""),
         v2=headers.get("HTTP_X_HUBSPOT_SIGNATURE", "") if accept_v2 else "",
     )
-    if not signatures.is_genuine(signed, settings.HUBSPOT_CLIENT_SECRETS, now_ms=time.time() * 1000):
+    if not (_is_genuine(signed) or _is_for_an_old_address(signed)):
         if signed.v3 or signed.v2:
             _note_failure(f"The signature was checked against {settings.PUBLIC_URL}{request.path}.")
         raise Unauthorized("The signature does not match.")
+
+
+def _is_genuine(signed: signatures.SignedRequest) -> bool:
+    return signatures.is_genuine(signed, settings.HUBSPOT_CLIENT_SECRETS, now_ms=time.time() * 1000)
+
+
+def _is_for_an_old_address(signed: signatures.SignedRequest) -> bool:
+    """An action may keep the address that it was uploaded with, and refusing it would stop its emails."""
+    with suppress(*DATABASE_OUTAGE):
+        if witness.is_due("addresses"):
+            witness.addresses = ProjectDownload.addresses()
+    path = signed.url.removeprefix(settings.PUBLIC_URL)
+    is_old = any(_is_genuine(replace(signed, url=address + path)) for address in witness.addresses)
+    if is_old and witness.is_due("old address"):
+        with suppress(*DATABASE_OUTAGE):
+            Heartbeat.touch(OLD_ADDRESS_HEARTBEAT)
+    return is_old
 
 
 def check_portal(portal_id: str) -> None:

@@ -1,10 +1,11 @@
 """Calls HubSpot's API within the account's allowance."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from enum import Enum
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -13,26 +14,35 @@ from django.core.cache import cache
 from django.utils import timezone
 from redis import RedisError
 
-from core.alerts.kinds import raise_alert
 from core.connections import http, paths
 from core.connections.limiter import Limiter, Permit
 from core.connections.response_rules import requested_wait
 from core.secrets import own_secrets, redact
+from core.text.rates import Rate
 from core.work.progress import TryLater
+from portal import alerts, scopes, versions
 from portal.models import Account
 
 TIMEOUT_SECONDS = 15
 LONGEST_CALL = timedelta(seconds=http.longest_call(TIMEOUT_SECONDS))
-TOKEN_ALERT = "hubspot:token"
 # The daily allowance is shared with the account's other apps.
 BULK_DAILY_SHARE = 0.5
 OUTAGE_WAIT = 5
+# A spent daily allowance may be raised, or reset at another hour than we think, so it is tried this often.
+DAILY_LIMIT_WAIT = 180
 
 _RATE_LIMIT_WAIT = 10
 _REFUSAL_WAIT = 60
+# HubSpot allows five searches a second for the whole account. One is left for its other apps.
+_SEARCH_RATE = Rate(4, timedelta(seconds=1))
+_SEARCH_WAIT = 1
+_TOKEN_CATEGORIES = ("INVALID_AUTHENTICATION", "EXPIRED_AUTHENTICATION")
 _REJECTIONS = (400, 404, 405, 409, 410, 413, 414, 422)
 _DAILY_USAGE = "hubspot:daily"
+_DAILY_REFUSAL = "hubspot:daily-refusal"
 _DAILY_USAGE_EVERY = timedelta(seconds=5)
+
+_searches = Limiter("hubspot-search", [_SEARCH_RATE])
 
 
 class Api(Enum):
@@ -41,12 +51,12 @@ class Api(Enum):
     ACCOUNT = "/account-info/2026-09"
     ASSOCIATIONS = "/crm/associations/2026-09"
     CALLBACKS = "/automation/actions/callbacks/2026-09"
-    EMAIL = "/email/public/v1"
-    FLOWS = "/automation/v4"
+    EMAIL = versions.EMAIL_EVENTS.prefix
+    FLOWS = versions.WORKFLOWS.prefix
     LISTS = "/crm/lists/2026-09"
     OBJECTS = "/crm/objects/2026-09"
     PROPERTIES = "/crm/properties/2026-09"
-    WORKFLOWS_V3 = "/automation/v3"
+    WORKFLOWS_V3 = versions.TOTALS.prefix
 
     def path(self, *segments: str) -> str:
         """`Api.FLOWS.path("flows", flow_id)`. Each segment is escaped."""
@@ -74,6 +84,10 @@ class Rejected(HubSpotError):
     """HubSpot will never accept this request."""
 
 
+class Forbidden(Rejected):
+    """The token is fine, but may not touch this one object."""
+
+
 class Unavailable(HubSpotError, TryLater):
     """Try again in `wait` seconds. Covers limits, outages, and a token that is missing or refused."""
 
@@ -81,6 +95,18 @@ class Unavailable(HubSpotError, TryLater):
         super().__init__(reason, **more)
         self.wait = wait
         self.may_have_landed = may_have_landed
+
+
+class Denied(Unavailable):
+    """HubSpot turns away every such call. An alert says why, so the caller needs none of its own."""
+
+
+class MissingScope(Denied):
+    pass
+
+
+class Withdrawn(Denied):
+    """The API is gone, and the account offers no successor."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +129,7 @@ def daily_usage() -> DailyUsage | None:
 class HubSpot:
     """Make one where the database is at hand; then share it between the threads of a `CallPool`.
 
-    A call waits up to `patience` seconds for the allowance. With `alerts` off, a bad token only raises.
+    A call waits up to `patience` seconds for the allowance. With `alerts` off, a refusal only raises.
     """
 
     def __init__(
@@ -138,51 +164,107 @@ class HubSpot:
         permit: Permit | None = None,
     ) -> Any:
         """One attempt. Returns the parsed body, None for a 204. Raises Rejected or Unavailable."""
+        send = partial(self._send, method, query=query, json=json)
+        if (api := versions.covering(path)) is None:
+            return self._body(send(path, permit=permit), method, path)
+        resource = path.removeprefix(api.prefix)
+        if prefix := versions.prefix_in_use(api):
+            reply = send(prefix + resource, permit=permit)
+            # Unchecked, the API's 404 would be taken for a deleted workflow, whose contacts stay held.
+            if not versions.may_mean_withdrawn(reply) or (found := self.find_version(api)) == prefix:
+                return self._body(reply, method, path)
+            if found:
+                return self._body(send(found + resource), method, path)
+        raise Withdrawn(f"HubSpot has withdrawn its API for {api.name}.", wait=_REFUSAL_WAIT)
+
+    def find_version(self, api: versions.RetiringApi) -> str:
+        """Record and return the first prefix that answers, or "". Raises Unavailable if it cannot tell."""
+        found = next((prefix for prefix in (api.prefix, *api.successors) if self._offers(api, prefix)), "")
+        versions.use(api, found)
+        alerts.withdrawn.check()
+        return found
+
+    def _offers(self, api: versions.RetiringApi, prefix: str) -> bool:
+        reply = self._send("GET", prefix + api.listing)
+        is_closed_beta = prefix != api.prefix and reply.status in (400, 403, 405)
+        if is_closed_beta or versions.may_mean_withdrawn(reply):
+            return False
+        body = self._body(reply, "GET", api.prefix + api.listing)
+        return prefix == api.prefix or isinstance(paths.pick(api.listed_under, body), list)
+
+    def _send(self, method: str, path: str, *, permit: Permit | None = None, **content: Any) -> http.Reply:
         if not is_connected():
             raise Unavailable("HUBSPOT_TOKEN is not set.", wait=_REFUSAL_WAIT)
+        headers = {"Authorization": f"Bearer {settings.HUBSPOT_TOKEN}"}
         try:
-            with self.limiter.spending(permit or self._wait_for_permit()):
-                reply = http.send(
-                    method,
-                    settings.HUBSPOT_API_URL + path,
-                    query=query,
-                    json=json,
-                    headers={"Authorization": f"Bearer {settings.HUBSPOT_TOKEN}"},
-                    timeout=self._timeout,
-                )
+            with ExitStack() as permits:
+                if _is_search(path):
+                    permits.enter_context(_searches.spending(self._wait_for_permit(_searches)))
+                permits.enter_context(self.limiter.spending(permit or self._wait_for_permit(self.limiter)))
+                url = settings.HUBSPOT_API_URL + path
+                reply = http.send(method, url, headers=headers, timeout=self._timeout, **content)
         except http.CallFailed as failure:
             reason = f"HubSpot: {failure}"
             raise Unavailable(reason, wait=OUTAGE_WAIT, may_have_landed=failure.may_have_landed) from failure
-        self._note_daily_usage(reply.headers)
-        if reply.status == 204 or (reply.is_success and reply.body is not None):
-            return reply.body
-        raise self._error(reply)
+        if reply.status != 429:
+            self._note_daily_usage(reply.headers)
+        return reply
 
-    def _wait_for_permit(self) -> Permit:
-        reservation = self.limiter.wait_for_one(patience=self._patience)
-        if not reservation.permits:
-            raise Unavailable("Waiting for HubSpot's API allowance.", wait=reservation.wait)
-        return reservation.permits[0]
+    def _wait_for_permit(self, limiter: Limiter) -> Permit:
+        reservation = limiter.wait_for_one(patience=self._patience)
+        if reservation.permits:
+            return reservation.permits[0]
+        with suppress(RedisError):
+            if reason := cache.get(_DAILY_REFUSAL):
+                raise Denied(reason, wait=reservation.wait)
+        raise Unavailable("Waiting for HubSpot's API allowance.", wait=reservation.wait)
 
-    def _error(self, reply: http.Reply) -> HubSpotError:
+    def _body(self, reply: http.Reply, method: str, path: str) -> Any:
         status, body = reply.status, reply.body
+        if status == 204 or (reply.is_success and body is not None):
+            return body
         message = redact(str(paths.pick("message", body) or "no explanation"), own_secrets())[:500]
         reason = f"HubSpot answered {status}: {message}"
+        # An HTML page comes from a proxy on the way, and says nothing of the request.
         if status in _REJECTIONS and not reply.is_html:
-            return Rejected(reason, status=status, body=body)
-        wait = requested_wait(reply.headers, now=timezone.now())
-        if status in (429, 477):
-            is_daily = paths.pick("policyName", body) == "DAILY"
-            wait = self._seconds_to_midnight() if is_daily else wait or _RATE_LIMIT_WAIT
-            self.limiter.pause(wait)
-        elif status == 401 or paths.pick("category", body) == "MISSING_SCOPES":
-            wait = _REFUSAL_WAIT
+            raise Rejected(reason, status=status, body=body)
+        if status == 401 or (status == 403 and paths.pick("category", body) in _TOKEN_CATEGORIES):
             if self._alerts:
-                _alert_about_token(reason, missing_scopes(body))
+                alerts.report_token(reason)
+            raise Denied(reason, wait=_REFUSAL_WAIT, status=status, body=body)
+        if status == 403 and not reply.is_html:
+            raise self._forbidden(reason, scopes.lacking(method, path, body), body)
+        if status == 429 and paths.pick("policyName", body) == "DAILY":
+            raise self._daily_limit_reached()
+        wait = requested_wait(reply.headers, now=timezone.now())
+        if status == 429 and _is_search(path):
+            _searches.pause(wait := wait or _SEARCH_WAIT)
+        elif status in (429, 477):
+            self.limiter.pause(wait := wait or _RATE_LIMIT_WAIT)
         may_have_landed = status >= 500 or status == 408 or reply.is_success
-        return Unavailable(
+        raise Unavailable(
             reason, wait=wait or OUTAGE_WAIT, may_have_landed=may_have_landed, status=status, body=body
         )
+
+    def _forbidden(self, reason: str, lacking: list[scopes.Scope], body: Any) -> HubSpotError:
+        if not lacking:
+            return Forbidden(reason, status=403, body=body)
+        for scope in lacking if self._alerts else ():
+            alerts.report_scope(scope, reason)
+        names = " or ".join(scope.name for scope in lacking)
+        reason = f"The HubSpot token lacks the scope {names}: see Setup. {reason}"
+        return MissingScope(reason, wait=_REFUSAL_WAIT, status=403, body=body)
+
+    def _daily_limit_reached(self) -> Denied:
+        """Alerts even with `alerts` off, because every other caller is paused too."""
+        resets = f"{self._midnight():%H:%M on %a %d %b} ({self.account.time_zone})"
+        reason = f"The account's daily API allowance is used up until {resets}."
+        wait = min(DAILY_LIMIT_WAIT, self._seconds_to_midnight())
+        self.limiter.pause(wait)
+        with suppress(RedisError):
+            cache.set(_DAILY_REFUSAL, reason, wait)
+        alerts.report_daily_limit(resets=resets)
+        return Denied(reason, wait=wait, status=429)
 
     def _note_daily_usage(self, headers: Mapping[str, str]) -> None:
         limit = headers.get("x-hubspot-ratelimit-daily", "")
@@ -197,22 +279,13 @@ class HubSpot:
             with suppress(RedisError):
                 cache.set(_DAILY_USAGE, usage, self._seconds_to_midnight())
 
+    def _midnight(self) -> datetime:
+        today = timezone.localdate(timezone=self.account.zone)
+        return datetime.combine(today + timedelta(days=1), time(), self.account.zone)
+
     def _seconds_to_midnight(self) -> float:
-        now = timezone.localtime(timezone=self.account.zone)
-        midnight = datetime.combine(now.date() + timedelta(days=1), time(), now.tzinfo)
-        return midnight.timestamp() - now.timestamp()
+        return self._midnight().timestamp() - timezone.now().timestamp()
 
 
-def missing_scopes(error_body: Any) -> list[str]:
-    return sorted(map(str, paths.pick("errors[].context.requiredGranularScopes[]", error_body) or []))
-
-
-def _alert_about_token(reason: str, scopes: list[str]) -> None:
-    raise_alert(
-        cause=f"hubspot:scopes:{','.join(scopes)}" if scopes else TOKEN_ALERT,
-        title=f"The HubSpot token lacks a scope: {' or '.join(scopes)}"
-        if scopes
-        else "HubSpot refuses the token",
-        detail=f"{reason} The work that needs it waits, and none is lost.",
-        link="/admin/setup/",
-    )
+def _is_search(path: str) -> bool:
+    return path.startswith(Api.OBJECTS.value) and path.endswith("/search")

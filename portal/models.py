@@ -1,6 +1,8 @@
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from core.configuration.fields import RateField, SpanField
@@ -32,6 +34,46 @@ class Account(Singleton):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)
+
+
+class ApiVersion(models.Model):
+    """Where an API is answered since HubSpot withdrew its first version (see `portal.versions`)."""
+
+    api = models.TextField(primary_key=True)
+    prefix = models.TextField(blank=True)  # Empty when the account offers no successor.
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.api}: {self.prefix or 'withdrawn'}"
+
+
+class ProjectDownload(models.Model):
+    """What one download of the HubSpot project held. It is all that Spillway knows of the uploaded app."""
+
+    downloaded_at = models.DateTimeField()
+    address = models.TextField(blank=True)  # Empty for one that HubSpot would not call.
+    calling_types = ArrayField(models.TextField(), default=list)  # Chosen: records that run imports.
+    scopes = ArrayField(models.TextField(), default=list)
+    watched_properties = ArrayField(models.TextField(), default=list)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Project for {self.address}"
+
+    @staticmethod
+    def present_address() -> str:
+        """HubSpot calls only https."""
+        return settings.PUBLIC_URL if settings.PUBLIC_URL.startswith("https://") else ""
+
+    @classmethod
+    def addresses(cls) -> list[str]:
+        """Every address that the app's actions may call, oldest first."""
+        downloads = cls.objects.exclude(address="").order_by("pk")
+        return list(dict.fromkeys(downloads.values_list("address", flat=True)))
 
 
 class BaseExecution(models.Model):

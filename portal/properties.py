@@ -77,11 +77,18 @@ def coerce(values: Mapping[str, str], known: Mapping[str, Definition]) -> Mapped
     for name, value in values.items():
         try:
             if name not in known:
-                raise ValueError(f"HubSpot has no property called {name}.")
+                raise ValueError(why_absent(name))
             fitted.values[name] = _coerce(value, known[name])
         except (ValueError, OverflowError) as error:
             fitted.problems[name] = str(error)
     return fitted
+
+
+def why_absent(names: str) -> str:
+    return (
+        f"HubSpot shows no property called {names}. Check the name. If it is right, the property may be "
+        "marked as sensitive in HubSpot, which hides it from Spillway."
+    )
 
 
 def format_moment(moment: datetime) -> str:

@@ -13,6 +13,7 @@ import tomli_w
 from django.core.management import call_command
 from django.db import connections
 
+from console.setup import contents, project
 from rehearsal.scenarios import Scenario
 from runtime.home import current_home, open_private
 from runtime.processes import Stack
@@ -47,12 +48,20 @@ def configure(scenarios: Iterable[Scenario]) -> None:
     apply_tables(account={"api_limit": "190/10s"}, **tables)
 
 
+def install_app(sandbox: Sandbox, *calling_types: str) -> None:
+    """Download the project and install it. As an operator would, name the records that run imports."""
+    flows = [workflow.flow for workflow in sandbox.hubspot.workflows.by_id.values()]
+    planned = contents.plan(calling_types=[*calling_types, *(flow["objectTypeId"] for flow in flows)])
+    sandbox.hubspot.install(project.files(planned))
+
+
 @contextmanager
 def staged(sandbox: Sandbox, scenarios: Iterable[Scenario], **stack_options: Any) -> Iterator[Stack]:
     """Spillway's real processes, configured for the scenarios and connected to the sandbox."""
     os.environ.update(sandbox.environ())
     call_command("migrate", verbosity=0)
     configure(scenarios)
+    install_app(sandbox)
     connections.close_all()
     with Stack(log=log_file(), **stack_options) as stack:
         sandbox.connect(stack.url)

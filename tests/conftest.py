@@ -4,6 +4,7 @@ import pytest
 pytest_plugins = [
     "tests.harness.servers",
     "tests.harness.sandbox",
+    "tests.harness.recording",
     "tests.harness.browser",
     "tests.harness.logins",
     "tests.harness.locks",

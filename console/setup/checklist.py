@@ -9,7 +9,7 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.utils.crypto import salted_hmac
 
 from console import health
-from console.setup import hubspot_checks
+from console.setup import downloads, hubspot_checks
 from console.setup.checks import Button, Check
 from core.models import Alert, Heartbeat
 from portal.callers import SIGNATURE_ALERT, SIGNED_HEARTBEAT
@@ -21,6 +21,7 @@ def run(*, now: datetime) -> list[Check]:
     seen = dict(Heartbeat.objects.values_list("name", "seen_at"))
     return [
         check_public_url(settings.PUBLIC_URL, hubspot_url=settings.HUBSPOT_API_URL),
+        downloads.check(now=now),
         *hubspot_checks.run(),
         _signed_requests(seen.get(SIGNED_HEARTBEAT), now=now),
         _slack(seen.get(slack_heartbeat())),

@@ -1,19 +1,16 @@
-"""The lines of the checklist that ask HubSpot. They only read."""
+"""The lines of the checklist that ask HubSpot. They change nothing there."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from django.conf import settings
 
+from console.setup import contents
 from console.setup.checks import Button, Check
-from console.setup.scopes import SCOPES
-from core.connections import paths
 from enrichment.models import VendorMapping
 from enrichment.services.plans import PROPERTIES as OWN_PROPERTIES
-from portal import properties
-from portal.client import Api, HubSpot, HubSpotError, Lane, Rejected, is_connected, missing_scopes
+from portal import access, properties, versions
+from portal.client import Api, HubSpot, HubSpotError, Lane, is_connected
 
-TOKEN_INFO = "/oauth/v2/private-apps/get/access-token-info"
 TOKEN, ACCOUNT, PERMISSIONS, PROPERTIES = "HubSpot token", "HubSpot account", "Scopes", "Contact properties"
 WHERE_IS_THE_TOKEN = (
     "Copy the access token from the app's Distribution tab (step 1 below) into HUBSPOT_TOKEN, "
@@ -43,6 +40,7 @@ def run() -> Iterator[Check]:
             yield check(hubspot)
         except HubSpotError as error:
             yield Check("warning", title, f"Could not be checked. {error}")
+    yield from _versions()
 
 
 def _account(portal_id: str, time_zone: str) -> Check:
@@ -57,44 +55,38 @@ def _account(portal_id: str, time_zone: str) -> Check:
 
 
 def _scopes(hubspot: HubSpot) -> Check:
-    granted = None
-    with suppress(HubSpotError):  # HubSpot documents this call only for its older kind of token.
-        granted = paths.pick("scopes", hubspot.post(TOKEN_INFO, {"tokenKey": settings.HUBSPOT_TOKEN}))
+    granted = access.listed_scopes(hubspot)
     missing = [
         f"{scope.name} ({scope.purpose})"
-        for scope in SCOPES
-        if scope.is_required and (scope.name not in granted if granted else _is_refused(hubspot, scope.probe))
+        for scope in contents.needed_scopes()
+        if (scope.name not in granted if granted else access.is_refused(hubspot, scope))
     ]
     if missing:
-        advice = "Upload the app from step 1 again and reinstall it, so that HubSpot grants them."
+        advice = "Download the project again (step 1 below), upload it and reinstall the app."
         return Check("danger", PERMISSIONS, f"Missing: {'; '.join(missing)}. {advice}")
     if granted:
         return Check("success", PERMISSIONS, "The token has every scope that Spillway needs.")
-    detail = (
-        "Every read works. HubSpot does not list this token's write scopes; a missing one raises an alert."
+    return Check(
+        "success", PERMISSIONS, "HubSpot does not list this token's scopes, but refused no trial call."
     )
-    return Check("success", PERMISSIONS, detail)
 
 
-def _is_refused(hubspot: HubSpot, path: str) -> bool:
-    try:
-        if path:
-            hubspot.get(path, limit=1)
-    except Rejected:
-        return False  # "Not found" is said only to a token that may look.
-    except HubSpotError as error:
-        if missing_scopes(error.body):
-            return True
-        raise
-    return False
+def _versions() -> Iterator[Check]:
+    for api, prefix in versions.moved().items():
+        title = f"HubSpot's API for {api.name}"
+        if prefix:
+            yield Check("success", title, f"{api.prefix} was withdrawn, and Spillway uses {prefix} instead.")
+        else:
+            yield Check(
+                "warning", title, f"Withdrawn. {api.without_it} Look for a newer release of Spillway."
+            )
 
 
 def _properties(hubspot: HubSpot) -> Check:
     existing = properties.definitions(hubspot, "contacts", fresh=True)
     mapped = VendorMapping.objects.exclude(property__in=existing).values_list("property", "vendor__key")
     if unknown := [f"{name} (vendor {vendor})" for name, vendor in mapped]:
-        advice = "Create them in HubSpot, or correct their names on the vendor's page."
-        return Check("danger", PROPERTIES, f"HubSpot has no property called {', '.join(unknown)}. {advice}")
+        return Check("danger", PROPERTIES, properties.why_absent(", ".join(unknown)))
     if missing := [wanted.name for wanted in OWN_PROPERTIES if wanted.name not in existing]:
         return Check(
             "warning",

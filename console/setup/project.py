@@ -5,66 +5,69 @@ import json
 import zipfile
 from typing import Any
 
-from django.conf import settings
 from django.urls import reverse
 
 from console.setup.actions import ACTIONS, Action, Field
-from console.setup.scopes import SCOPES
-from sentinel.models import WatchedWorkflow
+from console.setup.contents import Contents
 
 NAME = "spillway-hubspot"
 PLATFORM_VERSION = "2026.09"
-MOST_SUBSCRIPTIONS = 900  # HubSpot allows an app 1,000.
-# Before the first upload there is no token, so no workflow is known. These are the usual triggers.
-COMMON_TRIGGERS = {"lifecyclestage", "hs_lead_status"}
-UNWATCHABLE = {"hs_lastmodifieddate", "lastmodifieddate", "num_unique_conversion_events"}
 
 
-def archive() -> bytes:
+def archive(contents: Contents) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as zipped:
-        for path, content in files().items():
+        for path, content in files(contents).items():
             zipped.writestr(f"{NAME}/{path}", json.dumps(content, indent=2) + "\n")
     return buffer.getvalue()
 
 
-def files() -> dict[str, Any]:
+def files(contents: Contents) -> dict[str, Any]:
     """They hold addresses and no secret."""
     return {
         "hsproject.json": {"name": "spillway", "srcDir": "src", "platformVersion": PLATFORM_VERSION},
-        "src/app/app-hsmeta.json": _component("app", "app", _app()),
-        "src/app/webhooks/webhooks-hsmeta.json": _component("webhooks", "webhooks", _webhooks()),
-        **{
-            f"src/app/workflow-actions/{action.key}-hsmeta.json": _component(
-                action.key, "workflow-action", _action(action)
-            )
-            for action in ACTIONS
-        },
+        "src/app/app-hsmeta.json": _component("app", "app", _app(contents)),
+        "src/app/webhooks/webhooks-hsmeta.json": _component("webhooks", "webhooks", _webhooks(contents)),
+        **_actions(contents),
     }
+
+
+def _actions(contents: Contents) -> dict[str, Any]:
+    """An upload may neither change an action's address nor delete one in use, so each address has its own."""
+    found = {}
+    for number, address in enumerate(contents.addresses, start=1):
+        for action in ACTIONS:
+            name = action.key if number == 1 else f"{action.key}_{number}"
+            label = action.name if address == contents.address else f"{action.name} (old address)"
+            config = _action(action, label=label, address=contents.address)
+            found[f"src/app/workflow-actions/{name}-hsmeta.json"] = _component(
+                name, "workflow-action", config
+            )
+    return found
 
 
 def _component(name: str, kind: str, config: dict[str, Any]) -> dict[str, Any]:
     return {"uid": f"spillway_{name}", "type": kind, "config": config}
 
 
-def _app() -> dict[str, Any]:
+def _app(contents: Contents) -> dict[str, Any]:
     return {
         "name": "Spillway",
         "description": "Paces workflow email, enriches contacts and runs imports.",
         "distribution": "private",
         "auth": {
             "type": "static",
-            "requiredScopes": [scope.name for scope in SCOPES if scope.is_required],
-            "optionalScopes": [scope.name for scope in SCOPES if not scope.is_required],
+            "requiredScopes": [scope.name for scope in contents.scopes],
+            "optionalScopes": [],  # A static app may have none.
             "conditionallyRequiredScopes": [],
         },
         "permittedUrls": {"fetch": [], "iframe": [], "img": []},
     }
 
 
-def _action(action: Action) -> dict[str, Any]:
+def _action(action: Action, *, label: str, address: str) -> dict[str, Any]:
     config = {
-        "actionUrl": f"{settings.PUBLIC_URL}/hubspot/{action.key}",
+        "actionUrl": f"{address}/hubspot/{action.key}",
         "isPublished": True,
         "supportedClients": [{"client": "WORKFLOWS"}],
         "objectTypes": ["CONTACT"] if action.is_for_contacts else [],
@@ -75,7 +78,7 @@ def _action(action: Action) -> dict[str, Any]:
         "outputFields": [_typed(field) for field in action.outputs],
         "labels": {
             "en": {
-                "actionName": action.name,
+                "actionName": label,
                 "actionDescription": action.description,
                 "actionCardContent": action.card,
                 "inputFieldLabels": {field.name: field.label for field in action.inputs},
@@ -97,13 +100,11 @@ def _typed(field: Field) -> dict[str, Any]:
     return {"typeDefinition": definition}
 
 
-def _webhooks() -> dict[str, Any]:
-    emailing = WatchedWorkflow.objects.filter(sends_email=True, enrolls_contacts=True)
-    triggers = COMMON_TRIGGERS.union(*emailing.values_list("trigger_properties", flat=True)) - UNWATCHABLE
+def _webhooks(contents: Contents) -> dict[str, Any]:
     contact = {"objectType": "contact", "active": True}
     return {
         "settings": {
-            "targetUrl": settings.PUBLIC_URL + reverse("hubspot_events"),
+            "targetUrl": contents.address + reverse("hubspot_events"),
             "maxConcurrentRequests": 10,
         },
         "subscriptions": {
@@ -112,7 +113,7 @@ def _webhooks() -> dict[str, Any]:
                 {"subscriptionType": "object.merge", **contact},
                 *(
                     {"subscriptionType": "object.propertyChange", "propertyName": name, **contact}
-                    for name in sorted(triggers)[:MOST_SUBSCRIPTIONS]
+                    for name in contents.watched_properties
                 ),
             ],
             "hubEvents": [{"subscriptionType": "contact.privacyDeletion", "active": True}],

@@ -2,11 +2,12 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
-from console.setup import checklist, hubspot_checks, project
+from console.setup import checklist, contents, downloads, hubspot_checks, project
 from console.setup.actions import ACTIONS
 from console.setup.snippets import snippets_for
 from console.views.pages import page
@@ -27,6 +28,8 @@ def setup(request: HttpRequest) -> HttpResponse:
         "Setup",
         code=code,
         public_url=settings.PUBLIC_URL,
+        callers=contents.CALLERS,
+        chosen_callers=contents.last_calling_types(),
         has_api_key=bool(settings.SPILLWAY_API_KEYS),
     )
 
@@ -39,8 +42,12 @@ def show_checklist(request: HttpRequest) -> HttpResponse:
 
 
 def download_project(request: HttpRequest) -> HttpResponse:
+    """The form always names contacts. A plain link keeps the kinds of record that were last chosen."""
+    ticked = request.GET.getlist("records") or contents.last_calling_types()
+    planned = contents.plan(calling_types=[kind for kind in contents.CALLERS if kind in ticked])
+    downloads.record(planned, now=timezone.now())
     headers = {"Content-Disposition": content_disposition_header(True, f"{project.NAME}.zip")}
-    return HttpResponse(project.archive(), content_type="application/zip", headers=headers)
+    return HttpResponse(project.archive(planned), content_type="application/zip", headers=headers)
 
 
 @require_POST
@@ -48,7 +55,9 @@ def send_slack_test(request: HttpRequest) -> HttpResponse:
     try:
         if not settings.SLACK_WEBHOOK_URL:
             raise DeliveryFailed("SLACK_WEBHOOK_URL is not set.")
-        post_to_slack(title="Test from Spillway", detail="Alerts will arrive here.", link="/admin/setup/")
+        post_to_slack(
+            title="Test from Spillway", detail="Alerts will arrive here.", link=reverse("console:setup")
+        )
     except DeliveryFailed as failure:
         Heartbeat.objects.filter(name=checklist.slack_heartbeat()).delete()
         messages.error(request, f"The test message was not delivered. {failure}")

@@ -51,7 +51,7 @@ def checked_definitions(hubspot: HubSpot, source: Source) -> dict[str, propertie
         raise CannotWrite(f"HubSpot knows no records called {source.object_type}. {rejection}") from rejection
     for name in source.mapped_properties:
         if name not in known:
-            raise CannotWrite(f"HubSpot's {source.object_type} have no property called {name}.")
+            raise CannotWrite(properties.why_absent(name))
         if known[name].is_read_only and name != source.id_property:
             raise CannotWrite(f"The property {name} is read-only in HubSpot.")
     if source.id_property != "email" and not known[source.id_property].is_unique:
@@ -86,7 +86,7 @@ def write_batch(
     definitions: Mapping[str, properties.Definition],
     rows: Sequence[Waiting],
 ) -> Written:
-    """One upsert, after one read if some properties only fill blanks. Raises CannotWrite."""
+    """Raises CannotWrite."""
     written = Written()
     rows_by_key: dict[str, list[int]] = defaultdict(list)
     values: dict[str, dict[str, str]] = defaultdict(dict)
@@ -111,7 +111,7 @@ def write_batch(
 def _write(
     hubspot: HubSpot, source: Source, values: Mapping[str, dict[str, str]], written: Written
 ) -> dict[str, Fate]:
-    fates, outgoing = {}, dict(values)
+    fates, outgoing, current = {}, dict(values), None
     if any(not row or row.keys() & source.blanks_only for row in values.values()):
         current = read_current(hubspot, source, list(values))
         for key, row in values.items():
@@ -123,7 +123,7 @@ def _write(
                 fates[key] = Fate(Row.State.UNCHANGED, current[key].id)
                 del outgoing[key]
     for key, result in crm.upsert(
-        hubspot, source.object_type, outgoing, id_property=source.id_property
+        hubspot, source.object_type, outgoing, id_property=source.id_property, existing=current
     ).items():
         if result.status is crm.Status.WRITTEN:
             fates[key] = Fate(Row.State.CREATED if result.created else Row.State.UPDATED, result.id)

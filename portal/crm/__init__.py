@@ -1,6 +1,7 @@
 """Reads and writes CRM records in batches. Nothing here touches the database, so any thread may call it."""
 
 from portal.crm.reading import BATCH_SIZE, Record, batches, read
-from portal.crm.writing import Result, Status, associate, update, upsert
+from portal.crm.upserting import upsert
+from portal.crm.writing import Result, Status, associate, update
 
 __all__ = ["BATCH_SIZE", "Record", "Result", "Status", "associate", "batches", "read", "update", "upsert"]

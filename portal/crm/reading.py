@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
+from core.work import batches as batching
 from portal.client import OUTAGE_WAIT, Api, HubSpot, Rejected, Unavailable
 
 BATCH_SIZE = 100
@@ -38,7 +39,7 @@ def read(
 
 
 def batches(items: Sequence[Item]) -> list[Sequence[Item]]:
-    return [items[start : start + BATCH_SIZE] for start in range(0, len(items), BATCH_SIZE)]
+    return batching.batches(items, BATCH_SIZE)
 
 
 def halves(keys: Sequence[str]) -> list[Sequence[str]]:

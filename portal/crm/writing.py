@@ -7,8 +7,9 @@ from enum import StrEnum
 from typing import Any
 
 from core.connections import paths
+from core.work.batches import Halving
 from portal.client import Api, HubSpot, Rejected, Unavailable
-from portal.crm.reading import batches, halves, names_of
+from portal.crm.reading import BATCH_SIZE, names_of
 
 Rows = Mapping[str, Mapping[str, str]]  # By record id or unique value, so no batch holds a key twice.
 
@@ -33,22 +34,21 @@ class Result:
     wait: float = 0
     refused_values: dict[str, str] = field(default_factory=dict)  # Property: HubSpot's reason.
 
+    @classmethod
+    def retry(cls, outage: Unavailable) -> "Result":
+        return cls(Status.RETRY, reason=str(outage), wait=outage.wait)
+
 
 def update(hubspot: HubSpot, object_type: str, rows: Rows, *, salvage: bool = False) -> dict[str, Result]:
     """Write by record id. Never raises.
 
     With `salvage`, a row is written without the values that HubSpot refuses, which `refused_values` names.
     """
-    writer = _Writer(hubspot, object_type, id_property="")
+    writer = Writer(hubspot, object_type, id_property="")
     results = writer.write(rows)
     if salvage:
         results |= writer.salvage(rows, results)
     return results
-
-
-def upsert(hubspot: HubSpot, object_type: str, rows: Rows, *, id_property: str) -> dict[str, Result]:
-    """Create or update by a unique property, such as a normalized email. Never raises."""
-    return _Writer(hubspot, object_type, id_property=id_property).write(rows)
 
 
 def associate(
@@ -56,21 +56,17 @@ def associate(
 ) -> dict[str, Result]:
     """Link records to one other by the default association, which is harmless to repeat. Never raises."""
     results: dict[str, Result] = {}
-    waiting = batches(list(dict.fromkeys(from_ids)))
-    while waiting:
-        batch = waiting.pop()
+    waiting = Halving(list(dict.fromkeys(from_ids)), size=BATCH_SIZE)
+    for batch in waiting:
         inputs = [{"from": {"id": from_id}, "to": {"id": to_id}} for from_id in batch]
         path = Api.ASSOCIATIONS.path(from_type, to_type, "batch", "associate", "default")
         try:
             answer = hubspot.post(path, {"inputs": inputs})
         except Rejected as rejection:
-            if len(batch) > 1 and to_id not in re.findall(r"\w+", str(rejection)):
-                waiting += halves(batch)
-            else:
+            if to_id in re.findall(r"\w+", str(rejection)) or not waiting.halve(batch):
                 results |= dict.fromkeys(batch, Result(Status.REJECTED, reason=str(rejection)))
         except Unavailable as outage:
-            for unsent in (batch, *waiting):
-                results |= dict.fromkeys(unsent, _retry(outage))
+            results |= dict.fromkeys([*batch, *waiting.untried], Result.retry(outage))
             break
         else:
             linked = set(map(str, paths.pick("results[].[from.id, to.id, fromObjectId][]", answer) or []))
@@ -79,7 +75,7 @@ def associate(
     return results
 
 
-class _Writer:
+class Writer:
     def __init__(self, hubspot: HubSpot, object_type: str, *, id_property: str) -> None:
         self._hubspot = hubspot
         self._id_property = id_property
@@ -87,20 +83,19 @@ class _Writer:
 
     def write(self, rows: Rows) -> dict[str, Result]:
         results: dict[str, Result] = {}
-        waiting = batches(list(rows))
-        while waiting:
-            batch = waiting.pop()
+        waiting = Halving(list(rows), size=BATCH_SIZE)
+        for batch in waiting:
             try:
                 named = self._send(batch, rows)
             except Unavailable as outage:
-                return dict.fromkeys(rows, _retry(outage)) | results
+                return dict.fromkeys(rows, Result.retry(outage)) | results
             results |= named
             # Whatever the answer left open goes again in smaller batches, down to one row.
             unnamed = [key for key in batch if key not in named]
-            if len(batch) == 1 and unnamed:
+            if 0 < len(unnamed) < len(batch):
+                waiting.again(unnamed)
+            elif unnamed and not waiting.halve(batch):
                 results[batch[0]] = Result(Status.REJECTED, reason=_UNNAMED)
-            elif unnamed:
-                waiting += halves(unnamed) if len(unnamed) == len(batch) else [unnamed]
         return results
 
     def salvage(self, rows: Rows, results: Mapping[str, Result]) -> dict[str, Result]:
@@ -169,10 +164,6 @@ class _Writer:
             for key in rows_named([result.get("objectWriteTraceId")], names_of(result, self._id_property)):
                 named.setdefault(key, written)
         return named
-
-
-def _retry(outage: Unavailable) -> Result:
-    return Result(Status.RETRY, reason=str(outage), wait=outage.wait)
 
 
 def _refusal(error: Any, reason: str) -> Result:

@@ -33,7 +33,7 @@ class HubSpot(Service):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self.token = "sandbox-hubspot-token"
-        self.scopes = set(scopes.KNOWN)
+        self.scopes: set[str] = set()  # Until a project is installed.
         self.refusal_wording: scopes.Wording = "granular"
         self.time_zone = "UTC"
         self.limits = [(190, 10)]

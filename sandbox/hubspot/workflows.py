@@ -224,7 +224,11 @@ def _criteria(trigger: str, re_enroll: bool) -> Json:
         kind = {"filterBranchType": operator, "filterBranchOperator": operator}
         return {**kind, "filters": filters, "filterBranches": branches}
 
-    operation = {"operationType": "ALL_PROPERTY", "operator": "IS_KNOWN"}
+    operation = {
+        "operationType": "ALL_PROPERTY",
+        "operator": "IS_KNOWN",
+        "includeObjectsWithNoValueSet": False,
+    }
     known = branch("AND", [{"filterType": "PROPERTY", "property": trigger, "operation": operation}], [])
     return {
         "type": "LIST_BASED",

@@ -1,5 +1,6 @@
 import pytest
 
+from portal import callers
 from tests.console.data import use_every_feature
 
 
@@ -12,3 +13,12 @@ def administrator(client_as):
 def contact_ids(sandbox, configure, work, administrator):
     """The contacts of an installation in which every feature has been used."""
     return use_every_feature(sandbox, configure, work, administrator)
+
+
+@pytest.fixture
+def checks(administrator, monkeypatch):
+    """The Setup checklist's lines, by title."""
+    monkeypatch.setattr(callers, "witness", callers._Witness())
+    return lambda: {
+        line.title: line for line in administrator.get("/admin/setup/checklist/").context["checks"]
+    }

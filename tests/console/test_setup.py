@@ -1,21 +1,7 @@
-import io
-import json
-import zipfile
-
 import pytest
-from django.urls import resolve
 
 from console.setup import checklist
-from portal import callers
-from sandbox.hubspot import send_email
-
-
-@pytest.fixture
-def checks(administrator, monkeypatch):
-    monkeypatch.setattr(callers, "witness", callers._Witness())
-    return lambda: {
-        line.title: line for line in administrator.get("/admin/setup/checklist/").context["checks"]
-    }
+from sandbox.hubspot import versions
 
 
 def test_a_bare_installation_names_each_variable_to_set(checks):
@@ -85,23 +71,10 @@ def test_a_failed_slack_test_takes_back_an_earlier_tick(sandbox, administrator, 
     assert ("channel_is_archived" in page.text, checks()["Slack alerts"].level) == (True, "warning")
 
 
-def test_the_project_points_at_this_installation_and_holds_no_secret(sandbox, settings, administrator, work):
-    sandbox.hubspot.workflows.add(send_email(), trigger="industry")
-    work("sentinel.sync_workflows")
-    settings.PUBLIC_URL = "https://ops.example.com"
+def test_a_withdrawn_api_is_named_and_is_no_missing_scope(sandbox, checks):
+    sandbox.hubspot.offers_token_info = False
+    sandbox.hubspot.versions.withdraw(versions.EMAIL_EVENTS)
 
-    archive = zipfile.ZipFile(io.BytesIO(administrator.get("/admin/setup/project.zip").content))
+    lines = checks()
 
-    files = {name.rpartition("/")[2]: json.loads(archive.read(name)) for name in archive.namelist()}
-    actions = [file["config"] for file in files.values() if file.get("type") == "workflow-action"]
-    webhooks = files["webhooks-hsmeta.json"]["config"]
-    urls = [action["actionUrl"] for action in actions] + [webhooks["settings"]["targetUrl"]]
-    assert urls == [
-        f"https://ops.example.com/hubspot/{end}" for end in ("gate", "enrich", "import", "events")
-    ]
-    assert all(resolve(url.removeprefix(settings.PUBLIC_URL)) for url in urls)
-    assert "industry" in {each.get("propertyName") for each in webhooks["subscriptions"]["crmObjects"]}
-    assert "hs_email_optout" in actions[0]["objectRequestOptions"]["properties"]
-    assert not any(
-        secret in str(files) for secret in (settings.HUBSPOT_TOKEN, *settings.HUBSPOT_CLIENT_SECRETS)
-    )
+    assert (lines["Scopes"].level, lines["HubSpot's API for email events"].level) == ("success", "warning")

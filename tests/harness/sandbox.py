@@ -9,6 +9,7 @@ from django.db import connection, connections
 from django.test import Client, override_settings
 
 from core.work import runner
+from rehearsal.stage import install_app
 from runtime.processes import Stack
 from sandbox import Sandbox
 from tests.harness.environment import POSTGRES
@@ -22,7 +23,10 @@ def sandbox_server():
 
 @pytest.fixture
 def sandbox(sandbox_server, db, settings, monkeypatch):
-    """An empty sandbox that the settings point at, and whose calls go through Django's test client."""
+    """An empty sandbox that the settings point at, and whose calls go through Django's test client.
+
+    Its token has the scopes of a bare project. Call `install_app` again once a test involves other records.
+    """
     sandbox_server.reset()
     environ = sandbox_server.environ()
     for name, value in environ.items():
@@ -43,6 +47,7 @@ def sandbox(sandbox_server, db, settings, monkeypatch):
                 connections.close_all()
 
     sandbox_server.connect_in_process(settings.PUBLIC_URL, post)
+    install_app(sandbox_server)
     return sandbox_server
 
 

@@ -7,6 +7,7 @@ from paging.models import Run, Source
 from paging.sections import SOURCES
 from paging.services import pipeline, runs, worker
 from portal.models import Account
+from rehearsal.stage import install_app
 
 EMAIL = {"path": "email", "property": "email"}
 FIRST_NAME = {"path": "first_name", "property": "firstname", "overwrite": True}
@@ -17,6 +18,7 @@ def add_source(sandbox):
     """Applies a `[[source]]` table for the sandbox's events API. Applied again, it edits that source."""
     sandbox.events.limits = sandbox.hubspot.limits = []
     Account.objects.update_or_create(pk=1, defaults={"api_limit": "10000/10s"})
+    install_app(sandbox, "2-1001")
 
     def add(**table):
         defaults = {

@@ -17,6 +17,7 @@ from paging.services import runs
 from paging.services.schedules import start_scheduled
 from portal.models import Account
 from portal.properties import format_moment
+from rehearsal.stage import install_app
 from sandbox import faults
 from sandbox.hubspot import run_import
 from tests.paging.conftest import address, addresses, counts, emails, finish, pull, start
@@ -158,6 +159,7 @@ def test_the_api_answers_at_once_and_a_repeat_starts_nothing(sandbox, source, wo
     body = {"source": "registrants", "object_type": "COMPANY", "object_id": record, "execution_id": "e1"}
 
     answer = sandbox.post("/api/import", **body, **variables)
+    install_app(sandbox)
     work("paging.sweep")
 
     assert answer.json == {"status": "running", "run_id": str(Run.objects.get().pk)}

@@ -22,13 +22,13 @@ def replay():
     return finish(run)
 
 
-def test_overwriting_takes_one_call_for_each_hundred_rows(sandbox, source):
+def test_overwriting_takes_a_look_up_and_a_write_for_each_hundred_rows(sandbox, source):
     sandbox.events.fill(250)
 
     pull(source)
 
     sizes = [len(call.json["inputs"]) for call in sandbox.hubspot.calls("/batch/")]
-    assert sorted(sizes) == [50, 100, 100]
+    assert sorted(sizes) == [50, 50, 100, 100, 100, 100]
 
 
 def test_the_next_run_asks_from_this_ones_start_less_the_lookback(sandbox, source):
@@ -113,7 +113,7 @@ def test_rows_with_one_address_collapse_and_unusable_ones_are_skipped(sandbox, a
 
     assert counts(pull(source)) == {"created": 3, "skipped": 4}
     assert sandbox.hubspot.crm.contact(address(0))["firstname"] == "Later"
-    assert len(sandbox.hubspot.calls("/batch/")) == 1
+    assert len(sandbox.hubspot.calls("/batch/upsert")) == 1
     assert counts(pull(source)) == {"unchanged": 1, "skipped": 3}
 
 

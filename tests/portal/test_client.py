@@ -1,8 +1,5 @@
 import pytest
-from django.utils import timezone
 
-from core.models import Alert
-from portal import account
 from portal.client import Api, HubSpot, Lane, Rejected, Unavailable, daily_usage
 from portal.models import Account
 from sandbox import faults
@@ -79,25 +76,6 @@ def test_a_rejection_gives_hubspots_reason_without_the_token(sandbox):
 
     with pytest.raises(Rejected, match=r"400: Bad input from \[secret\]"):
         call()
-
-
-def test_a_refused_token_alerts_once_and_clears_when_it_works(sandbox):
-    sandbox.hubspot.fail(faults.answer(401), times=2)
-
-    assert [calls_until_refused(Lane.BULK) for _ in range(2)] == [0, 0]
-    assert Alert.objects.get(cleared_at=None).title == "HubSpot refuses the token"
-    account.sync_if_stale(now=timezone.now())
-
-    assert not Alert.objects.filter(cleared_at=None).exists()
-
-
-def test_a_missing_scope_is_named(sandbox):
-    sandbox.hubspot.scopes.remove("automation")
-
-    with pytest.raises(Unavailable):
-        HubSpot(Lane.SAFETY).get(Api.FLOWS.path("flows"))
-
-    assert Alert.objects.get().title == "The HubSpot token lacks a scope: automation"
 
 
 def test_the_accounts_time_zone_is_read_once_in_a_while(sandbox, work):

@@ -94,7 +94,58 @@ def test_reading_follows_merges_and_skips_what_does_not_exist(hubspot, records):
     assert {key: record.id for key, record in by_email.items()} == {"b@example.com": survivor}
 
 
-def test_one_unknown_record_does_not_stop_the_other_associations(hubspot, records):
+@pytest.fixture(params=["updates", "conflicts", "clears_the_rest"])
+def any_upsert(request, sandbox):
+    sandbox.hubspot.objects.upsert_of_known_email = request.param
+
+
+def test_a_contact_who_exists_is_updated_by_id(hubspot, records, any_upsert):
+    known = records.add_contact("a@example.com", jobtitle="Buyer")
+    rows = {"a@example.com": {"seats": "1"}, "b@example.com": {"seats": "2"}}
+
+    results = crm.upsert(hubspot, "contacts", rows, id_property="email")
+
+    assert [(results[key].status, results[key].created) for key in rows] == [
+        (Status.WRITTEN, False),
+        (Status.WRITTEN, True),
+    ]
+    assert (records.contact(known)["seats"], records.contact(known)["jobtitle"]) == ("1", "Buyer")
+
+
+def test_two_addresses_of_one_contact_are_written_in_turn_and_change_neither(hubspot, records, any_upsert):
+    survivor = records.merge(records.add_contact("a@example.com"), records.add_contact("b@example.com"))
+    rows = {
+        key: {"email": key, "seats": seats} for key, seats in [("a@example.com", "1"), ("b@example.com", "2")]
+    }
+
+    results = crm.upsert(hubspot, "contacts", rows, id_property="email")
+
+    assert {result.id for result in results.values()} == {survivor}
+    assert (records.contact(survivor)["email"], records.contact(survivor)["seats"]) == ("a@example.com", "2")
+
+
+def test_a_contact_who_came_or_went_since_the_read_is_still_written(sandbox, hubspot, records):
+    sandbox.hubspot.objects.upsert_of_known_email = "conflicts"
+    records.add_contact("came@example.com")
+    rows = {key: {"seats": "1"} for key in ("came@example.com", "went@example.com")}
+
+    stale = {"went@example.com": crm.Record("404", {})}
+    crm.upsert(hubspot, "contacts", rows, id_property="email", existing=stale)
+
+    assert [records.contact(key)["seats"] for key in rows] == ["1", "1"]
+
+
+def test_a_look_up_that_is_rejected_sinks_only_its_own_row(sandbox, hubspot, records):
+    sandbox.hubspot.fail(faults.answer(400), path="/batch/read", times=2)
+    rows = {key: {"seats": "1"} for key in ("a@example.com", "b@example.com")}
+
+    results = crm.upsert(hubspot, "contacts", rows, id_property="email")
+
+    assert sorted(result.status for result in results.values()) == [Status.REJECTED, Status.WRITTEN]
+
+
+def test_one_unknown_record_does_not_stop_the_other_associations(sandbox, hubspot, records):
+    sandbox.hubspot.scopes.add("crm.objects.custom.write")
     event, contacts = records.add("events", event_id="1"), records.add_contacts(3)
 
     results = crm.associate(hubspot, "0-1", [*contacts, "404"], to_type="2-1001", to_id=event)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.urls import path
 from django.utils import timezone
 
+from config import urls
 from core.db.locks import Lock
 from portal import executions
 from portal.endpoints import api_call, workflow_action
@@ -26,4 +27,5 @@ def answer(call):
 urlpatterns = [
     path("hubspot/import", workflow_action(key="source")(answer)),
     path("api/import", api_call(key="source")(answer)),
+    *urls.urlpatterns,
 ]

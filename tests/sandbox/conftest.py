@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from sandbox import Sandbox
+from sandbox.hubspot import scopes
 
 
 class FakeApp:
@@ -32,6 +33,7 @@ def world(app):
     """A sandbox with no product behind it."""
     with Sandbox() as sandbox:
         sandbox.connect_in_process("https://ops.example.com", app.post)
+        sandbox.hubspot.scopes = set(scopes.KNOWN)
         yield sandbox
 
 

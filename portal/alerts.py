@@ -1,0 +1,62 @@
+"""What a person is told about the connection to HubSpot."""
+
+from datetime import datetime
+
+from django.urls import reverse
+
+from core.alerts.kinds import Condition, Event, Message, condition
+from portal import versions
+from portal.scopes import Scope
+
+token_refused = Condition("portal.token", level="danger")
+scope_missing = Condition("portal.scopes", level="danger")
+daily_limit = Condition("portal.daily_limit", level="danger")
+list_replaced = Event("portal.list_replaced", level="danger")
+
+
+@condition("portal.withdrawn")
+def withdrawn(now: datetime) -> dict[str, Message]:
+    advice = "This account offers no successor that Spillway knows, so look for a newer release of Spillway."
+    return {
+        api.name: _leading_to_setup(
+            f"HubSpot has withdrawn its API for {api.name}",
+            f"{api.without_it} Gates and releases go on. {advice}",
+        )
+        for api, prefix in versions.moved().items()
+        if not prefix
+    }
+
+
+def report_token(reason: str) -> None:
+    detail = f"{reason} Releases and all other work in HubSpot wait, and none is lost."
+    token_refused.report(_leading_to_setup("HubSpot refuses the token", detail))
+
+
+def report_scope(scope: Scope, reason: str) -> None:
+    detail = (
+        f"Spillway needs it for {scope.purpose}. That work waits, and none is lost. Download the project "
+        f"from Setup again, upload it and reinstall the app. {reason}"
+    )
+    message = _leading_to_setup(f"The HubSpot token lacks a scope: {scope.name}", detail)
+    scope_missing.report(message, subject=scope.key)
+
+
+def report_daily_limit(*, resets: str) -> None:
+    detail = (
+        "No held contact is released, and enrichment, imports and the watch on workflows wait. All of the "
+        "account's private apps share the allowance, so look in HubSpot for the one that spent it. "
+        "Spillway tries again every few minutes."
+    )
+    daily_limit.report(_leading_to_setup(f"HubSpot's daily API allowance is used up until {resets}", detail))
+
+
+def report_replaced_list(*, name: str, deleted_id: str) -> None:
+    message = Message(
+        f"The list “{name}” was deleted in HubSpot, and Spillway made a new one",
+        "Workflows and emails that excluded the old list exclude nobody. Choose the new list in each.",
+    )
+    list_replaced.report(message, subject=deleted_id)
+
+
+def _leading_to_setup(title: str, detail: str) -> Message:
+    return Message(title, detail, reverse("console:setup"))

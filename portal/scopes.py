@@ -1,0 +1,103 @@
+"""The scopes that Spillway's calls need, and why."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from core.connections import paths
+
+CUSTOM = "custom"  # Every custom object, which share their scopes.
+
+_CUSTOM_TYPE = re.compile(r"custom|2-\d+|p\d*_\w+")
+_TYPE_IDS = {"0-1": "contacts", "0-2": "companies", "0-3": "deals", "0-5": "tickets"}
+_WITH_SCHEMA_SCOPES = {"contacts", "companies", "deals", CUSTOM}
+# These have scopes named after them, which also cover reading their properties.
+_OTHER_TYPES = {"appointments", "carts", "courses", "invoices", "leads", "listings", "orders", "services"}
+# Older APIs say `requiredScopes`, and not always in the same place.
+_NAMED = "[@, context, errors[].context][].[requiredGranularScopes, requiredScopes][][]"
+
+
+class Scope(NamedTuple):
+    name: str
+    purpose: str
+    object_type: str = ""  # The kind of record on which to try it.
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}:{self.object_type}".rstrip(":")
+
+    @classmethod
+    def from_key(cls, key: str) -> "Scope":
+        name, _, object_type = key.partition(":")
+        return cls(name, "", object_type)
+
+
+ACCOUNT = Scope("oauth", "the account's id and time zone")
+AUTOMATION = Scope("automation", "releasing held contacts and watching workflows")
+CONTENT = Scope("content", "bounces, unsubscribes and sends")
+READ_LISTS = Scope("crm.lists.read", "backfills and mirrored lists")
+WRITE_LISTS = Scope("crm.lists.write", "mirrored lists")
+
+
+def needed_for(object_types: Iterable[str]) -> list[Scope]:
+    """What an installation needs that also imports, or associates with, these kinds of record."""
+    needed = [ACCOUNT, AUTOMATION, CONTENT, READ_LISTS, WRITE_LISTS, _of("contacts", "schemas", "write")]
+    # An upload fails on a scope that does not exist, so none is guessed for a kind that is not known.
+    for object_type in filter(_is_known, ["contacts", *object_types]):
+        needed += [
+            _of(object_type, "schemas", "read"),
+            _of(object_type, "objects", "read"),
+            _of(object_type, "objects", "write"),
+        ]
+    return sorted({scope.name: scope for scope in needed}.values())
+
+
+def needed_by(method: str, path: str) -> list[Scope]:
+    access = "read" if method == "GET" or path.endswith(("/read", "/search")) else "write"
+    match path.strip("/").split("/"):
+        case ["automation", *_]:
+            return [AUTOMATION]
+        case ["email" | "marketing", *_]:
+            return [CONTENT]
+        case ["crm", "lists", *_]:
+            return [READ_LISTS if access == "read" else WRITE_LISTS]
+        case ["crm", "properties", _, object_type, *_]:
+            return [_of(object_type, "schemas", access)]
+        case ["crm", "objects", _, object_type, *_]:
+            return [_of(object_type, "objects", access)]
+        case ["crm", "associations", _, from_type, to_type, *_]:
+            return [_of(from_type, "objects", access), _of(to_type, "objects", access)]
+    return [ACCOUNT]
+
+
+def lacking(method: str, path: str, error_body: Any) -> list[Scope]:
+    """The scopes that a 403 shows to be missing. None, if it forbids only the object that was asked for."""
+    needed, named = needed_by(method, path), set(map(str, paths.pick(_NAMED, error_body) or []))
+    if confirmed := [scope for scope in needed if scope.name in named]:
+        return confirmed
+    is_sensitive = bool(named) and all("sensitive" in name for name in named)
+    # Whatever HubSpot says of one workflow, only the list of them all shows whether the scope is there.
+    if "/flows/" in path or (is_sensitive and path.startswith("/crm/")):
+        return []
+    # Of an association's two sides, contacts are the one that every download asks for.
+    return [scope for scope in needed if scope.object_type != "contacts"] or needed
+
+
+def _kind(object_type: str) -> str:
+    return CUSTOM if _CUSTOM_TYPE.fullmatch(object_type) else _TYPE_IDS.get(object_type, object_type)
+
+
+def _is_known(object_type: str) -> bool:
+    return _kind(object_type) in {*_WITH_SCHEMA_SCOPES, *_OTHER_TYPES, "tickets"}
+
+
+def _of(object_type: str, part: str, access: str) -> Scope:
+    kind, object_type = _kind(object_type), _TYPE_IDS.get(object_type, object_type)
+    if kind == "tickets":
+        return Scope("tickets", "reading and writing tickets", object_type)
+    part = part if kind in _WITH_SCHEMA_SCOPES else "objects"
+    records = "custom objects" if kind == CUSTOM else kind
+    what = f"the properties of {records}" if part == "schemas" else records
+    return Scope(
+        f"crm.{part}.{kind}.{access}", f"{'reading' if access == 'read' else 'writing'} {what}", object_type
+    )

@@ -1,0 +1,162 @@
+"""Limits, a bad token, a missing scope and a forbidden object: each is told apart, and each passes."""
+
+from datetime import timedelta
+
+import pytest
+from django.core.cache import cache
+from django.utils import timezone
+
+from core.connections.limiter import redis
+from core.models import Alert
+from portal import access, crm, scopes
+from portal.client import Api, Denied, Forbidden, HubSpot, Lane, MissingScope, Unavailable
+from portal.models import Account
+from sandbox import faults
+from sandbox.hubspot import scopes as sandbox_scopes
+from sandbox.hubspot import send_email
+
+DETAILS = Api.ACCOUNT.path("details")
+SEARCH = Api.OBJECTS.path("contacts", "search")
+QUERY = {"filterGroups": [], "properties": [], "limit": 1}
+
+
+@pytest.fixture
+def hubspot(sandbox):
+    return HubSpot(Lane.SAFETY, patience=0)
+
+
+@pytest.fixture(params=["granular", "required_scopes", "category_only", "no_category"])
+def any_wording(request, sandbox):
+    sandbox.hubspot.refusal_wording = request.param
+
+
+def open_alerts():
+    return list(Alert.objects.filter(cleared_at=None).values_list("title", flat=True))
+
+
+def let_pauses_run_out():
+    """They expire by Redis's clock, which a test cannot move."""
+    redis().delete("spillway:pause:hubspot")
+    cache.clear()
+
+
+def test_a_spent_daily_allowance_alerts_at_once_and_is_tried_again_in_minutes(sandbox, work):
+    Account.objects.update_or_create(defaults={"time_zone": "Asia/Tokyo"})
+    hubspot = HubSpot(Lane.SAFETY, patience=0)
+    sandbox.hubspot.used_by_other_apps = sandbox.hubspot.daily_limit
+    tomorrow = timezone.localdate(timezone=hubspot.account.zone) + timedelta(days=1)
+
+    for _ in range(2):
+        with pytest.raises(Denied, match="daily API allowance") as refusal:
+            hubspot.get(DETAILS)
+
+    assert (refusal.value.wait <= 180, len(sandbox.hubspot.requests)) == (True, 1)
+    assert open_alerts() == [
+        f"HubSpot's daily API allowance is used up until 00:00 on {tomorrow:%a %d %b} (Asia/Tokyo)"
+    ]
+
+    let_pauses_run_out()
+    work("portal.sync_account")
+    assert (len(open_alerts()), Alert.objects.count(), len(sandbox.hubspot.requests)) == (1, 1, 2)
+
+    sandbox.hubspot.used_by_other_apps = 0
+    let_pauses_run_out()
+    work("portal.sync_account")
+    assert open_alerts() == []
+    assert HubSpot(Lane.BULK, patience=0).get(DETAILS)
+
+
+def test_a_429_from_search_pauses_only_search(sandbox, hubspot):
+    sandbox.hubspot.search_limits = [(0, 1)]  # Another app uses it all.
+
+    for _ in range(2):
+        with pytest.raises(Unavailable):
+            hubspot.post(SEARCH, QUERY)
+
+    assert hubspot.get(DETAILS)
+    assert [call.status for call in sandbox.hubspot.requests] == [429, 200]
+
+
+def test_searches_keep_to_their_own_limit(sandbox):
+    hubspot = HubSpot(Lane.BULK)
+
+    for _ in range(7):
+        hubspot.post(SEARCH, QUERY)
+
+    assert (len(sandbox.hubspot.requests), sandbox.hubspot.throttled) == (7, 0)
+
+
+@pytest.mark.parametrize(
+    "fault", [faults.answer(401), faults.answer(403, {"category": "EXPIRED_AUTHENTICATION"})]
+)
+def test_a_refused_token_alerts_once_and_clears_when_it_works(sandbox, hubspot, work, fault):
+    work("portal.sync_account")
+    sandbox.hubspot.fail(fault, times=2)
+
+    for _ in range(2):
+        with pytest.raises(Denied):
+            hubspot.get(DETAILS)
+    assert open_alerts() == ["HubSpot refuses the token"]
+
+    work("portal.sync_account")
+    assert open_alerts() == []
+
+
+def test_one_forbidden_workflow_raises_no_alert(sandbox, hubspot, any_wording):
+    flow = sandbox.hubspot.workflows.add(send_email())
+    flow.is_readable = False
+
+    with pytest.raises(Forbidden):
+        hubspot.get(Api.FLOWS.path("flows", flow.id))
+
+    assert not Alert.objects.exists()
+
+
+def test_a_proxys_403_page_is_an_outage(sandbox, hubspot):
+    sandbox.hubspot.fail(faults.html(403))
+
+    with pytest.raises(Unavailable) as outage:
+        hubspot.get(DETAILS)
+
+    assert (isinstance(outage.value, Denied), open_alerts()) == (False, [])
+
+
+def test_a_missing_scope_alerts_once_until_it_is_back(sandbox, hubspot, work, any_wording):
+    sandbox.hubspot.scopes.remove("automation")
+
+    for path in (Api.FLOWS.path("flows"), Api.WORKFLOWS_V3.path("workflows")):
+        with pytest.raises(MissingScope):
+            hubspot.get(path)
+        work("portal.sync_account")
+    assert (open_alerts(), Alert.objects.count()) == (["The HubSpot token lacks a scope: automation"], 1)
+
+    sandbox.hubspot.scopes.add("automation")
+    work("portal.sync_account")
+    assert open_alerts() == []
+
+
+def test_an_association_names_the_scope_of_the_side_that_lacks_it(sandbox, hubspot, work, any_wording):
+    records = sandbox.hubspot.crm
+    contact, event = records.add_contact(), records.add("events")
+
+    result = crm.associate(hubspot, "contacts", [contact], to_type="2-1001", to_id=event)[contact]
+    work("portal.sync_account")
+
+    assert result.status is crm.Status.RETRY
+    assert open_alerts() == ["The HubSpot token lacks a scope: crm.objects.custom.write"]
+
+    sandbox.hubspot.scopes.add("crm.objects.custom.write")
+    work("portal.sync_account")
+    assert open_alerts() == []
+
+
+def test_each_scope_can_be_tried_without_changing_anything(sandbox):
+    hubspot = HubSpot(Lane.SAFETY, alerts=False)
+
+    for scope in scopes.needed_for(["companies", "deals", "tickets", "2-1001"]):
+        sandbox.hubspot.scopes = set(sandbox_scopes.KNOWN - {scope.name})
+        assert access.is_refused(hubspot, scope), scope
+        sandbox.hubspot.scopes = {scope.name}
+        assert not access.is_refused(hubspot, scope), scope
+
+    assert (sandbox.hubspot.crm.writes, sandbox.hubspot.completions.log) == ([], [])
