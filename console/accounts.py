@@ -4,8 +4,10 @@ import getpass
 from collections.abc import Callable
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 from django.db import transaction
@@ -44,6 +46,14 @@ def assign_role(*, user: User, role: Role) -> None:
     user.is_superuser = user.is_superuser and role is Role.ADMINISTRATOR
     user.save(update_fields=["is_staff", "is_superuser"])
     user.groups.set([Group.objects.get(name=role.value)])
+
+
+def end_sessions(*, user: User) -> None:
+    """Django only ignores the sessions of someone who is switched off, and would honour them again later."""
+    theirs = [
+        each.pk for each in Session.objects.all() if each.get_decoded().get(SESSION_KEY) == str(user.pk)
+    ]
+    Session.objects.filter(pk__in=theirs).delete()
 
 
 def ensure_administrator(*, interactive: bool, write: Callable[[str], None]) -> None:

@@ -9,3 +9,4 @@ __all__ = ["audit_log", "incidents", "users"]
 admin.site.unregister(
     [beat.PeriodicTask, beat.ClockedSchedule, beat.CrontabSchedule, beat.IntervalSchedule, beat.SolarSchedule]
 )
+admin.site.disable_action("delete_selected")  # It asks for no reason, and looks its rows up afresh.

@@ -6,6 +6,7 @@ from datetime import UTC
 from typing import Any
 
 from auditlog.admin import LogEntry  # Importing it from there registers the page that ours replaces.
+from auditlog.registry import auditlog
 from django.contrib import admin
 from django.contrib.auth.models import User
 from django.contrib.contenttypes.models import ContentType
@@ -62,8 +63,16 @@ class AuditLogAdmin(RecordAdmin):
     list_display = ["when", "who", "subject", "summary", "why"]
     list_filter = [WhoFilter, KindFilter]
     list_select_related = ["actor", "content_type"]
-    search_fields = ["object_repr", "additional_data__action", "additional_data__reason"]
-    search_help_text = "Search by name, action or reason."
+    search_fields = [
+        "object_repr",
+        "actor__username",
+        "actor__first_name",
+        "actor__last_name",
+        "changes",
+        "additional_data__action",
+        "additional_data__reason",
+    ]
+    search_help_text = "Search by user, name, field, action or reason."
     ordering = ["-pk"]
     fields = readonly_fields = ["when", "who", "subject", "what_happened", "why"]
     when_empty = "Changes to gates, thresholds, vendors and users will be listed here."
@@ -73,6 +82,17 @@ class AuditLogAdmin(RecordAdmin):
         if request.user.has_perm("auth.view_user"):
             return entries
         return entries.exclude(content_type=ContentType.objects.get_for_model(User))
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        """A field is stored under its column's name, and looked for by its label."""
+        found, _ = super().get_search_results(request, queryset, search_term)
+        names = [
+            field.name
+            for model in auditlog.get_models()
+            for field in model._meta.fields
+            if search_term.strip() and search_term.strip().lower() in str(field.verbose_name).lower()
+        ]
+        return (found | queryset.filter(changes__has_any_keys=names) if names else found), False
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         context["show_history"] = False  # An entry has none of its own.

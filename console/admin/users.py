@@ -17,10 +17,11 @@ from unfold.decorators import action, display
 from unfold.forms import AdminPasswordChangeForm, UserCreationForm
 from unfold.widgets import UnfoldAdminRadioSelectWidget
 
-from console.accounts import administrators, assign_role
+from console.accounts import administrators, assign_role, end_sessions
 from console.roles import Role, role_of
+from core import audit
 from core.admin import ConsoleAdmin, operation
-from core.configuration.forms import ChangeForm
+from core.configuration.forms import ChangeForm, reason_field
 
 admin.site.unregister([Group, User])
 
@@ -31,6 +32,7 @@ def _role_field() -> forms.ChoiceField:
 
 class NewUserForm(UserCreationForm):
     role = _role_field()
+    change_reason = reason_field()
     usable_password = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -39,6 +41,8 @@ class NewUserForm(UserCreationForm):
 
 
 class PasswordForm(AdminPasswordChangeForm):
+    change_reason = reason_field()
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields.pop("usable_password", None)  # Switching "Active" off says the same more plainly.
@@ -65,6 +69,7 @@ class UserAdmin(ConsoleAdmin, DjangoUserAdmin):  # type: ignore[misc]
     form = UserForm
     add_form = NewUserForm
     add_form_template = None
+    change_user_password_template = "console/set_password.html"
     change_password_form = PasswordForm
     list_display = ["username", "name", "role", "state", "last_login"]
     list_filter = ["is_active"]
@@ -87,6 +92,12 @@ class UserAdmin(ConsoleAdmin, DjangoUserAdmin):  # type: ignore[misc]
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         assign_role(user=form.instance, role=Role(form.cleaned_data["role"]))
+        if change and "is_active" in form.changed_data:
+            end_sessions(user=form.instance)
+
+    def user_change_password(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with audit.because(request.POST.get("change_reason", "")):
+            return super().user_change_password(request, *args, **kwargs)
 
     def name(self, user: User) -> str:
         return user.get_full_name()

@@ -1,13 +1,13 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 from unfold.decorators import display
 
 from core.admin.base import RecordAdmin
-from core.admin.operations import operation
+from core.admin.operations import Preview, operation
 from core.models import Alert
 from core.models.alerts import AlertQuerySet
 
@@ -54,6 +54,11 @@ class AlertAdmin(RecordAdmin):
         Alert.objects.filter(pk=alert.pk).clear()
         return "Dismissed."
 
-    @operation("Dismiss", explain=ALERTS_AGAIN)
+    @operation(
+        "Dismiss",
+        explain=ALERTS_AGAIN,
+        preview=lambda alerts: Preview(f"{alerts.open().count():,} of the selected alerts are open."),
+        state=[Q(cleared_at=None)],
+    )
     def dismiss(self, request: HttpRequest, alerts: AlertQuerySet, data: dict[str, Any]) -> str:
         return f"{alerts.clear():,} dismissed."

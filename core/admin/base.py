@@ -1,20 +1,27 @@
 """What every page of the console shares."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+from django import forms
+from django.contrib import messages
 from django.contrib.admin import ShowFacets
 from django.contrib.admin.utils import unquote
 from django.contrib.contenttypes.models import ContentType
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.text import get_text_list
 from unfold.admin import ModelAdmin
 
 from core import audit
-from core.configuration.forms import ChangeForm
+from core.configuration.forms import MAX_REASON, ChangeForm, reason_field
+from core.db.locks import Lock, lock
 
 MAX_COUNTED_ROWS = 10_000
 
@@ -36,6 +43,18 @@ class CappedPaginator(Paginator[Any]):
             (listed if self.keeps_order else listed.order_by()).values("pk")[: MAX_COUNTED_ROWS + 1].count()
         )
         return _AtLeast(MAX_COUNTED_ROWS) if rows > MAX_COUNTED_ROWS else rows
+
+
+class ReasonForm(forms.Form):
+    change_reason = reason_field()
+
+
+@contextmanager
+def _changing(request: HttpRequest) -> Iterator[None]:
+    with transaction.atomic(), audit.because(request.POST.get("change_reason", "")[:MAX_REASON]):
+        if request.method == "POST":
+            lock(Lock.CONFIGURATION)
+        yield
 
 
 class ConsoleAdmin(ModelAdmin):
@@ -60,13 +79,32 @@ class ConsoleAdmin(ModelAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Model | None = None) -> list[Any]:
         fieldsets = list(super().get_fieldsets(request, obj))
-        if obj and issubclass(self.form, ChangeForm) and self.has_change_permission(request, obj):
+        if obj is None or self.has_change_permission(request, obj):
             fieldsets.append((None, {"fields": ["change_reason"]}))
         return fieldsets
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with audit.because(request.POST.get("change_reason", "")):
-            return super().changeform_view(request, *args, **kwargs)
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        with _changing(request):
+            if (
+                request.method == "POST"
+                and object_id
+                and (row := self.get_object(request, unquote(object_id)))
+            ):
+                # The form compares with this row and saves all of it, so nobody may change it meanwhile.
+                self.model._base_manager.filter(pk=row.pk).select_for_update(no_key=True).first()
+            return super().changeform_view(request, object_id, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        with _changing(request):
+            return super().delete_view(request, object_id, {"reason": ReasonForm()["change_reason"]})
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
+        if others := getattr(form, "changed_by_others", None):
+            changed = get_text_list([f"“{label}”" for label in others], "and")
+            messages.info(request, f"Someone else changed {changed} while your page was open. That stays.")
+        return super().save_form(request, form, change)
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         context["show_save_and_add_another"] = False

@@ -1,6 +1,7 @@
 """The admin page of a vendor or source: pick a preset and paste a key, with the rest folded away."""
 
 from typing import Any
+from uuid import uuid4
 
 from django import forms
 from django.db import transaction
@@ -9,17 +10,22 @@ from django.shortcuts import redirect
 from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
+from core import secrets
 from core.admin.base import ConsoleAdmin
 from core.configuration.forms import ConnectionForm, MappingForm
 from core.configuration.sections import MAPPING_FIELDS, MAX_MAPPINGS, ConfigurationError, ConnectionSection
+from core.configuration.stale import MergingFormSet
 from core.connections.presets import presets_for
 from core.models import Connection
+
+KEPT_KEY = "kept_key"
 
 
 class MappingInline(TabularInline):
     """Subclass and set `model`."""
 
     form = MappingForm
+    formset = MergingFormSet
     fields = MAPPING_FIELDS
     extra = 0
     max_num = MAX_MAPPINGS
@@ -79,7 +85,7 @@ class ConnectionAdmin(ConsoleAdmin):
     form = ConnectionForm
     section: ConnectionSection
     add_fields = ["preset", "key", "secret", "client_id", "base_url"]
-    add_form_template = "core/add_connection.html"
+    change_form_template = "core/connection.html"
 
     LIMITS = ("Limits", {"fields": ["limits", "max_concurrency"]})
     ADVANCED = (
@@ -101,7 +107,7 @@ class ConnectionAdmin(ConsoleAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         if self._is_from_preset(request, obj):
-            return [(None, {"fields": self.add_fields})]
+            return [(None, {"fields": [*self.add_fields, "change_reason"]})]
         fieldsets = super().get_fieldsets(request, obj)
         if obj is None or self.has_change_permission(request, obj):
             return fieldsets
@@ -122,11 +128,21 @@ class ConnectionAdmin(ConsoleAdmin):
             kwargs["form"] = type("PresetForm", (PresetForm,), {"section": self.section})
         return super().get_form(request, obj, change, **kwargs)
 
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """A key is never sent back to the page, so the session keeps it while the form has errors."""
+        kept = request.session.pop(f"{KEPT_KEY}:{request.POST.get(KEPT_KEY)}", None)
+        if kept and not request.POST.get("secret"):
+            posted = request.POST.copy()
+            posted["secret"] = secrets.decrypt(kept)
+            request.POST = posted  # type: ignore[assignment]
+        return super().changeform_view(request, *args, **kwargs)
+
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
-        # The box comes back empty, and saving again would silently leave the key out.
-        form = context["adminform"].form
-        if context["errors"] and request.POST.get("secret") and not form.has_error("secret"):
-            form.add_error("secret", "Paste the key again: it is not kept while the form has errors.")
+        form, pasted = context["adminform"].form, request.POST.get("secret")
+        if pasted and "secret" in form.fields and not form.has_error("secret"):
+            context[KEPT_KEY] = token = uuid4().hex
+            request.session[f"{KEPT_KEY}:{token}"] = secrets.encrypt(pasted)
+            form.fields["secret"].widget.attrs["placeholder"] = "•••••••• (the one you pasted is kept)"
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_inlines(self, request: HttpRequest, obj: Any) -> Any:

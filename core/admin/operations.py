@@ -12,6 +12,7 @@ from django.contrib.admin.utils import quote, unquote
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.template.response import TemplateResponse
 from django.urls import reverse
 from unfold.decorators import action
@@ -19,8 +20,12 @@ from unfold.enums import ActionVariant
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from core import audit
+from core.admin import selections
 from core.admin.base import ConsoleAdmin
 from core.configuration.forms import MAX_REASON
+from core.models import Selection
+
+USED_UP = "This was confirmed already, or its preview is over a day old. Nothing more was done."
 
 
 class Refused(Exception):
@@ -68,6 +73,7 @@ def operation(
     form: type[OperationForm] = OperationForm,
     preview: Callable[[Any], Preview] | None = None,
     when: Callable[[Any], bool] = bool,
+    state: selections.State = (),
     permission: str = "operate",
     icon: str | None = None,
     danger: bool = False,
@@ -76,6 +82,9 @@ def operation(
 
     List it in `actions_detail` (target: the row, offered only `when` it applies), `actions` (the selected
     rows) or `actions_list` (None). It returns a message for the operator or a response, or raises Refused.
+
+    Selected rows are fixed when the page is shown, and one whose `state` has changed by the confirmation is
+    left out.
     """
 
     def decorate(perform: Perform) -> Any:
@@ -84,11 +93,14 @@ def operation(
             admin: ConsoleAdmin, request: HttpRequest, rows: QuerySet[Any] | None = None, object_id: str = ""
         ) -> HttpResponseBase:
             target, back = _find_target(admin, request, rows, object_id)
-            is_confirmed = "confirmed" in request.POST
-            asked = form(*((request.POST, request.FILES) if is_confirmed else ()), target=target)
+            is_confirmed, selection = "confirmed" in request.POST, None
             try:
                 if object_id and not when(target):
                     raise Refused(f"“{label}” no longer applies to {target}.")
+                if rows is not None:
+                    selection = _selection(request, rows, f"{admin.opts.label}.{perform.__name__}", state)
+                    target = selections.unchanged(selection, admin.get_queryset(request), state=state)
+                asked = form(*((request.POST, request.FILES) if is_confirmed else ()), target=target)
                 if not asked.is_valid():
                     context = {
                         **admin.admin_site.each_context(request),
@@ -98,11 +110,15 @@ def operation(
                         "operation": {"label": label, "explain": explain, "danger": danger, "back": back},
                         "preview": preview(target) if preview else None,
                         "form": asked,
-                        "selection": _selection(request),
+                        "posted_back": _posted_back(request, selection),
                     }
                     return TemplateResponse(request, "core/operation.html", context)
+                left_out = _use(selection, target) if selection else 0
                 with audit.because(asked.cleaned_data["reason"]):
                     result = perform(admin, request, target, asked.cleaned_data)
+                    if left_out and isinstance(result, str):
+                        were = pluralize(left_out, "was,were")
+                        result += f" {left_out:,} had changed since the preview, and {were} left."
                     done = f"{label}: {result}" if isinstance(result, str) and not object_id else label
                     audit.record(target if isinstance(target, Model) else admin.model, done)
             except Refused as refusal:
@@ -134,7 +150,30 @@ def _find_target(
     raise Http404
 
 
-def _selection(request: HttpRequest) -> list[tuple[str, str]]:
-    """The list's own fields, which the confirmation posts back to it."""
-    names = ("action", "select_across", "index", ACTION_CHECKBOX_NAME)
-    return [(name, value) for name in names for value in request.POST.getlist(name)]
+def _selection(request: HttpRequest, rows: QuerySet[Any], name: str, state: selections.State) -> Selection:
+    if "confirmed" not in request.POST:
+        if selection := selections.fix(rows, operation=name, state=state):
+            return selection
+        raise Refused(
+            f"One action takes at most {selections.MOST_ROWS:,} rows. Narrow the list with a filter."
+        )
+    if selection := selections.find(request.POST.get("selection", ""), operation=name):
+        return selection
+    raise Refused(USED_UP)
+
+
+def _use(selection: Selection, unchanged: QuerySet[Any]) -> int:
+    """Returns how many of its rows have changed. Of two clicks on the button, only one gets past this."""
+    if not Selection.objects.filter(pk=selection.pk).delete()[0]:
+        raise Refused(USED_UP)
+    if not (count := unchanged.count()):
+        raise Refused("All of these have changed since the preview, so nothing was done.")
+    return selection.total - count
+
+
+def _posted_back(request: HttpRequest, selection: Selection | None) -> dict[str, object]:
+    """What the list needs to call the action again. It insists on one ticked row, which is not used."""
+    if not selection:
+        return {}
+    names = ("action", "index", ACTION_CHECKBOX_NAME)
+    return {name: request.POST.get(name, "0") for name in names} | {"selection": selection.pk}

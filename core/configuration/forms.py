@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from core.configuration.fields import Unreadable
+from core.configuration.stale import MergingForm
 from core.configuration.validation import as_validation_error
 from core.connections.hosts import origin
 from core.connections.request_templates import literal_credential
@@ -14,16 +15,21 @@ from core.text.values import normalize_key
 MAX_REASON = 500
 
 
-class ChangeForm(forms.ModelForm[Any]):
-    """The base of every form that edits configuration, in the admin and in `spillway apply`."""
-
-    change_reason = forms.CharField(
+def reason_field() -> forms.CharField:
+    """As `change_reason` on any page that changes something, it is stored with the change."""
+    return forms.CharField(
         label="Reason for this change",
         help_text="Optional. Kept in the audit log.",
         max_length=MAX_REASON,
         required=False,
         widget=UnfoldAdminTextInputWidget,
     )
+
+
+class ChangeForm(MergingForm):
+    """The base of every form that edits configuration, in the admin and in `spillway apply`."""
+
+    change_reason = reason_field()
 
 
 class ConnectionForm(ChangeForm):
@@ -102,5 +108,5 @@ def parse_pairs(text: str) -> dict[str, str]:
     return pairs
 
 
-class MappingForm(forms.ModelForm[Any]):
+class MappingForm(MergingForm):
     value_map = PairsField(label="Replacements", help_text="One on each line: their value = HubSpot's value")

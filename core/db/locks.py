@@ -22,7 +22,7 @@ LOCK_TIMEOUT = "10s"
 
 
 class Lock(IntEnum):
-    CONFIGURATION = auto()  # One `apply` at a time.
+    CONFIGURATION = auto()  # One saved form or `apply` at a time.
     PEOPLE = auto()  # Merges and erasures, which each rewrite several features' rows.
     IMPORT_CALLS = auto()  # Storing the calls that ask for an import.
     RUN_CLAIMS = auto()  # Counting the imports at work, to start another.

@@ -1,6 +1,7 @@
 from core.models.alerts import Alert
 from core.models.base import Heartbeat, Lease, LeasedWork, Singleton, WorkWait
 from core.models.connections import Connection, FieldMapping, Transform
+from core.models.selections import Selection
 
 __all__ = [
     "Alert",
@@ -9,6 +10,7 @@ __all__ = [
     "Heartbeat",
     "Lease",
     "LeasedWork",
+    "Selection",
     "Singleton",
     "Transform",
     "WorkWait",

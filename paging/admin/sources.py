@@ -13,6 +13,7 @@ from unfold.decorators import display
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from core.admin import ConnectionAdmin, MappingInline, OperationForm, operation
+from core.configuration.stale import MergingFormSet
 from paging import selectors
 from paging.admin.preview import preview_context
 from paging.admin.rows import as_refusal
@@ -26,7 +27,7 @@ from paging.services.preview import preview
 FEEDS_SHOWN = 10
 
 
-class MappingFormSet(forms.BaseInlineFormSet[Any, Any, Any]):
+class MappingFormSet(MergingFormSet):
     def clean(self) -> None:
         super().clean()
         if not any(self.errors):

@@ -1,8 +1,12 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from core.connections.limiter import Limiter
 from core.text.rates import parse_rates
+
+pytestmark = pytest.mark.usefixtures("empty_redis")
 
 
 def limiter(rates, **options):

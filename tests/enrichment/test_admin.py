@@ -8,6 +8,7 @@ from enrichment.models import Backfill, Job, State, Vendor, VendorMapping
 from enrichment.services import sweep
 from sandbox import faults
 from tests.enrichment.helpers import call_vendors, drain
+from tests.harness.pages import OpenForm
 
 JOBS, VENDORS, BACKFILLS = (f"/admin/enrichment/{name}/" for name in ("job", "vendor", "backfill"))
 CONFIRMED = {"confirmed": "yes"}
@@ -93,19 +94,11 @@ def test_buying_fresh_data_shows_the_cost_and_survives_a_double_click(
     for contact_id in crm.add_contacts(3):
         ask(contact_id)
     drain(sandbox)
-    chosen = {
-        "action": "buy_again",
-        "select_across": 1,
-        "index": 0,
-        "_selected_action": Job.objects.first().pk,
-    }
-    preview = operator.post(JOBS + query, chosen)
+    preview = OpenForm.of_action(operator, JOBS + query, "buy_again")
     assert f"{count} jobs will be bought again. This costs up to {5 * count} credits." in preview.text
 
     for _ in range(2):
-        operator.post(
-            JOBS + query, chosen | CONFIRMED | {"seen_at": preview.context["form"]["seen_at"].value()}
-        )
+        preview.submit()
         drain(sandbox)
     assert len(sandbox.vendor.purchases) == 1 + count
     assert {job.state for job in Job.objects.filter(is_latest=True)} == {State.COMPLETE}

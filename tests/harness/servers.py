@@ -19,6 +19,13 @@ def redis_client():
         yield client
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def empty_redis(redis_client):
     redis_client.flushall()
+
+
+@pytest.fixture(autouse=True)
+def redis_beside_the_database(request):
+    """A test that asks for neither starts no server."""
+    if request.node.get_closest_marker("django_db") or {"db", "transactional_db"} & set(request.fixturenames):
+        request.getfixturevalue("empty_redis")

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from suppression import overview, retention
 from suppression.models import SuppressionEntry
+from tests.harness.pages import OpenForm
 from tests.suppression.conftest import SYNC
 from tests.suppression.files import ADA, BEN, CY
 
@@ -19,15 +20,15 @@ def operator(client_as):
     return client_as("Operator")
 
 
+EXPORT_ALL = {"action": "export_selected", "select_across": 1, "_selected_action": 0}
+
+
 def add(operator, addresses, **more):
     return operator.post(f"{ENTRIES}suppress/", {"confirmed": "yes", "addresses": addresses, **more})
 
 
 def act_on_all(operator, action):
-    selected = list(SuppressionEntry.objects.values_list("pk", flat=True))
-    return operator.post(
-        ENTRIES, {"action": action, "_selected_action": selected, "confirmed": "yes", "reason": "Asked"}
-    )
+    return OpenForm.of_action(operator, ENTRIES, action).submit(reason="Asked")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_an_export_has_no_formula_and_imports_as_the_same_list(operator, suppres
     add(operator, "=1+1@example.com\n@rival.example", reason='=HYPERLINK("x")')
     suppress(ADA, "--reason=spam_complaint")
 
-    exported = b"".join(act_on_all(operator, "export_selected").streaming_content)
+    exported = b"".join(operator.post(ENTRIES, EXPORT_ALL).streaming_content)
     SuppressionEntry.objects.all().delete()
     suppress(exported)
 
