@@ -4,6 +4,7 @@ from django.urls import reverse
 
 from core.alerts.kinds import Message, condition
 from portal.email_events.reading import cursors
+from suppression.selectors import mirror
 
 STALE_AFTER = timedelta(hours=1)
 
@@ -16,3 +17,11 @@ def sync_failing(now: datetime) -> dict[str, Message]:
             detail = f"{cursor.error} Gates do not know of newer unsubscribes, bounces or sends."
             return {"": Message(title, detail, reverse("admin:suppression_suppressionentry_changelist"))}
     return {}
+
+
+@condition("suppression.lookup")
+def lookup_rejected(now: datetime) -> dict[str, Message]:
+    if not (row := mirror.rejected(now=now).order_by("checked_at", "address").last()):
+        return {}
+    detail = f"HubSpot would not look up {row.address}, which is tried again daily. {row.rejection}"
+    return {"": Message("Some contacts may be missing from Spillway's lists in HubSpot", detail)}

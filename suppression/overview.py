@@ -1,19 +1,20 @@
-from datetime import datetime, time, timedelta
+from datetime import datetime
 
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.db.models import Count
-from django.db.models.functions import TruncDate
+from django.db.models.functions import TruncDay
 from django.urls import reverse
-from django.utils import timezone
 
+from core.periods import DAY, Periods
 from core.reports import Chart, Figure, Notice
 from portal.client import is_connected
 from portal.email_events import reading
+from suppression import alerts
 from suppression.models.entries import SuppressionEntry
 from suppression.models.files import SuppressionImport
 from suppression.models.sync import MirrorList
 from suppression.rules.reasons import Origin, Reason
-from suppression.services.mirror import mirrored_kinds
+from suppression.selectors.mirror import mirrored_kinds
 
 CHART_DAYS = 14
 _FROM_HUBSPOT = (Reason.UNSUBSCRIBED, Reason.HARD_BOUNCE, Reason.SPAM_COMPLAINT)
@@ -21,8 +22,11 @@ _FROM_HUBSPOT = (Reason.UNSUBSCRIBED, Reason.HARD_BOUNCE, Reason.SPAM_COMPLAINT)
 
 def notices(*, now: datetime) -> list[Notice]:
     waiting = SuppressionImport.objects.filter(state=SuppressionImport.State.PREVIEW).only("name")
+    status = hubspot_status()
+    if alerts.sync_failing.open_alerts().exists():
+        status = status[1:]  # The alert says how the sync stands.
     return [
-        *(notice for notice in hubspot_status() if notice.level != "success"),
+        *(notice for notice in status if notice.level != "success"),
         *(
             Notice(
                 "warning",
@@ -41,22 +45,27 @@ def figures(*, now: datetime) -> list[Figure]:
 
 
 def charts(*, now: datetime) -> list[Chart]:
-    days = [timezone.localdate(now) - timedelta(days=ago) for ago in reversed(range(CHART_DAYS))]
-    start = timezone.make_aware(datetime.combine(days[0], time()))
-    recent = SuppressionEntry.objects.filter(origin=Origin.HUBSPOT, started_at__gte=start)
-    daily = recent.values_list("reason", TruncDate("started_at")).annotate(Count("address", distinct=True))
-    counts = {(reason, day): count for reason, day, count in daily}
-    if not counts:
+    days = Periods.latest(CHART_DAYS, step=DAY, now=now)
+    recent = SuppressionEntry.objects.filter(origin=Origin.HUBSPOT, started_at__gte=days.start)
+    daily = recent.values_list("reason", TruncDay("started_at")).annotate(Count("address", distinct=True))
+    if not daily:
         return []
-    series = {reason.label: [counts.get((reason, day), 0) for day in days] for reason in _FROM_HUBSPOT}
-    labels = [f"{day.day} {day:%b}" for day in days]
+    series = {
+        reason.label: days.totals((day, count) for each, day, count in daily if each == reason)
+        for reason in _FROM_HUBSPOT
+    }
     return [
-        Chart("Unsubscribes, bounces and complaints", labels, series, url=_list_url("?origin__exact=hubspot"))
+        Chart(
+            "Unsubscribes, bounces and complaints",
+            days.labels,
+            series,
+            url=_list_url("?origin__exact=hubspot"),
+        )
     ]
 
 
 def hubspot_status() -> list[Notice]:
-    """How the sync and each mirrored list stand."""
+    """How the sync stands, and then each mirrored list."""
     if not is_connected():
         return []
     return [_sync_status(), *map(_mirror_status, MirrorList.objects.filter(kind__in=mirrored_kinds()))]

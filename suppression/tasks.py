@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-from celery import shared_task
 from django.utils import timezone
 
 from core.work.progress import Progress
@@ -9,7 +8,8 @@ from core.work.runner import Slice, work
 from portal.client import is_connected
 from portal.email_events import reading
 from suppression.models import UnreadMerge
-from suppression.services import imports, merges, mirror, sync
+from suppression.selectors import files
+from suppression.services import edits, imports, merges, mirror, sync
 
 
 @work(
@@ -37,11 +37,25 @@ def read_merges(time_slice: Slice) -> Progress:
     return merges.read_addresses()
 
 
-@shared_task(name=mirror.TASK)
-def mirror_lists() -> None:
-    mirror.mirror_lists(now=timezone.now())
+@work(
+    edits.MIRROR_TASK,
+    label="Updating the HubSpot list of suppressed contacts",
+    queue=Queue.BULK,
+    sweep=timedelta(minutes=1),
+    lease=mirror.LEASE,
+    when=lambda: mirror.is_on(mirror.Kind.SUPPRESSED),
+)
+def mirror_suppressed(time_slice: Slice) -> Progress:
+    return mirror.update_suppressed(time_slice, now=timezone.now())
 
 
-@shared_task(name=imports.TASK)
-def import_lists() -> None:
-    imports.advance_all(now=timezone.now())
+@work(
+    imports.TASK,
+    label="Importing a suppression file",
+    queue=Queue.BULK,
+    sweep=timedelta(seconds=10),
+    lease=imports.LEASE,
+    subjects=lambda: files.due(now=timezone.now()).values_list("pk", flat=True),
+)
+def import_files(time_slice: Slice) -> Progress:
+    return imports.work_on(import_id=time_slice.subject, now=timezone.now())

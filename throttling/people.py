@@ -14,6 +14,7 @@ from core.work.wake import wake
 from portal.contacts import Person
 from sentinel.selectors.workflows import names_of
 from suppression.rules.reasons import ERASED
+from suppression.services import merges
 from throttling.models import Arrival, HubSpotSend, SendingPolicy
 from throttling.rules.outcomes import OUTCOMES, Reason, State
 from throttling.selectors import wording
@@ -75,6 +76,8 @@ def timeline(*, person: Person) -> list[Entry]:
 @transaction.atomic
 def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
     """The merged contact keeps the sends and holds of every record that went into it."""
+    seen = Arrival.objects.filter(contact_id__in=[*old_ids, new_id]).values_list("email", flat=True)
+    merges.link(contact_id=new_id, addresses=seen.distinct())  # Before the locks that hold up every gate.
     counts.lock_identities()
     counts.lock_sending()
     Arrival.objects.filter(contact_id__in=old_ids).update(contact_id=new_id)

@@ -17,7 +17,7 @@ from portal.client import HubSpotError, is_connected
 from portal.contacts import CONTACT_TYPE_ID, Person
 from portal.models import Account
 from suppression.rules.reasons import Reason
-from suppression.selectors import Recipient, suppressed_reasons
+from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling.people import verdict
 
 TITLE = "Contact lookup"

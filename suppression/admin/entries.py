@@ -1,12 +1,9 @@
 """The suppression list and its rules."""
 
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import admin
-from django.db.models import Q
-from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -16,18 +13,15 @@ from unfold.decorators import action, display
 
 from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, SingletonAdmin, operation
 from core.tables.downloads import csv_download
-from core.text.emails import is_domain, normalize_email, parse_addresses
+from core.text.emails import is_domain
 from suppression import overview
 from suppression.admin.forms import SuppressForm
 from suppression.models.entries import (
-    DOMAIN_OF_ADDRESS,
     EntryQuerySet,
     SuppressionEntry,
     SuppressionPolicy,
-    in_force_at,
 )
-from suppression.rules import reasons
-from suppression.rules.reasons import Origin, Reason
+from suppression.selectors.entries import exported_rows, liftable, search
 from suppression.services import edits
 
 SAMPLE_SIZE = 10
@@ -45,10 +39,10 @@ class StateFilter(admin.SimpleListFilter):
 
 
 def _preview_lift(entries: EntryQuerySet) -> Preview:
-    liftable = edits.liftable(entries, now=timezone.now())
-    sample = [(entry.address, entry.get_reason_display()) for entry in liftable[:SAMPLE_SIZE]]
+    chosen = liftable(entries, now=timezone.now())
+    sample = [(entry.address, entry.get_reason_display()) for entry in chosen[:SAMPLE_SIZE]]
     return Preview(
-        f"{liftable.count():,} of the {entries.count():,} selected can be lifted.",
+        f"{chosen.count():,} of the {entries.count():,} selected can be lifted.",
         ["Address", "Reason"],
         sample,
     )
@@ -74,13 +68,7 @@ class SuppressionEntryAdmin(RecordAdmin):
         return super().get_queryset(request).prefetch_related("list_import")
 
     def get_search_results(self, request: HttpRequest, entries: Any, search_term: str) -> tuple[Any, bool]:
-        """An address also finds the domain entries that cover it. Every branch has an index."""
-        term = next(iter(parse_addresses(search_term)), normalize_email(search_term))
-        if not term:
-            return entries, False
-        as_address = term if "@" in term else f"@{term}"
-        matches = Q(address__startswith=term) | Q(address__in=reasons.covering_addresses(as_address))
-        return entries.alias(domain=DOMAIN_OF_ADDRESS).filter(matches | Q(domain=term.lstrip("@"))), False
+        return search(entries, search_term), False
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"hubspot_status": overview.hubspot_status()})
@@ -138,7 +126,7 @@ class SuppressionEntryAdmin(RecordAdmin):
         "Lift",
         explain="The address stays suppressed while another entry covers it.",
         form=ReasonRequiredForm,
-        when=lambda entry: edits.liftable(_only(entry), now=timezone.now()).exists(),
+        when=lambda entry: liftable(_only(entry), now=timezone.now()).exists(),
         danger=True,
     )
     def lift_one(self, request: HttpRequest, entry: SuppressionEntry, data: dict[str, Any]) -> str:
@@ -152,22 +140,11 @@ class SuppressionEntryAdmin(RecordAdmin):
     @action(description="Export as CSV", permissions=["view"])
     def export_selected(self, request: HttpRequest, entries: EntryQuerySet) -> HttpResponseBase:
         header = ["Email", "Suppressed", "Reason", "Source", "Since", "Until", "Note"]
-        return csv_download("suppression-list.csv", header, _exported_rows(entries))
+        return csv_download("suppression-list.csv", header, exported_rows(entries, now=timezone.now()))
 
 
 def _only(entry: SuppressionEntry) -> EntryQuerySet:
     return SuppressionEntry.objects.filter(pk=entry.pk)
-
-
-def _exported_rows(entries: EntryQuerySet) -> Iterator[tuple[Any, ...]]:
-    """In a form that the importer reads back: only the entries that are in force count as flagged."""
-    labels = dict([*Reason.choices, *Origin.choices])
-    rows = entries.prefetch_related(None).annotate(
-        is_in_force=in_force_at(timezone.now()), until=Coalesce("lifted_at", "expires_at")
-    )
-    columns = ("address", "is_in_force", "reason", "origin", "started_at", "until", "note")
-    for address, is_in_force, reason, origin, *rest in rows.values_list(*columns).iterator(5_000):
-        yield address, "yes" if is_in_force else "no", labels[reason], labels[origin], *rest
 
 
 @admin.register(SuppressionPolicy)

@@ -11,10 +11,10 @@ from django.utils import timezone
 from unfold.decorators import display
 
 from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, operation
-from suppression import previews
 from suppression.admin.forms import UploadForm
 from suppression.models.files import SuppressionImport
 from suppression.rules.files.layout import Options
+from suppression.selectors import files
 from suppression.services import imports
 
 State = SuppressionImport.State
@@ -48,9 +48,9 @@ class SuppressionImportAdmin(RecordAdmin):
         if "HX-Request" in request.headers and file.state not in file.BUSY:
             return HttpResponse(headers={"HX-Refresh": "true"})  # The page's buttons change too.
         context |= {
-            "standing": [previews.standing(file)],
-            "figures": previews.figures(file),
-            "sample": previews.sample(file),
+            "standing": [files.standing(file)],
+            "figures": files.figures(file),
+            "sample": files.sample(file),
             "sample_header": ["Address or domain", "Reason"],
             "problem_header": ["Line", "Problem"],
         }
@@ -80,7 +80,7 @@ class SuppressionImportAdmin(RecordAdmin):
     @operation(
         "Import",
         explain="An import never lifts a suppression, and can be undone as a whole.",
-        preview=lambda file: Preview(f"This adds {previews.summary(file)}."),
+        preview=lambda file: Preview(f"This adds {files.summary(file)}."),
         when=lambda file: file.state == State.PREVIEW and file.total,
         icon="check",
     )
@@ -99,7 +99,7 @@ class SuppressionImportAdmin(RecordAdmin):
         "Undo",
         explain="Whoever HubSpot, another file or a person also suppressed stays suppressed.",
         form=ReasonRequiredForm,
-        preview=lambda file: Preview(f"This removes {previews.summary(file)}."),
+        preview=lambda file: Preview(f"This removes {files.summary(file)}."),
         when=lambda file: file.state in (State.IMPORTING, State.DONE),
         icon="undo",
         danger=True,

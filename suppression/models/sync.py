@@ -71,13 +71,17 @@ class MirroredAddress(models.Model):
     address = models.TextField(db_collation=BYTE_ORDER)
     contact_id = models.TextField(blank=True)
     checked_at = models.DateTimeField(db_index=True)
+    rejection = models.TextField(blank=True, db_default="")  # Why HubSpot would not look it up.
 
     class Meta:
         default_permissions = ()
         constraints = [
             models.UniqueConstraint(fields=["address", "contact_id"], name="mirrored_address_once")
         ]
-        indexes = [models.Index(fields=["contact_id"], name="mirrored_contact")]
+        indexes = [
+            models.Index(fields=["contact_id"], name="mirrored_contact"),
+            models.Index(fields=["checked_at"], condition=~models.Q(rejection=""), name="mirrored_rejected"),
+        ]
 
     def __str__(self) -> str:
         return self.address

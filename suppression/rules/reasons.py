@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from django.db.models import TextChoices
 
+from core.text.emails import domains_of
+
 
 class Reason(TextChoices):
     """Why an address is suppressed, the gravest first."""
@@ -51,8 +53,7 @@ def gravest(reasons: Iterable[str]) -> str | None:
 
 def covering_addresses(email: str) -> list[str]:
     """The entries that would cover a normalized address: itself, its domain and each domain above that."""
-    labels = email.rpartition("@")[2].split(".")
-    return [email, *("@" + ".".join(labels[start:]) for start in range(len(labels) - 1))]
+    return [email, *(f"@{domain}" for domain in domains_of(email))]
 
 
 class Change(NamedTuple):

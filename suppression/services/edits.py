@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F
 
 from core.db import bulk
 from core.db.locks import Lock, lock
@@ -15,6 +15,7 @@ from suppression.models.entries import EntryQuerySet, Resubscription, Suppressio
 from suppression.models.sync import MirrorList
 from suppression.rules import reasons
 from suppression.rules.reasons import Change, Origin, Reason
+from suppression.selectors.entries import liftable
 
 MIRROR_TASK = "suppression.mirror_lists"
 
@@ -44,14 +45,10 @@ def suppress_by_hand(*, addresses: Collection[str], note: str, until: datetime |
     note_list_changed()
 
 
-def liftable(entries: EntryQuerySet, *, now: datetime) -> EntryQuerySet:
-    """An operator cannot overrule what a recipient told HubSpot."""
-    return entries.in_force(now).filter(~Q(origin=Origin.HUBSPOT) | Q(reason=Reason.HARD_BOUNCE))
-
-
 @transaction.atomic
 def lift(*, entries: EntryQuerySet, now: datetime) -> int:
     """Returns how many were lifted. The rows stay, so that reading the same event again changes nothing."""
+    lock(Lock.ADDRESSES)
     lifted = liftable(entries, now=now).update(lifted_at=now)
     note_list_changed()
     return lifted

@@ -1,8 +1,6 @@
 """A file's way onto the suppression list: read and staged, previewed, written in parts, and undone."""
 
-import logging
 import tempfile
-import time
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -10,28 +8,26 @@ from functools import partial
 from typing import IO, Any
 
 from django.db import connection, transaction
-from django.db.models import F, Q
+from django.db.models import F
 
+from core import audit
 from core.db.locks import Lock, lock
 from core.tables.reading import MEGABYTE, UnreadableFile
-from core.work import leases
+from core.work.progress import DONE, MORE, Progress
 from core.work.wake import wake
 from suppression.models.entries import SuppressionEntry, SuppressionPolicy
 from suppression.models.files import SuppressionImport
 from suppression.rules.files.layout import Options
 from suppression.rules.reasons import Origin, Reason
+from suppression.selectors import files
 from suppression.services import staging
 from suppression.services.edits import note_list_changed
-
-logger = logging.getLogger(__name__)
 
 State = SuppressionImport.State
 
 TASK = "suppression.import_files"
-PREVIEW_LASTS = timedelta(days=7)
 MAX_READ_ATTEMPTS = 3
 LEASE = timedelta(minutes=3)  # Outlasts reading the largest file, which is one step.
-WORK_SECONDS = 15
 
 _WRITE_PART = """
     INSERT INTO suppression_suppressionentry
@@ -71,6 +67,7 @@ def confirm(*, list_import: SuppressionImport, now: datetime) -> None:
 
 @transaction.atomic
 def discard(*, list_import: SuppressionImport) -> None:
+    lock(Lock.ADDRESSES)  # An erasure changes the parts and then the file.
     _move(list_import, [State.READING, State.PREVIEW], State.DISCARDED)
     list_import.staged.defer("addresses").delete()
 
@@ -78,32 +75,32 @@ def discard(*, list_import: SuppressionImport) -> None:
 @transaction.atomic
 def undo(*, list_import: SuppressionImport) -> None:
     """Also stops an import that is under way."""
+    lock(Lock.ADDRESSES)
     _move(list_import, [State.IMPORTING, State.DONE], State.UNDOING)
     list_import.staged.defer("addresses").delete()
     wake(TASK)
 
 
-def advance_all(*, now: datetime) -> None:
-    """Give every busy import a step in turn, so that a large or broken one holds up no other."""
-    forgotten = Q(state=State.PREVIEW, uploaded_at__lt=now - PREVIEW_LASTS)
-    due = SuppressionImport.objects.filter(Q(state__in=SuppressionImport.BUSY) | forgotten).order_by("pk")
-    if not due.exists():
-        return
-    stop_at = time.monotonic() + WORK_SECONDS
-    failed: set[int] = set()
-    with leases.holding(TASK, lasts=LEASE) as lease:
-        if lease is None:
-            return
-        while (waiting := list(due.exclude(pk__in=failed))) and time.monotonic() < stop_at:
-            for list_import in waiting:
-                lease.renew()
-                try:
-                    _step(list_import, now=now)
-                except Exception:
-                    logger.exception("A suppression file is set aside", extra={"import_id": list_import.pk})
-                    failed.add(list_import.pk)
-    if waiting:
-        wake(TASK)
+def work_on(*, import_id: int, now: datetime) -> Progress:
+    """Read the file, write or undo one part of it, or discard a forgotten preview."""
+    if not (list_import := files.due(now=now).filter(pk=import_id).first()):
+        return DONE
+    with suppress(WrongState):  # An operator was quicker.
+        if list_import.state == State.READING:
+            _read_upload(list_import, now=now)
+        elif list_import.state == State.PREVIEW:
+            discard(list_import=list_import)
+        else:
+            advance(list_import=list_import)
+    return MORE
+
+
+def import_now(*, list_import: SuppressionImport, now: datetime) -> None:
+    """Confirm it and write it in this process. If the process dies, a worker finishes the import."""
+    confirm(list_import=list_import, now=now)
+    audit.record(list_import, "Import from the command line")
+    while list_import.state == State.IMPORTING:
+        advance(list_import=list_import)
 
 
 @transaction.atomic
@@ -117,16 +114,6 @@ def advance(*, list_import: SuppressionImport) -> None:
         _delete_part(list_import)
     list_import.save(update_fields=["state", "written"])
     note_list_changed()
-
-
-def _step(list_import: SuppressionImport, *, now: datetime) -> None:
-    with suppress(WrongState):  # An operator was quicker.
-        if list_import.state == State.READING:
-            _read_upload(list_import, now=now)
-        elif list_import.state == State.PREVIEW:
-            discard(list_import=list_import)
-        else:
-            advance(list_import=list_import)
 
 
 @transaction.atomic

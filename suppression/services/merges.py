@@ -20,14 +20,21 @@ _ADDRESS_PROPERTIES = ("email", "hs_additional_emails")
 
 
 @transaction.atomic
-def record(*, old_ids: Collection[str], new_id: str, known_addresses: Iterable[str]) -> None:
-    """Link the addresses that we know at once, and have the rest read from HubSpot."""
+def record(*, old_ids: Collection[str], new_id: str) -> None:
+    """Link the addresses of earlier merges at once, and have the rest read from HubSpot."""
     lock(Lock.ADDRESSES)
     earlier = MergedAddress.objects.filter(contact_id__in=set(old_ids) - {new_id})
-    _link((new_id, address) for address in {*known_addresses, *earlier.values_list("address", flat=True)})
+    link(contact_id=new_id, addresses=earlier.values_list("address", flat=True))
     earlier.delete()
     UnreadMerge.objects.create(contact_id=new_id)
     wake(TASK)
+
+
+@transaction.atomic
+def link(*, contact_id: str, addresses: Iterable[str]) -> None:
+    """For addresses that a feature has seen with the records that went into this contact."""
+    lock(Lock.ADDRESSES)
+    _link((contact_id, address) for address in addresses)
 
 
 def read_addresses() -> Progress:
@@ -53,8 +60,8 @@ def read_addresses() -> Progress:
 
 def _link(pairs: Iterable[tuple[str, str]]) -> None:
     links = {(contact_id, normalize_email(address)) for contact_id, address in pairs}
-    unwanted = {"", *contacts.erased(identifier for link in links for identifier in link)}
-    rows = [{"contact_id": link[0], "address": link[1]} for link in links if unwanted.isdisjoint(link)]
+    unwanted = {"", *contacts.erased(identifier for pair in links for identifier in pair)}
+    rows = [{"contact_id": pair[0], "address": pair[1]} for pair in links if unwanted.isdisjoint(pair)]
     bulk.insert(MergedAddress, rows, ignore_conflicts=True)
     if SuppressionEntry.objects.filter(address__in={row["address"] for row in rows}).exists():
         note_list_changed()

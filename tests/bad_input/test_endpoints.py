@@ -24,7 +24,10 @@ SWEEPS = (
     "console.dispatch_events",
     "throttling.release_holds",
     "suppression.sync",
+    "suppression.read_merges",
     "suppression.mirror_lists",
+    "throttling.read_sends",
+    "throttling.mirror_capped",
 )
 
 

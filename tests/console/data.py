@@ -97,7 +97,7 @@ def use_every_feature(sandbox, configure, work, client):
     hubspot.mail.unsubscribe("contact1@larkfield-freight.com")
     sandbox.events.fill(3, key="1042")
     import_registrants(work)
-    work("sentinel.sync_workflows", "suppression.sync", "portal.sync_account")
+    work("sentinel.sync_workflows", "suppression.sync", "throttling.read_sends", "portal.sync_account")
     upload_list(client, work, ["leaver@example.com"])
     client.post("/admin/throttling/triage/groups/", {"trial": ""})
     members = hubspot.lists.add("Open deals", contact_ids[3:5])

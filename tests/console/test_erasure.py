@@ -14,6 +14,7 @@ from portal.contacts import Person
 from tests.console import data
 from tests.enrichment.helpers import call_vendors, drain
 
+READ_HUBSPOT = ("suppression.sync", "suppression.read_merges", "throttling.read_sends")
 EMAIL, OLD_EMAIL = "erase.me@larkfield-freight.com", "formerly@larkfield-freight.com"
 NEW_EMAIL = "renamed@larkfield-freight.com"
 SURNAME = "Quenneville"
@@ -49,7 +50,7 @@ def person(sandbox, configure, work, administrator):
     sandbox.events.rows.edit(0, email=EMAIL, first_name=SURNAME)
     data.import_registrants(work)
     hubspot.mail.bounce(OLD_EMAIL)
-    work("suppression.sync")
+    work(*READ_HUBSPOT)
     data.upload_list(administrator, work, [EMAIL, f"{EMAIL} oops@"])
     suppress = "/admin/suppression/suppressionentry/suppress/"
     data.post_operation(administrator, suppress, addresses=OLD_EMAIL, reason=f"{EMAIL.upper()} asked")
@@ -96,7 +97,7 @@ def test_an_erased_person_is_in_no_table_and_nothing_brings_them_back(
         answer = sandbox.post("/api/gate", contact_id="77", email=EMAIL.upper(), gate="newsletter").json
         sandbox.post("/api/enrich", contact_id=person[0], email=EMAIL, vendor="acme")
         data.import_registrants(work)
-        work("console.dispatch_events", "suppression.sync", "throttling.release_holds")
+        work("console.dispatch_events", *READ_HUBSPOT, "throttling.release_holds")
         drain(sandbox)
 
     assert tables_that_mention(*traces) == set()
@@ -110,7 +111,7 @@ def test_erasure_in_the_console_covers_an_address_that_only_hubspot_links(sandbo
     crm = sandbox.hubspot.crm
     crm.merge(crm.add_contact(EMAIL), crm.add_contact(OLD_EMAIL))
     sandbox.hubspot.mail.unsubscribe(OLD_EMAIL)
-    work("suppression.sync")
+    work(*READ_HUBSPOT)
     assert tables_that_mention(OLD_EMAIL)
 
     erase_in_the_console(sandbox, work, administrator, [])
@@ -123,7 +124,7 @@ def test_erasure_in_the_console_covers_an_address_changed_since_the_last_gate(sa
     sandbox.post("/api/gate", contact_id=contact_id, email=EMAIL, gate="nurture")
     sandbox.hubspot.crm.edit(contact_id, email=NEW_EMAIL)
     sandbox.hubspot.mail.unsubscribe(NEW_EMAIL)
-    work("suppression.sync")
+    work(*READ_HUBSPOT)
     assert tables_that_mention(NEW_EMAIL)
 
     erase_in_the_console(sandbox, work, administrator, [])
@@ -135,7 +136,7 @@ def test_all_that_the_page_listed_is_erased_even_if_hubspot_then_fails(sandbox, 
     crm, path = sandbox.hubspot.crm, f"/admin/lookup/erase/?q={EMAIL}"
     crm.merge(crm.add_contact(EMAIL), crm.add_contact(OLD_EMAIL))
     sandbox.hubspot.mail.unsubscribe(OLD_EMAIL)
-    work("suppression.sync")
+    work(*READ_HUBSPOT)
     hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', administrator.get(path).text)
 
     with sandbox.hubspot.outage():

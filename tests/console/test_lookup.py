@@ -53,7 +53,7 @@ def test_never_reached_allowed_and_confirmed_are_told_apart(sandbox, configure, 
     data.blow_out(sandbox, contact_ids)
     assert "HubSpot has not confirmed" in look_up(EMAIL).context["verdict"]
 
-    work("suppression.sync")
+    work("suppression.sync", "throttling.read_sends")
     assert "HubSpot confirmed it" in look_up(EMAIL).context["verdict"]
 
 
@@ -75,7 +75,7 @@ def test_a_merged_id_leads_to_one_timeline_of_every_feature(contact_ids, sandbox
 def test_an_id_that_no_gate_has_seen_finds_the_suppression_of_its_address(sandbox, work, look_up):
     [contact_id] = sandbox.hubspot.crm.add_contacts(1)
     sandbox.hubspot.mail.unsubscribe(EMAIL)
-    work("suppression.sync")
+    work("suppression.sync", "throttling.read_sends")
 
     assert look_up(contact_id).context["suppressed"] == ["Unsubscribed"]
     with sandbox.hubspot.outage():

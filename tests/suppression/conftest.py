@@ -1,12 +1,17 @@
 import io
+import time
 
 import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from suppression.selectors import Recipient, suppressed_reasons
+from suppression.selectors.recipients import Recipient, suppressed_reasons
 
-SYNC = "suppression.sync"
+SYNC, READ_SENDS = "suppression.sync", "throttling.read_sends"
+
+
+def days_ago(days):
+    return time.time() - days * 86_400
 
 
 @pytest.fixture

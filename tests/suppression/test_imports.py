@@ -88,15 +88,17 @@ def test_undoing_stops_an_import_that_is_under_way(work, monkeypatch):
         imports.confirm(list_import=file, now=timezone.now())
 
 
-def test_a_file_that_breaks_the_reader_is_given_up_and_holds_up_no_other(work, monkeypatch):
+def test_a_file_that_breaks_the_reader_is_given_up_and_holds_up_no_other(work, monkeypatch, time_machine):
     poisonous, sound, stage = upload(ADA), upload(BEN), staging.stage
     monkeypatch.setattr(
         staging, "stage", lambda **given: 1 / 0 if given["list_import"] == poisonous else stage(**given)
     )
 
-    work(imports.TASK)
+    work(imports.TASK, may_crash=True)
     assert SuppressionImport.objects.get(pk=sound.pk).state == "preview"
-    work(*[imports.TASK] * imports.MAX_READ_ATTEMPTS)
+    for _ in range(imports.MAX_READ_ATTEMPTS):
+        time_machine.move_to(timezone.now() + timedelta(minutes=1))
+        work(imports.TASK, may_crash=True)
     assert SuppressionImport.objects.get(pk=poisonous.pk).state == "refused"
 
 

@@ -2,6 +2,7 @@ import io
 
 from django.utils import timezone
 
+from console import merges
 from portal import contacts
 from portal.contacts import Person
 from suppression import people
@@ -28,6 +29,15 @@ def test_a_merged_contact_keeps_the_suppression_of_either_record(sandbox, work, 
 
     assert (why(ADA, contact_id="901"), why(CY, contact_id="902")) == ("unsubscribed", None)
     assert people.identify(person=Person(contact_ids=frozenset({"901"}))).emails == {ADA, BEN}
+
+
+def test_a_merge_links_the_addresses_seen_at_gates_before_hubspot_is_asked(sandbox, suppress, why):
+    suppress(BEN)
+    sandbox.post("/api/gate", gate="nurture", contact_id="2", email=BEN)
+
+    merges.merge(old_ids=["1", "2"], new_id="3", now=timezone.now())
+
+    assert why(ADA, contact_id="3") == "manual"
 
 
 def test_the_timeline_shows_when_a_suppression_began_and_ended(sandbox, work):

@@ -14,16 +14,8 @@ from suppression import overview
 from suppression.models import SuppressionEntry
 from suppression.rules.reasons import Change, Reason
 from suppression.services import edits
-from tests.suppression.conftest import SYNC
+from tests.suppression.conftest import READ_SENDS, SYNC, days_ago
 from tests.suppression.files import ADA, BEN, CY, DAN
-from throttling import frequency
-from throttling.models import HubSpotSend
-
-DAY = 86_400
-
-
-def days_ago(days):
-    return time.time() - days * DAY
 
 
 @pytest.fixture
@@ -124,7 +116,7 @@ def test_a_history_is_resumed_after_a_failure_though_its_offsets_have_expired(
 
     mail.expire_offsets()
     time_machine.move_to(timezone.now() + timedelta(minutes=1))
-    work(SYNC)
+    work(SYNC, READ_SENDS)
 
     assert SuppressionEntry.objects.count() == 10
     assert overview.notices(now=timezone.now()) == []
@@ -147,7 +139,7 @@ def test_a_malformed_event_does_not_stall_those_behind_it(mail, work):
         for recipient in (None, "\0", "x" * 9_000 + "@example.com"):
             mail.add_event(kind, recipient, at=days_ago(1))
 
-    work(SYNC)
+    work(SYNC, READ_SENDS)
 
     assert [entry.address for entry in SuppressionEntry.objects.all()] == [ADA]
     assert overview.notices(now=timezone.now()) == []
@@ -165,28 +157,6 @@ def test_an_hour_without_a_sync_alerts_until_it_works_again(sandbox, mail, work,
         sandbox.hubspot.fail(faults.server_error(), times=1, path=path)
         assert is_alerted_after(61)
         assert not is_alerted_after(1)
-
-
-def test_sent_mail_counts_towards_the_frequency_cap_unless_it_was_dropped(mail, work):
-    for day in range(4):
-        mail.send(ADA, at=days_ago(day))
-        last_to_ben = mail.send(BEN, at=days_ago(day))
-    mail.add_event("DROPPED", BEN, sentBy=last_to_ben["sentBy"])
-
-    work(SYNC, SYNC)
-
-    assert frequency.capped_people(now=timezone.now()).emails == {ADA}
-
-
-def test_dropped_mail_does_not_count_though_its_send_is_read_slices_later(mail, work, monkeypatch):
-    monkeypatch.setattr(runner.Slice, "seconds_left", 0)
-    mail.page_size = 2
-    sends = [mail.send(ADA, at=days_ago(day)) for day in (1, 2, 4, 5)]
-    mail.add_event("DROPPED", ADA, at=days_ago(5), sentBy=sends[-1]["sentBy"])
-
-    work(*[SYNC] * 4)
-
-    assert HubSpotSend.objects.count() == 3
 
 
 @pytest.mark.parametrize(
@@ -218,6 +188,6 @@ def test_a_timeline_that_ignores_the_window_is_not_read_to_its_end_every_minute(
 def test_nothing_calls_hubspot_without_a_token(sandbox, work, settings):
     settings.HUBSPOT_TOKEN = ""
 
-    work(SYNC)
+    work(SYNC, READ_SENDS)
 
     assert not sandbox.hubspot.requests

@@ -4,16 +4,16 @@ from itertools import permutations
 import pytest
 from django.utils import timezone
 
-from console import people
-from throttling import frequency
-from throttling.frequency import SentEmail
+from console import merges
 from throttling.models import HubSpotSend
+from throttling.selectors import frequency
+from throttling.services.hubspot_sends import SentEmail, record_hubspot_sends
 
 
 def report(*hours_ago, email="c1@example.com"):
     now = timezone.now()
     sends = [SentEmail(f"{email}-{hours}", email, now - timedelta(hours=hours)) for hours in hours_ago]
-    frequency.record_hubspot_sends(sends=sends)
+    record_hubspot_sends(sends=sends)
 
 
 def allowance(scene, contact_id="1", **more):
@@ -108,7 +108,7 @@ def test_merged_contact_keeps_the_sends_of_both_records(scene):
     for contact_id in "112":
         scene.ask(contact_id)
 
-    people.merge(old_ids=["1", "2"], new_id="3", now=timezone.now())
+    merges.merge(old_ids=["1", "2"], new_id="3", now=timezone.now())
 
     assert allowance(scene, "3") == 1
     assert scene.ask("1", email="new@example.com")["reason"] == "frequency_capped"
@@ -119,7 +119,7 @@ def test_hold_follows_a_merge_and_meets_the_sends_of_the_other_record(scene):
     assert allowance(scene) == 4
     [held] = scene.enroll(scene.gate("later", "paused = true"))
 
-    people.merge(old_ids=[held.object_id], new_id="1", now=timezone.now())
+    merges.merge(old_ids=[held.object_id], new_id="1", now=timezone.now())
     scene.gate("later", "paused = false")
     scene.wait(seconds=4)
 

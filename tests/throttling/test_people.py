@@ -4,9 +4,9 @@ from django.utils import timezone
 
 from console import erasure
 from portal.contacts import Person
-from throttling import frequency, people, retention
-from throttling.frequency import SentEmail
+from throttling import people, retention
 from throttling.models import Arrival, Reading
+from throttling.services.hubspot_sends import SentEmail, record_hubspot_sends
 
 
 def verdict(email):
@@ -23,7 +23,7 @@ def test_verdict_tells_never_reached_from_allowed_from_confirmed(scene):
     assert verdict("c1@example.com") == "Allowed Monday 09:00, but HubSpot has not confirmed sending it."
 
     scene.wait(minutes=2)
-    frequency.record_hubspot_sends(sends=[SentEmail("e", "c1@example.com", timezone.now())])
+    record_hubspot_sends(sends=[SentEmail("e", "c1@example.com", timezone.now())])
     assert verdict("c1@example.com") == "Sent Monday 09:02: HubSpot confirmed it."
 
 

@@ -12,7 +12,7 @@ from portal import contacts
 from portal.calls import Answer, BadRequest, Call
 from sentinel.services.counting import Enrollment, count_enrollments
 from suppression.rules.reasons import ERASED
-from suppression.selectors import Recipient, suppressed_reasons
+from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling.models import Arrival, Gate
 from throttling.rules.decision import ALLOWED, Decision
 from throttling.rules.enrollments import Visit

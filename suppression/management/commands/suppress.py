@@ -4,12 +4,11 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.utils import timezone
 
-from core import audit
 from core.tables.reading import UnreadableFile
-from suppression import previews
 from suppression.models.files import SuppressionImport
 from suppression.rules.files.layout import Options, printable
 from suppression.rules.reasons import Reason
+from suppression.selectors import files
 from suppression.services import imports
 
 
@@ -39,17 +38,13 @@ class Command(BaseCommand):
         list_import = self._read(file, Options(**{name: given[name] for name in Options.__annotations__}))
         self._describe(list_import)
         if dry_run:
-            for address, reason in previews.sample(list_import):
+            for address, reason in files.sample(list_import):
                 self.stdout.write(f"  {address}: {reason.lower()}")
-            self.stdout.write(f"Would add {previews.summary(list_import)}. Nothing was changed.")
+            self.stdout.write(f"Would add {files.summary(list_import)}. Nothing was changed.")
             list_import.delete()
             return
-        imports.confirm(list_import=list_import, now=timezone.now())
-        audit.record(list_import, "Import from the command line")
-        # If this process dies, a worker finishes the import.
-        while list_import.state == SuppressionImport.State.IMPORTING:
-            imports.advance(list_import=list_import)
-        self.stdout.write(f"{previews.standing(list_import).title}.")
+        imports.import_now(list_import=list_import, now=timezone.now())
+        self.stdout.write(f"{files.standing(list_import).title}.")
 
     def _read(self, path: Path, options: Options) -> SuppressionImport:
         try:
@@ -69,7 +64,7 @@ class Command(BaseCommand):
 
     def _describe(self, file: SuppressionImport) -> None:
         self.stdout.write(file.explanation)
-        self.stdout.write(", ".join(f"{each.label}: {each.value:,}" for each in previews.figures(file)))
+        self.stdout.write(", ".join(f"{each.label}: {each.value:,}" for each in files.figures(file)))
         for line, problem in file.problems:
             self.stderr.write(f"Line {line}: {problem}")
         if unlisted := file.bad_rows - len(file.problems):

@@ -15,7 +15,7 @@ from django.utils import timezone
 from core.alerts.kinds import raise_alert
 from core.work import leases
 from portal.completions import BATCH_SIZE, LONGEST_SEND, Sent
-from suppression.selectors import Recipient, suppressed_reasons
+from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling.models import Arrival
 from throttling.rules.decision import ALLOWED, Decision, Turnstile
 from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, Reason, State

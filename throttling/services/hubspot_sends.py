@@ -1,47 +1,27 @@
-"""Mail that HubSpot reports as sent, and who is over the frequency cap."""
+"""Mail that HubSpot reports as sent, which counts towards the frequency cap."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from core.db import bulk
 from core.db.locks import Lock, lock
 from core.text.emails import normalize_email
 from portal import contacts
-from throttling.models import Arrival, HubSpotSend, SendingPolicy
+from portal.email_events.items import EmailEvent
+from portal.email_events.reading import EventReader
+from throttling.models import Arrival, HubSpotSend
 from throttling.rules.matching import MATCH_WITHIN, Grant, match_sends
-
-# A person is known by id and by address, and each send is counted once under either.
-_CAPPED = """
-WITH outside AS (
-    SELECT event_id, email FROM throttling_hubspotsend WHERE arrival_id IS NULL AND at > %(since)s
-), sends AS (
-    SELECT id::text, contact_id, email FROM throttling_arrival
-    WHERE first_sent_at IS NOT NULL AND sent_at > %(since)s
-    UNION ALL
-    SELECT event_id, coalesce(
-        (SELECT contact_id FROM suppression_mergedaddress WHERE address = outside.email LIMIT 1),
-        (SELECT contact_id FROM throttling_arrival WHERE email = outside.email ORDER BY id DESC LIMIT 1)
-    ), email FROM outside
-)
-SELECT max(contact_id), max(email) FROM sends WHERE contact_id <> '' OR email <> ''
-GROUP BY coalesce(contact_id, email) HAVING count(*) >= %(most)s
-"""
 
 
 class SentEmail(NamedTuple):
     event_id: str
     email: str
     at: datetime
-
-
-class Capped(NamedTuple):
-    contact_ids: set[str]
-    emails: set[str]  # Of those who never reached a gate, so that their id is not known.
 
 
 @transaction.atomic
@@ -58,24 +38,22 @@ def record_hubspot_sends(*, sends: Iterable[SentEmail]) -> int:
     return len(new)
 
 
-@transaction.atomic
-def forget_hubspot_sends(*, event_ids: Collection[str]) -> None:
-    """For SENT events whose mail HubSpot then dropped."""
+def _record_sent(events: Sequence[EmailEvent]) -> None:
+    record_hubspot_sends(sends=[SentEmail(event.id, event.recipient, event.at) for event in events])
+
+
+def _forget_dropped(events: Sequence[EmailEvent]) -> None:
     lock(Lock.HUBSPOT_SENDS)
-    HubSpotSend.objects.filter(pk__in=event_ids).delete()
+    HubSpotSend.objects.filter(pk__in=[event.sent_by.id for event in events if event.sent_by]).delete()
 
 
-def capped_people(*, now: datetime) -> Capped:
-    """Everyone whom the frequency cap would refuse now."""
-    people = []
-    if cap := SendingPolicy.load().frequency_cap:
-        with connection.cursor() as cursor:
-            cursor.execute(_CAPPED, {"since": now - cap.window, "most": cap.count})
-            people = cursor.fetchall()
-    return Capped(
-        contact_ids={contact_id for contact_id, _ in people if contact_id},
-        emails={email for contact_id, email in people if not contact_id},
-    )
+# Sends are many, and matter only for as long as a frequency cap looks back.
+_OVERLAP, _HISTORY = timedelta(minutes=15), timedelta(days=31)
+_SENT = EventReader("throttling", "SENT", _record_sent, overlap=_OVERLAP, history=_HISTORY)
+READERS = [
+    _SENT,
+    EventReader("throttling", "DROPPED", _forget_dropped, overlap=_OVERLAP, history=_HISTORY, after=_SENT),
+]
 
 
 def _match(emails: set[str], *, since: datetime, until: datetime) -> None:

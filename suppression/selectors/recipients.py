@@ -7,8 +7,6 @@ from django.db import connection
 
 from core.text.emails import normalize_email
 from portal import contacts
-from portal.contacts import Person
-from suppression.models.entries import EntryQuerySet, MergedAddress, SuppressionEntry
 from suppression.rules import reasons
 
 # Written out because every gate decision runs it, and the ORM would take longer to build it than
@@ -63,10 +61,3 @@ def suppressed_reasons(*, recipients: Sequence[Recipient], now: datetime) -> lis
         return reasons.gravest(reasons.reasons_in_properties(recipient.properties).union(*stored))
 
     return list(map(reason_for, recipients, emails))
-
-
-def entries_covering(*, person: Person) -> EntryQuerySet:
-    """Every entry, in force or not, for this person's addresses, their domains and merged records."""
-    merged = MergedAddress.objects.filter(contact_id__in=person.contact_ids).values_list("address", flat=True)
-    addresses = {address for email in person.emails for address in reasons.covering_addresses(email)}
-    return SuppressionEntry.objects.filter(address__in=addresses.union(merged))

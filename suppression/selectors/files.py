@@ -1,5 +1,8 @@
-"""What the console and the command say about a suppression file."""
+"""Which files have work due, and what the console and the command say about one."""
 
+from datetime import datetime, timedelta
+
+from django.db.models import Q, QuerySet
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
@@ -10,6 +13,12 @@ from suppression.rules.reasons import Reason
 State = SuppressionImport.State
 
 SAMPLE_PER_REASON = 5
+PREVIEW_LASTS = timedelta(days=7)
+
+
+def due(*, now: datetime) -> QuerySet[SuppressionImport]:
+    forgotten = Q(state=State.PREVIEW, uploaded_at__lt=now - PREVIEW_LASTS)
+    return SuppressionImport.objects.filter(Q(state__in=SuppressionImport.BUSY) | forgotten).order_by("pk")
 
 
 def summary(file: SuppressionImport) -> str:

@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q
+from django.db.models.functions import Coalesce
+
+from core.text.emails import normalize_email, parse_addresses
+from portal.contacts import Person
+from suppression.models.entries import (
+    DOMAIN_OF_ADDRESS,
+    EntryQuerySet,
+    MergedAddress,
+    SuppressionEntry,
+    in_force_at,
+)
+from suppression.rules import reasons
+from suppression.rules.reasons import Origin, Reason
+
+
+def linked_to(person: Person) -> Q:
+    """Matches the person in a table that pairs contacts with addresses."""
+    return Q(contact_id__in=person.contact_ids) | Q(address__in=person.emails)
+
+
+def entries_covering(*, person: Person) -> EntryQuerySet:
+    """Every entry, in force or not, for this person's addresses, their domains and merged records."""
+    merged = MergedAddress.objects.filter(contact_id__in=person.contact_ids).values_list("address", flat=True)
+    addresses = {address for email in person.emails for address in reasons.covering_addresses(email)}
+    return SuppressionEntry.objects.filter(address__in=addresses.union(merged))
+
+
+def search(entries: EntryQuerySet, text: str) -> EntryQuerySet:
+    """An address also finds the domain entries that cover it. Every branch has an index."""
+    term = next(iter(parse_addresses(text)), normalize_email(text))
+    if not term:
+        return entries
+    as_address = term if "@" in term else f"@{term}"
+    matches = Q(address__startswith=term) | Q(address__in=reasons.covering_addresses(as_address))
+    return entries.alias(domain=DOMAIN_OF_ADDRESS).filter(matches | Q(domain=term.lstrip("@")))
+
+
+def liftable(entries: EntryQuerySet, *, now: datetime) -> EntryQuerySet:
+    """An operator cannot overrule what a recipient told HubSpot."""
+    return entries.in_force(now).filter(~Q(origin=Origin.HUBSPOT) | Q(reason=Reason.HARD_BOUNCE))
+
+
+def exported_rows(entries: EntryQuerySet, *, now: datetime) -> Iterator[tuple[Any, ...]]:
+    """In a form that the importer reads back: only the entries that are in force count as flagged."""
+    labels = dict([*Reason.choices, *Origin.choices])
+    rows = entries.prefetch_related(None).annotate(
+        is_in_force=in_force_at(now), until=Coalesce("lifted_at", "expires_at")
+    )
+    columns = ("address", "is_in_force", "reason", "origin", "started_at", "until", "note")
+    for address, is_in_force, reason, origin, *rest in rows.values_list(*columns).iterator(5_000):
+        yield address, "yes" if is_in_force else "no", labels[reason], labels[origin], *rest

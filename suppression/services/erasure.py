@@ -1,0 +1,43 @@
+from django.db import transaction
+from django.db.models import F, Func, Q, Value
+
+from core.db.locks import Lock, lock
+from portal.contacts import Person
+from suppression.models.entries import MergedAddress, Resubscription, SuppressionEntry
+from suppression.models.files import StagedAddresses, SuppressionImport
+from suppression.models.sync import MirroredAddress, UnreadMerge
+from suppression.selectors.entries import linked_to
+from suppression.services import mirror
+
+_ERASED_TEXT = "Erased on request."
+
+
+@transaction.atomic
+def erase(*, person: Person) -> None:
+    """The person stays suppressed through the hash that `portal.contacts.erase` keeps."""
+    lock(Lock.ADDRESSES)
+    for email in person.emails:
+        _erase_mentions(email)
+    SuppressionEntry.objects.filter(address__in=person.emails).delete()
+    Resubscription.objects.filter(address__in=person.emails).delete()
+    MergedAddress.objects.filter(linked_to(person)).delete()
+    MirroredAddress.objects.filter(linked_to(person)).delete()
+    UnreadMerge.objects.filter(contact_id__in=person.contact_ids).delete()
+    mirror.keep_on_list(contact_ids=person.contact_ids)
+
+
+def _erase_mentions(email: str) -> None:
+    """In files that wait for a go-ahead, and in the reports of their bad rows."""
+    StagedAddresses.objects.filter(addresses__contains=[email]).update(
+        addresses=Func(F("addresses"), Value(email), function="array_remove")
+    )
+    for list_import in SuppressionImport.objects.filter(
+        Q(problems__icontains=email) | Q(explanation__icontains=email)
+    ):
+        list_import.problems = [
+            (line, _ERASED_TEXT if email in problem.lower() else problem)
+            for line, problem in list_import.problems
+        ]
+        if email in list_import.explanation.lower():
+            list_import.explanation = _ERASED_TEXT
+        list_import.save(update_fields=["problems", "explanation"])
