@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from django.conf import settings
 
 from core.connections.paths import pick
-from portal.client import Api, HubSpot, HubSpotError, Rejected
+from core.work.batches import Halving
+from portal.client import Api, Forbidden, HubSpot, HubSpotError, Rejected
 from portal.models import Account
 from sentinel.rules.flows import Flow, RawFlow, parse_flow
 
@@ -42,11 +43,14 @@ def read_flows(hubspot: HubSpot, ids: Sequence[str]) -> list[Flow]:
 
 
 def read_legacy_ids(hubspot: HubSpot, ids: Sequence[str]) -> dict[str, str]:
-    return {
-        _text(pick("flowId", row)): _text(pick("workflowId", row))
-        for page in _read_batches(hubspot, "workflow-id-mappings", ids)
-        for row in _rows("results", page)
-    }
+    try:
+        pages = list(_read_batches(hubspot, "workflow-id-mappings", ids))
+    except Rejected as rejection:
+        if rejection.status not in (404, 410):
+            raise
+        return {}  # The mapping may go with the older API, or be left out of a successor.
+    rows = (row for page in pages for row in _rows("results", page))
+    return {_text(pick("flowId", row)): _text(pick("workflowId", row)) for row in rows}
 
 
 def read_flow(hubspot: HubSpot, flow_id: str) -> RawFlow:
@@ -85,9 +89,13 @@ def editor_url(flow_id: str) -> str:
 
 
 def _read_batches(hubspot: HubSpot, resource: str, ids: Sequence[str]) -> Iterator[Any]:
-    for start in range(0, len(ids), BATCH_SIZE):
-        inputs = [{"type": "FLOW_ID", "flowId": flow_id} for flow_id in ids[start : start + BATCH_SIZE]]
-        yield hubspot.post(Api.FLOWS.path(resource, "batch", "read"), {"inputs": inputs})
+    waiting = Halving(ids, size=BATCH_SIZE)
+    for batch in waiting:
+        inputs = [{"type": "FLOW_ID", "flowId": flow_id} for flow_id in batch]
+        try:
+            yield hubspot.post(Api.FLOWS.path(resource, "batch", "read"), {"inputs": inputs})
+        except Forbidden:
+            waiting.halve(batch)  # One forbidden workflow must not hide the others.
 
 
 def _flows_in(page: Any) -> list[Flow]:

@@ -8,10 +8,11 @@ from console.setup import contents
 from console.setup.checks import Button, Check
 from enrichment.models import VendorMapping
 from enrichment.services.plans import PROPERTIES as OWN_PROPERTIES
-from portal import access, properties, versions
-from portal.client import Api, HubSpot, HubSpotError, Lane, is_connected
+from portal import access, properties, scopes, versions
+from portal.client import Api, Denied, HubSpot, HubSpotError, Lane, MissingScope, is_connected
 
 TOKEN, ACCOUNT, PERMISSIONS, PROPERTIES = "HubSpot token", "HubSpot account", "Scopes", "Contact properties"
+GRANT_THEM = "Download the project again (step 1 below), upload it and reinstall the app."
 WHERE_IS_THE_TOKEN = (
     "Copy the access token from the app's Distribution tab (step 1 below) into HUBSPOT_TOKEN, "
     "then restart Spillway."
@@ -26,9 +27,13 @@ def run() -> Iterator[Check]:
     hubspot = client()
     try:
         details = hubspot.get(Api.ACCOUNT.path("details"))
+    except MissingScope:
+        yield Check("success", TOKEN, "HubSpot accepts it.")
+        yield Check("danger", PERMISSIONS, f"Missing: {scopes.ACCOUNT.name}. {GRANT_THEM}")
+        return
     except HubSpotError as error:
-        is_refused = not is_connected() or error.status in (401, 403)
-        advice = WHERE_IS_THE_TOKEN if is_refused else "This usually passes. Check again in a minute."
+        is_refused = not is_connected() or (isinstance(error, Denied) and error.status != 429)
+        advice = WHERE_IS_THE_TOKEN if is_refused else "Check again later."
         yield Check("danger" if is_refused else "warning", TOKEN, f"{error} {advice}")
         for title in (ACCOUNT, PERMISSIONS, PROPERTIES):
             yield Check("info", title, "Checked once the token works.")
@@ -62,8 +67,7 @@ def _scopes(hubspot: HubSpot) -> Check:
         if (scope.name not in granted if granted else access.is_refused(hubspot, scope))
     ]
     if missing:
-        advice = "Download the project again (step 1 below), upload it and reinstall the app."
-        return Check("danger", PERMISSIONS, f"Missing: {'; '.join(missing)}. {advice}")
+        return Check("danger", PERMISSIONS, f"Missing: {'; '.join(missing)}. {GRANT_THEM}")
     if granted:
         return Check("success", PERMISSIONS, "The token has every scope that Spillway needs.")
     return Check(

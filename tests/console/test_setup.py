@@ -78,3 +78,22 @@ def test_a_withdrawn_api_is_named_and_is_no_missing_scope(sandbox, checks):
     lines = checks()
 
     assert (lines["Scopes"].level, lines["HubSpot's API for email events"].level) == ("success", "warning")
+
+
+def test_a_missing_scope_or_a_spent_allowance_is_not_blamed_on_the_token(sandbox, checks):
+    sandbox.hubspot.scopes.remove("oauth")
+    assert (checks()["HubSpot token"].level, "oauth" in checks()["Scopes"].detail) == ("success", True)
+
+    sandbox.hubspot.scopes.add("oauth")
+    sandbox.hubspot.daily_limit = 0
+    line = checks()["HubSpot token"]
+    assert (line.level, "daily API allowance" in line.detail) == ("warning", True)
+
+
+def test_a_mapped_property_that_hubspot_hides_may_be_sensitive(sandbox, configure, checks):
+    sandbox.hubspot.crm.define("passport", sensitive=True)
+    configure('[[vendor]]\nkey = "pdl"\npreset = "pdl"\nmappings = [{path = "id", property = "passport"}]')
+
+    detail = checks()["Contact properties"].detail
+
+    assert "passport" in detail and "marked as sensitive" in detail
