@@ -13,11 +13,15 @@ from suppression import alerts
 from suppression.models.entries import SuppressionEntry
 from suppression.models.files import SuppressionImport
 from suppression.models.sync import MirrorList
-from suppression.rules.reasons import Origin, Reason
+from suppression.rules.reasons import Origin, SuppressionReason
 from suppression.selectors.mirror import mirrored_kinds
 
 CHART_DAYS = 14
-_FROM_HUBSPOT = (Reason.UNSUBSCRIBED, Reason.HARD_BOUNCE, Reason.SPAM_COMPLAINT)
+_FROM_HUBSPOT = (
+    SuppressionReason.UNSUBSCRIBED,
+    SuppressionReason.HARD_BOUNCE,
+    SuppressionReason.SPAM_COMPLAINT,
+)
 
 
 def notices(*, now: datetime) -> list[Notice]:

@@ -16,7 +16,7 @@ from portal import contacts
 from portal.client import HubSpotError, is_connected
 from portal.contacts import CONTACT_TYPE_ID, Person
 from portal.models import Account
-from suppression.rules.reasons import Reason
+from suppression.rules.reasons import SuppressionReason
 from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling.people import verdict
 
@@ -101,7 +101,7 @@ def _describe(person: Person) -> dict[str, Any]:
     reasons = suppressed_reasons(recipients=recipients, now=now)
     return {
         "verdict": verdict(person=person, now=now),
-        "suppressed": [reason.label for reason in Reason if reason in reasons],
+        "suppressed": [reason.label for reason in SuppressionReason if reason in reasons],
         "timeline": people.timeline(person=person),
         "emails": sorted(person.emails),
         "contact_ids": current_ids,

@@ -8,10 +8,10 @@ from django.utils import timezone
 from unfold import widgets
 
 from core.admin import OperationForm
+from core.tables.cells import quoted
 from core.tables.reading import UnreadableFile, check_size
 from core.text.emails import parse_addresses
-from suppression.rules.files.layout import quoted
-from suppression.rules.reasons import Reason
+from suppression.rules.reasons import SuppressionReason
 
 MAX_TYPED_LINES = 1_000
 
@@ -64,8 +64,8 @@ class UploadForm(OperationForm):
     )
     suppress_as = forms.ChoiceField(
         help_text="For rows where the file does not say why. A hard bounce lapses; the others do not.",
-        choices=Reason.choices,
-        initial=Reason.MANUAL,
+        choices=SuppressionReason.choices,
+        initial=SuppressionReason.MANUAL,
         widget=widgets.UnfoldAdminSelectWidget,
     )
     sheet = _optional_text("Sheet", "Only if several sheets hold addresses.")

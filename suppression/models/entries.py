@@ -5,7 +5,7 @@ from django.db import models
 from core.configuration.fields import SpanField
 from core.models import Singleton
 from suppression.models.files import SuppressionImport
-from suppression.rules.reasons import Origin, Reason
+from suppression.rules.reasons import Origin, SuppressionReason
 
 # Byte order: the fastest index to fill, and one that also serves a search by prefix.
 BYTE_ORDER = "C"
@@ -54,7 +54,7 @@ class SuppressionEntry(models.Model):
     """One source's one reason not to mail an address. It is suppressed while any entry is in force."""
 
     address = models.TextField("address or domain", db_collation=BYTE_ORDER)
-    reason = models.TextField(choices=Reason)
+    reason = models.TextField(choices=SuppressionReason)
     origin = models.TextField("source", choices=Origin)
     subscription_id = models.TextField("subscription type", blank=True)  # Blank: all email.
     # No constraint: checking it row by row would add a third to the time that an import takes.

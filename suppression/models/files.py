@@ -5,7 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from suppression.rules.reasons import Reason
+from suppression.rules.reasons import SuppressionReason
 
 
 class SuppressionImport(models.Model):
@@ -72,7 +72,7 @@ class StagedAddresses(models.Model):
     """Part of what an import's preview promised. The transaction that writes it deletes it."""
 
     list_import = models.ForeignKey(SuppressionImport, models.CASCADE, related_name="staged")
-    reason = models.TextField(choices=Reason)
+    reason = models.TextField(choices=SuppressionReason)
     addresses = ArrayField(models.TextField())
 
     class Meta:

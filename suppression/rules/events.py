@@ -5,7 +5,7 @@ from datetime import datetime
 
 from core.text.emails import is_domain, parse_addresses
 from portal.email_events.items import EmailEvent, TimelineItem
-from suppression.rules.reasons import Change, Reason
+from suppression.rules.reasons import Change, SuppressionReason
 
 # The one bounce category that is hard by every account. The timeline gives HubSpot's verdict on the rest.
 _HARD_CATEGORY = "UNKNOWN_USER"
@@ -45,14 +45,14 @@ def _change(
     if verdict == "SUBSCRIBED":
         reason = None
     elif verdict == "REPORTED_SPAM" or source == "SOURCE_SPAM_REPORT":
-        reason = Reason.SPAM_COMPLAINT
+        reason = SuppressionReason.SPAM_COMPLAINT
     elif verdict == "BOUNCED" or source == "SOURCE_NON_DELIVERY_REPORT":
-        reason = Reason.HARD_BOUNCE
+        reason = SuppressionReason.HARD_BOUNCE
     elif verdict == "UNSUBSCRIBED":
-        reason = Reason.UNSUBSCRIBED
+        reason = SuppressionReason.UNSUBSCRIBED
     else:
         return
-    subscription_id = str(subscription or "") if reason in (None, Reason.UNSUBSCRIBED) else ""
+    subscription_id = str(subscription or "") if reason in (None, SuppressionReason.UNSUBSCRIBED) else ""
     for address in parse_addresses(recipient):
         if not is_domain(address):
             yield Change(address, reason, at, subscription_id, by_recipient=source == "SOURCE_RECIPIENT")

@@ -9,7 +9,7 @@ from django.db.models import TextChoices
 from core.text.emails import domains_of
 
 
-class Reason(TextChoices):
+class SuppressionReason(TextChoices):
     """Why an address is suppressed, the gravest first."""
 
     SPAM_COMPLAINT = "spam_complaint", "Spam complaint"
@@ -26,7 +26,7 @@ class Origin(TextChoices):
 
 # An erased person has no entry, only a keyed hash, so this is an answer but never a stored reason.
 ERASED = "erased"
-_GRAVEST_FIRST = [ERASED, *Reason.values]
+_GRAVEST_FIRST = [ERASED, *SuppressionReason.values]
 
 _OPT_OUT = "hs_email_optout"
 _BOUNCE_REASON = "hs_email_hard_bounce_reason_enum"
@@ -41,9 +41,9 @@ def reasons_in_properties(properties: Mapping[str, object]) -> set[str]:
         text = str(value or "").strip().lower()
         # The opt-out of one subscription type is `hs_email_optout_<id>`.
         if name.startswith(_OPT_OUT) and text == "true":
-            reasons.add(Reason.UNSUBSCRIBED.value)
+            reasons.add(SuppressionReason.UNSUBSCRIBED.value)
         elif (name == _BOUNCE_REASON and text) or (name in _UNDELIVERABLE and text == "true"):
-            reasons.add(Reason.HARD_BOUNCE.value)
+            reasons.add(SuppressionReason.HARD_BOUNCE.value)
     return reasons
 
 
@@ -60,7 +60,7 @@ class Change(NamedTuple):
     """One thing HubSpot reports about an address. With no reason, the person subscribed."""
 
     address: str
-    reason: Reason | None
+    reason: SuppressionReason | None
     at: datetime
     subscription_id: str = ""
     by_recipient: bool = True

@@ -15,7 +15,7 @@ from suppression.models.entries import (
     in_force_at,
 )
 from suppression.rules import reasons
-from suppression.rules.reasons import Origin, Reason
+from suppression.rules.reasons import Origin, SuppressionReason
 
 
 def linked_to(person: Person) -> Q:
@@ -42,12 +42,12 @@ def search(entries: EntryQuerySet, text: str) -> EntryQuerySet:
 
 def liftable(entries: EntryQuerySet, *, now: datetime) -> EntryQuerySet:
     """An operator cannot overrule what a recipient told HubSpot."""
-    return entries.in_force(now).filter(~Q(origin=Origin.HUBSPOT) | Q(reason=Reason.HARD_BOUNCE))
+    return entries.in_force(now).filter(~Q(origin=Origin.HUBSPOT) | Q(reason=SuppressionReason.HARD_BOUNCE))
 
 
 def exported_rows(entries: EntryQuerySet, *, now: datetime) -> Iterator[tuple[Any, ...]]:
     """In a form that the importer reads back: only the entries that are in force count as flagged."""
-    labels = dict([*Reason.choices, *Origin.choices])
+    labels = dict([*SuppressionReason.choices, *Origin.choices])
     rows = entries.prefetch_related(None).annotate(
         is_in_force=in_force_at(now), until=Coalesce("lifted_at", "expires_at")
     )

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from core.reports import Figure, Notice
 from suppression.models.files import SuppressionImport
-from suppression.rules.reasons import Reason
+from suppression.rules.reasons import SuppressionReason
 
 State = SuppressionImport.State
 
@@ -24,7 +24,9 @@ def due(*, now: datetime) -> QuerySet[SuppressionImport]:
 def summary(file: SuppressionImport) -> str:
     """Such as "3 suppressions (unsubscribed: 2, hard bounce: 1)"."""
     reasons = ", ".join(
-        f"{reason.label.lower()}: {file.found[reason]:,}" for reason in Reason if reason in file.found
+        f"{reason.label.lower()}: {file.found[reason]:,}"
+        for reason in SuppressionReason
+        if reason in file.found
     )
     return f"{file.total:,} suppression{pluralize(file.total)}" + (f" ({reasons})" if reasons else "")
 
@@ -66,7 +68,7 @@ def sample(file: SuppressionImport) -> list[tuple[str, str]]:
         return []
     first_parts = file.staged.order_by("reason", "pk").distinct("reason")
     return [
-        (address, Reason(reason).label)
+        (address, SuppressionReason(reason).label)
         for reason, addresses in first_parts.values_list("reason", f"addresses__0_{SAMPLE_PER_REASON}")
         for address in addresses
     ]

@@ -32,7 +32,7 @@ class Recipient(NamedTuple):
 
 
 def suppressed_reasons(*, recipients: Sequence[Recipient], now: datetime) -> list[str | None]:
-    """For each recipient, the gravest reason not to mail them (a `Reason` or `ERASED`), in one query."""
+    """For each recipient, the gravest `SuppressionReason`, or `ERASED`, or None. One query."""
     if not recipients:
         return []
     emails = [normalize_email(recipient.email) for recipient in recipients]

@@ -14,7 +14,7 @@ from portal import contacts
 from suppression.models.entries import EntryQuerySet, Resubscription, SuppressionEntry, SuppressionPolicy
 from suppression.models.sync import MirrorList
 from suppression.rules import reasons
-from suppression.rules.reasons import Change, Origin, Reason
+from suppression.rules.reasons import Change, Origin, SuppressionReason
 from suppression.selectors.entries import liftable
 
 MIRROR_TASK = "suppression.mirror_lists"
@@ -34,7 +34,7 @@ def suppress_by_hand(*, addresses: Collection[str], note: str, until: datetime |
     SuppressionEntry.objects.bulk_create(
         SuppressionEntry(
             address=address,
-            reason=Reason.MANUAL,
+            reason=SuppressionReason.MANUAL,
             origin=Origin.OPERATOR,
             note=note,
             started_at=now,
@@ -59,7 +59,7 @@ def redate_bounces(policy: SuppressionPolicy) -> None:
     """Make the stored bounces last as long as the policy now says."""
     lock(Lock.ADDRESSES)
     expiry = F("started_at") + policy.bounce_period
-    bounces = SuppressionEntry.objects.filter(reason=Reason.HARD_BOUNCE)
+    bounces = SuppressionEntry.objects.filter(reason=SuppressionReason.HARD_BOUNCE)
     if bounces.exclude(expires_at=expiry).update(expires_at=expiry):
         note_list_changed()
 
@@ -85,7 +85,10 @@ def _store_suppressions(oldest_first: Iterable[Change]) -> int:
     new, renewed = [], []
     for key, at in latest.items():
         address, reason, subscription_id = key
-        dates = {"started_at": at, "expires_at": at + bounce_period if reason == Reason.HARD_BOUNCE else None}
+        dates = {
+            "started_at": at,
+            "expires_at": at + bounce_period if reason == SuppressionReason.HARD_BOUNCE else None,
+        }
         entry = stored.get(key)
         if entry is None:
             identity = {"address": address, "reason": reason, "subscription_id": subscription_id}
@@ -120,7 +123,7 @@ def _lift_resubscribed(addresses: Collection[str]) -> int:
         subscribings[row.address].append(change)
     lifted = []
     for entry in SuppressionEntry.objects.filter(
-        address__in=subscribings, reason=Reason.UNSUBSCRIBED, lifted_at=None
+        address__in=subscribings, reason=SuppressionReason.UNSUBSCRIBED, lifted_at=None
     ):
         if at := reasons.resubscribed_at(
             origin=entry.origin,

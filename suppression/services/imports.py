@@ -18,7 +18,7 @@ from core.work.wake import wake
 from suppression.models.entries import SuppressionEntry, SuppressionPolicy
 from suppression.models.files import SuppressionImport
 from suppression.rules.files.layout import Options
-from suppression.rules.reasons import Origin, Reason
+from suppression.rules.reasons import Origin, SuppressionReason
 from suppression.selectors import files
 from suppression.services import staging
 from suppression.services.edits import note_list_changed
@@ -153,7 +153,9 @@ def _write_part(list_import: SuppressionImport) -> None:
         "part": part.pk,
         "origin": Origin.FILE.value,
         "at": list_import.started_at,
-        "period": SuppressionPolicy.load().bounce_period if part.reason == Reason.HARD_BOUNCE else None,
+        "period": SuppressionPolicy.load().bounce_period
+        if part.reason == SuppressionReason.HARD_BOUNCE
+        else None,
         "erased": list(filter(staging.erasure_check(), part.addresses)),  # Erased while the file was read.
     }
     with connection.cursor() as cursor:

@@ -10,7 +10,7 @@ from portal import contacts
 from portal.models import ErasedPerson
 from suppression.models.files import SuppressionImport
 from suppression.rules.files.layout import Options
-from suppression.rules.files.reading import Reading
+from suppression.rules.files.reading import ListReader
 
 PART_SIZE = 20_000
 
@@ -49,12 +49,12 @@ def erasure_check() -> Callable[[str], bool]:
 @transaction.atomic
 def stage(*, list_import: SuppressionImport, file: IO[bytes], now: datetime) -> dict[str, Any]:
     """Returns the import's fields that describe the file. Raises UnreadableFile."""
-    reading, is_erased = Reading(file, Options(**list_import.options)), erasure_check()
+    reader, is_erased = ListReader(file, Options(**list_import.options)), erasure_check()
     arguments: dict[str, Any] = {"import": list_import.pk, "size": PART_SIZE, "now": now}
     with connection.cursor() as cursor:
         cursor.execute('CREATE TEMPORARY TABLE listed (address text COLLATE "C", reason text COLLATE "C")')
         with cursor.copy("COPY listed FROM STDIN") as copy:
-            for address, reason in reading:
+            for address, reason in reader:
                 if not is_erased(address):
                     copy.write_row((address, reason))
         cursor.execute(_STAGE, arguments)
@@ -62,11 +62,11 @@ def stage(*, list_import: SuppressionImport, file: IO[bytes], now: datetime) -> 
         cursor.execute(_COUNT, arguments)
         counts = cursor.fetchall()
     return {
-        "explanation": reading.explanation,
-        "rows": reading.rows,
-        "unflagged_rows": reading.unflagged_rows,
-        "bad_rows": reading.bad_rows,
-        "problems": reading.problems,
+        "explanation": reader.explanation,
+        "rows": reader.rows,
+        "unflagged_rows": reader.unflagged_rows,
+        "bad_rows": reader.bad_rows,
+        "problems": reader.problems,
         "found": {reason: total for reason, total, _, _ in counts},
         "domains": sum(domains for _, _, domains, _ in counts),
         "already_suppressed": sum(suppressed for _, _, _, suppressed in counts),

@@ -7,7 +7,7 @@ from core.tables import reading as tables
 from core.tables.reading import UnreadableFile
 from suppression.rules.files import reading
 from suppression.rules.files.layout import Options
-from suppression.rules.files.reading import Reading
+from suppression.rules.files.reading import ListReader
 from tests.suppression import files
 from tests.suppression.files import ADA, BEN, CONTACTS, CY, DAN, RECIPIENTS, UNSUBSCRIBES, archive, workbook
 
@@ -15,7 +15,7 @@ FLAGGED_CONTACTS = {"unsubscribed": {ADA}, "hard_bounce": {BEN}}
 
 
 def read(content, **options):
-    result = Reading(
+    result = ListReader(
         io.BytesIO(content.encode() if isinstance(content, str) else content), Options(**options)
     )
     result.addresses = defaultdict(set)
@@ -161,7 +161,7 @@ def test_a_flag_that_is_not_understood_is_reported_and_never_guessed(content):
         f"Email,Remove\n{ADA},x\n{BEN},\n",
         f"Email,DNC\n{ADA},1\n{BEN},\n",
         f"Email,Not unsubscribed\n{ADA},no\n{BEN},yes\n",
-        "Email,Remove\n" + f"{BEN},\n" * reading.SAMPLE_ROWS + f"{ADA},yes\n",
+        "Email,Remove\n" + f"{BEN},\n" * tables.SAMPLE_ROWS + f"{ADA},yes\n",
     ],
     ids=range(8),
 )

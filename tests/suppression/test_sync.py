@@ -12,7 +12,7 @@ from core.work import runner
 from sandbox import faults
 from suppression import overview
 from suppression.models import SuppressionEntry
-from suppression.rules.reasons import Change, Reason
+from suppression.rules.reasons import Change, SuppressionReason
 from suppression.services import edits
 from tests.suppression.conftest import READ_SENDS, SYNC, days_ago
 from tests.suppression.files import ADA, BEN, CY, DAN
@@ -73,7 +73,7 @@ def test_late_events_are_found_by_the_overlap_and_the_daily_sweep(mail, work, wh
 CHANGES = st.builds(
     Change,
     address=st.just(ADA),
-    reason=st.sampled_from([None, Reason.UNSUBSCRIBED, Reason.HARD_BOUNCE]),
+    reason=st.sampled_from([None, SuppressionReason.UNSUBSCRIBED, SuppressionReason.HARD_BOUNCE]),
     at=st.integers(0, 5).map(
         lambda day: timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=day)
     ),
@@ -99,7 +99,9 @@ def test_order_and_repeats_do_not_matter(db, changes, data):
 
     reported = {(change.reason, change.subscription_id) for change in changes if change.reason}
     assert in_force == {
-        key for key in reported if key[0] == Reason.HARD_BOUNCE or latest(*key) >= latest(None, key[1])
+        key
+        for key in reported
+        if key[0] == SuppressionReason.HARD_BOUNCE or latest(*key) >= latest(None, key[1])
     }
 
 

@@ -4,10 +4,11 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.utils import timezone
 
+from core.tables.cells import printable
 from core.tables.reading import UnreadableFile
 from suppression.models.files import SuppressionImport
-from suppression.rules.files.layout import Options, printable
-from suppression.rules.reasons import Reason
+from suppression.rules.files.layout import Options
+from suppression.rules.reasons import SuppressionReason
 from suppression.selectors import files
 from suppression.services import imports
 
@@ -20,8 +21,8 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="Show the preview and import nothing.")
         parser.add_argument(
             "--reason",
-            choices=Reason.values,
-            default=Reason.MANUAL.value,
+            choices=SuppressionReason.values,
+            default=SuppressionReason.MANUAL.value,
             help="For rows where the file does not say why.",
         )
         parser.add_argument("--sheet", default="", help="Needed if several sheets hold addresses.")

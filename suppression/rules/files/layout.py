@@ -1,30 +1,22 @@
-"""Find a table's headings, its column of addresses and its status columns, from its first rows."""
+"""Find a list's column of addresses and its status columns, from its first rows."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import takewhile
 
+from core.tables.cells import are_yes_and_no, has_address, listed, quoted, simplify
+from core.tables.layout import ADDRESS_HEADING, distinct_values, find_headings
 from core.tables.reading import Row, UnreadableFile
-from core.text.emails import parse_addresses
 from suppression.rules.files import statuses
-from suppression.rules.files.statuses import CellReader, simplify
-from suppression.rules.reasons import Reason
-
-MAX_COLUMNS = 2_000
-_TITLE_ROWS = 30  # How far down the headings may be.
-_ADDRESS_HEADING = re.compile(
-    r"((contact|recipient|subscriber|primary) )?e ?mails?( ?add?resse?s?)?|recipient"
-)
-_MISTYPED_ADDRESS = re.compile(r"@|\w\.[a-z]{2,}\s*$|\bdot\b", re.IGNORECASE)
+from suppression.rules.files.statuses import CellReader
+from suppression.rules.reasons import SuppressionReason
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What the file's owner can say where the file leaves it open."""
 
-    reason: str = Reason.MANUAL
+    reason: str = SuppressionReason.MANUAL
     sheet: str = ""
     address_column: str = ""
     status_column: str = ""
@@ -46,29 +38,10 @@ class Layout:
         return quoted(heading) if heading else f"number {column + 1}"
 
 
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def quoted(text: str) -> str:
-    """A cell as a message may show it: short, and on one line."""
-    return f"“{printable(text[:100])}{'…' if len(text) > 100 else ''}”"
-
-
-def listed(names: Iterable[str]) -> str:
-    return ", ".join([quoted(name) for name in names if name][:20]) or "none"
-
-
-def has_address(cells: Iterable[str]) -> bool:
-    return any(parse_addresses(cell) for cell in cells)
-
-
 def find_layout(sample: Sequence[Row], options: Options) -> Layout:
-    line, headings = _find_headings(sample, options.address_column)
-    if len(headings) > MAX_COLUMNS:
-        raise UnreadableFile(f"Line {line:,} has more than {MAX_COLUMNS:,} columns.")
+    line, headings = find_headings(sample, options.address_column)
     rows = [cells for number, cells in sample if number > line and cells != headings]
-    columns = _distinct_values(rows, width=len(headings))
+    columns = distinct_values(rows, width=len(headings))
     keys = [simplify(heading) for heading in headings]
     bare = sum(map(bool, headings)) <= 1 and not options.address_column
     address_column = None if bare else _find_address_column(headings, columns, options.address_column)
@@ -90,41 +63,11 @@ def find_layout(sample: Sequence[Row], options: Options) -> Layout:
     return replace(layout, blank_columns=[index for index, values in others.items() if values <= {""}])
 
 
-def _find_headings(sample: Sequence[Row], wanted: str) -> Row:
-    """The row of headings, below any titles. Without one: the line of the last title, or 0, and []."""
-
-    def is_address_heading(cell: str) -> bool:
-        return (
-            simplify(cell) == simplify(wanted) if wanted else bool(_ADDRESS_HEADING.fullmatch(simplify(cell)))
-        )
-
-    top = sample[:_TITLE_ROWS]
-    first_address = next((index for index, (_, cells) in enumerate(top) if has_address(cells)), len(top))
-    # A title such as "Exported by, ada@example.com" may come first; a list that starts with one has begun.
-    searched = top[:first_address] if top and has_address(top[0][1][:1]) else top
-    candidates = [row for row in searched if any(map(is_address_heading, row[1])) and not has_address(row[1])]
-    if not candidates and wanted:
-        headings = max((cells for _, cells in top[:first_address]), key=len, default=[])
-        raise UnreadableFile(f"No column is headed {quoted(wanted)}. The headings are: {listed(headings)}.")
-    if not candidates and first_address < len(top):
-        above = top[:first_address]
-        candidates = [row for row in above if sum(map(bool, row[1])) > 1 and "@" not in "".join(row[1])]
-        titles = list(takewhile(lambda row: not any(map(_MISTYPED_ADDRESS.search, row[1])), above))
-        if titles and not candidates:
-            return titles[-1][0], []
-    return max(candidates, key=lambda row: sum(map(bool, row[1])), default=(0, []))
-
-
-def _distinct_values(rows: Sequence[list[str]], *, width: int) -> list[set[str]]:
-    width = min(max([width, *map(len, rows)]), MAX_COLUMNS)
-    return [{cells[index] for cells in rows if index < len(cells)} for index in range(width)]
-
-
 def _find_address_column(headings: list[str], columns: list[set[str]], wanted: str) -> int:
     keys = [simplify(heading) for heading in headings]
     if wanted:
         return keys.index(simplify(wanted))
-    named = [index for index, key in enumerate(keys) if _ADDRESS_HEADING.fullmatch(key)]
+    named = [index for index, key in enumerate(keys) if ADDRESS_HEADING.fullmatch(key)]
     filled = [index for index in range(len(keys)) if has_address(columns[index])]
     found = [index for index in named if index in filled] or named or filled
     if len(found) != 1:
@@ -153,16 +96,16 @@ def _find_status_columns(
             readers[index] = reader
         elif statuses.are_statuses(column) and all(statuses.read_status(v) is not None for v in column):
             readers[index] = statuses.read_status
-        elif "portal unsubscribe" in keys.values() and (column <= {""} or statuses.are_yes_and_no(column)):
+        elif "portal unsubscribe" in keys.values() and (column <= {""} or are_yes_and_no(column)):
             # HubSpot's export of unsubscribes adds a column for each subscription type, under its own name.
-            readers[index] = partial(statuses.read_flag, Reason.UNSUBSCRIBED)
+            readers[index] = partial(statuses.read_flag, SuppressionReason.UNSUBSCRIBED)
     return readers
 
 
 def refuse_unexplained_flags(layout: Layout, values: dict[int, set[str]]) -> None:
     """Suppressing every row would be a grave misreading if this column picks out only some of them."""
     for index, column in values.items():
-        if statuses.are_yes_and_no(column) or statuses.are_statuses(column):
+        if are_yes_and_no(column) or statuses.are_statuses(column):
             raise UnreadableFile(
                 f"Column {layout.name(index)} looks like a status, but it is not clear whether it marks the "
                 "rows to suppress. Name it as the status column, or choose to suppress every row."

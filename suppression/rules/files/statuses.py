@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from core.tables.cells import BLANK, TICKED, UNTICKED
 from core.text.emails import UNDECODABLE
-from suppression.rules.reasons import Reason
+from suppression.rules.reasons import SuppressionReason
 
 # Findings beside the reasons themselves.
 FLAGGED = "flagged"  # Suppress, for the reason given with the import.
@@ -15,20 +16,6 @@ CLEAR = ""
 # Turns a cell's simplified text into a finding, or None if it cannot tell.
 CellReader = Callable[[str], str | None]
 
-# Excel writes TRUE and FALSE in its user's language.
-_YES = re.compile(
-    "true|yes|y|wahr|vrai|verdadero|verdadeiro|vero|waar|sant|sand|sann|tosi|prawda|pravda|igaz|doğru|истина"
-    "|ja|oui|s[iíì]|sim|tak|да"
-)
-_NO = re.compile(
-    "false|no|n|falsch|faux|falso|onwaar|falskt?|usann|epätosi|fałsz|nepravda|hamis|yanl[iı]ş|ложь"  # noqa: RUF001
-    "|nein|non|nee|nej|nei|não|nie|нет"
-)
-_MARKS = {"1", "x", "✓", "✔", "✅", "☑"}
-_TICKED = re.compile("|".join([_YES.pattern, *_MARKS, "t", "on", "checked"]))
-# Databases write a date that is not set as zeros, and Excel as day 0 of January 1900.
-_UNTICKED = re.compile(rf"{_NO.pattern}|f|off|unchecked|never|[0 ]+|(00? 0?1|0?1 00?) 1900")
-_BLANK = {"", "n a", "na", "none", "null", "nan", "no value"}
 _MAILABLE = re.compile(
     r"(re|non ?|not |never )?subscribed|active|opt(ed)? ?in|ok|valid|(not )?sent|delivered|open(ed)?"
     r"|click(ed)?|pending|transactional|not specified|aktiv|angemeldet|actif|abonné|activo|actief"
@@ -39,12 +26,14 @@ _SOFT = re.compile(
     r"|dns failure|isp misconfiguration|uncategorized"
 )
 _REASON_WORDS = {
-    Reason.SPAM_COMPLAINT: re.compile(r"spam|complain"),
-    Reason.UNSUBSCRIBED: re.compile(
+    SuppressionReason.SPAM_COMPLAINT: re.compile(r"spam|complain"),
+    SuppressionReason.UNSUBSCRIBED: re.compile(
         r"unsub|opt(ed)? ?out|do ?not ?(e ?mail|contact)"
         r"|abgemeldet|afgemeld|uitgeschreven|\bd.s(abonn|inscri)|disiscritt|de baja|descadastrad"
     ),
-    Reason.HARD_BOUNCE: re.compile(r"bounce|cleaned|clean time|quarantined|bad address|invalid email"),
+    SuppressionReason.HARD_BOUNCE: re.compile(
+        r"bounce|cleaned|clean time|quarantined|bad address|invalid email"
+    ),
 }
 _STATUS_HEADING = re.compile(r"((e ?mail|subscription|subscriber|email marketing) ?)?status")
 # Headings that mention a reason without flagging anyone: details, denials, and counts with soft bounces.
@@ -53,15 +42,9 @@ _NOT_A_FLAG = re.compile(
 )
 _HUBSPOTS_VERDICT = re.compile(r"hard|portal|global")
 _BOUNCE_CATEGORY = re.compile(r"reason|type|category|code")
-_PUNCTUATION = re.compile(rf"[^\w{''.join(_MARKS)}{UNDECODABLE}]+|_+")
 
 
-def simplify(text: str) -> str:
-    """Drop the case, spacing and punctuation by which headings and values vary."""
-    return " ".join(_PUNCTUATION.sub(" ", text).casefold().split())
-
-
-def reason_named(text: str) -> Reason | None:
+def reason_named(text: str) -> SuppressionReason | None:
     return next((reason for reason, words in _REASON_WORDS.items() if words.search(text)), None)
 
 
@@ -78,58 +61,48 @@ def reader_for_heading(heading: str) -> CellReader | None:
     reason = reason_named(heading)
     if reason is None or _NOT_A_FLAG.search(heading):
         return None
-    if reason is Reason.HARD_BOUNCE:
+    if reason is SuppressionReason.HARD_BOUNCE:
         return partial(_read_bounce, heading)
     return partial(read_flag, reason)
 
 
 def read_flag(finding: str, value: str) -> str | None:
     """A column about one reason, holding yes or no, or the date on which it happened."""
-    if value in _BLANK or _UNTICKED.fullmatch(value) or _MAILABLE.fullmatch(value):
+    if value in BLANK or UNTICKED.fullmatch(value) or _MAILABLE.fullmatch(value):
         return CLEAR
-    if _TICKED.fullmatch(value) or reason_named(value) or any(character.isdigit() for character in value):
+    if TICKED.fullmatch(value) or reason_named(value) or any(character.isdigit() for character in value):
         return finding
     return None
 
 
 def read_status(value: str) -> str | None:
     """A column that names each row's state, such as subscribed, unsubscribed or cleaned."""
-    if value in _BLANK or _MAILABLE.fullmatch(value) or _SOFT.fullmatch(value):
+    if value in BLANK or _MAILABLE.fullmatch(value) or _SOFT.fullmatch(value):
         return CLEAR
     return FLAGGED if value in ("suppressed", "blocked") else reason_named(value)
 
 
 def _read_subscribed(value: str) -> str | None:
-    if _UNTICKED.fullmatch(value):
-        return Reason.UNSUBSCRIBED
-    return CLEAR if _TICKED.fullmatch(value) else read_status(value)
+    if UNTICKED.fullmatch(value):
+        return SuppressionReason.UNSUBSCRIBED
+    return CLEAR if TICKED.fullmatch(value) else read_status(value)
 
 
 def _read_bounce(heading: str, value: str) -> str | None:
     is_verdict = _HUBSPOTS_VERDICT.search(heading)
     if not is_verdict and _SOFT.fullmatch(value):
         return SOFT_BOUNCE
-    finding = read_flag(Reason.HARD_BOUNCE, value)
+    finding = read_flag(SuppressionReason.HARD_BOUNCE, value)
     # These columns hold the bounce's category where others say TRUE.
     takes_categories = is_verdict or _BOUNCE_CATEGORY.search(heading)
     if finding is None and (value == "hard" or (takes_categories and UNDECODABLE not in value)):
-        return Reason.HARD_BOUNCE
+        return SuppressionReason.HARD_BOUNCE
     return finding
-
-
-def are_yes_and_no(values: set[str]) -> bool:
-    """Whether a column's simplified values may be flags, even if one of the two words is not known."""
-    filled = values - _BLANK
-    if filled <= _MARKS | {"0"}:
-        return len(values) > 1 and not filled.isdisjoint(_MARKS)
-    known = {value for value in filled if _YES.fullmatch(value) or _NO.fullmatch(value)}
-    unreadable = {value for value in filled if not value.strip(UNDECODABLE)}
-    return known == filled or (len(filled) == 2 and bool(known or unreadable))
 
 
 def are_statuses(values: set[str]) -> bool:
     """Whether a column's simplified values set subscribed people apart from others, whatever its heading."""
-    filled = values - _BLANK
+    filled = values - BLANK
     return any(_MAILABLE.fullmatch(value) for value in filled) and any(
         len(value.split()) <= 2 and reason_named(value) for value in filled
     )
