@@ -1,7 +1,7 @@
 import factory
 from django.utils import timezone
 
-from suppression.models import SuppressionEntry
+from suppression.models import MirroredAddress, SuppressionEntry
 from suppression.rules.reasons import Origin, SuppressionReason
 
 
@@ -13,3 +13,11 @@ class SuppressionEntryFactory(factory.django.DjangoModelFactory):
     reason = SuppressionReason.UNSUBSCRIBED
     origin = Origin.HUBSPOT
     started_at = factory.LazyFunction(timezone.now)
+
+
+class MirroredAddressFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = MirroredAddress
+
+    address = factory.Sequence(lambda number: f"suppressed{number}@example.com")
+    checked_at = factory.LazyFunction(timezone.now)

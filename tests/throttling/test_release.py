@@ -5,7 +5,7 @@ from core.models import Alert
 from sandbox import faults
 from sandbox.windows import busiest_window
 from sentinel.models import WatchedWorkflow
-from suppression.models import SuppressionEntry
+from tests.suppression.factories import SuppressionEntryFactory
 from throttling import alerts, selectors
 from throttling.models import Arrival, Gate
 from throttling.services import gates, triage
@@ -227,9 +227,7 @@ def test_queue_too_slow_for_its_deadlines_alerts_until_it_is_fixed(scene):
 def test_queue_of_a_watch_only_gate_is_not_starved_by_those_it_waves_through(scene):
     workflow = scene.gate(settings='caps = ["1/1h"]\nwatch_only = true\npaused = true')
     held = scene.enroll(workflow, 3)
-    SuppressionEntry.objects.create(
-        address="p3@example.com", reason="unsubscribed", started_at=timezone.now()
-    )
+    SuppressionEntryFactory(address="p3@example.com")
 
     gates.resume(gate=Gate.objects.get())
     scene.enroll(workflow)
