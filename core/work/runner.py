@@ -14,6 +14,7 @@ from celery import shared_task
 from django.utils import timezone
 
 from core.db.group_commit import DATABASE_OUTAGE
+from core.models import Lease
 from core.work import leases
 from core.work.progress import DONE, MORE, Progress, TryLater, Wait
 from core.work.queues import Queue
@@ -26,6 +27,8 @@ logger = logging.getLogger(__name__)
 SLICE_SECONDS = 10
 # A wait this short is spent in the slice, since no sweep would come in time.
 LINGER_SECONDS = 3.5
+# Side by side, a subject that takes longer than this leaves the rest to another thread.
+QUICK_SECONDS = 0.2
 
 DECLARED: dict[str, "Work"] = {}
 
@@ -94,7 +97,7 @@ class Work:
             with ExitStack() as held:
                 if lease := self._take(subject, held):
                     if subjects and self.side_by_side:
-                        wake(self.name)
+                        held.enter_context(_woken_meanwhile(self.name))
                     has_more |= self._work_on(Slice(self, subject, lease, held, seconds), waits)
         if has_more or subjects:
             wake(self.name)
@@ -157,7 +160,7 @@ def work(
 
     `subjects` lists what there is to work on, such as ids. Each has its own lease, waits and crashes, so
     none holds up another; a step must check that its subject is still due. They share a slice, unless they
-    run `side_by_side`, on a thread each; those must leave the list when they are done. `processes` is how
+    run `side_by_side`, on a thread each. `processes` is how
     many processes may work on one subject at once.
     """
 
@@ -183,6 +186,23 @@ def work(
         return declared
 
     return declare
+
+
+def at_work(name: str) -> list[str]:
+    """The subjects that are being worked on, once for each process."""
+    held = Lease.objects.filter(name__startswith=f"{name}:", expires_at__gt=timezone.now())
+    return [lease.removeprefix(f"{name}:") for lease in held.values_list("name", flat=True)]
+
+
+@contextmanager
+def _woken_meanwhile(task: str) -> Iterator[None]:
+    """Not at once: subjects that stay listed with nothing to do would wake each other for ever."""
+    timer = threading.Timer(QUICK_SECONDS, wake, [task])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 _running: dict[str, bool] = {}  # Whether another message came meanwhile.

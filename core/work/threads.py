@@ -1,10 +1,13 @@
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from django.db import connections
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+RENEW_SECONDS = 1
 
 
 class CallPool(ThreadPoolExecutor):
@@ -18,3 +21,15 @@ class CallPool(ThreadPoolExecutor):
                 connections.close_all()
 
         return super().submit(run)
+
+
+def call_each(
+    call: Callable[[Item], Result], items: Sequence[Item], *, renew: Callable[[], None]
+) -> list[Result]:
+    """Make the calls at once, and renew a lease before and meanwhile, so that it need not outlast them."""
+    renew()
+    with CallPool(len(items) or 1) as pool:
+        calls = [pool.submit(call, item) for item in items]
+        while wait(calls, RENEW_SECONDS).not_done:
+            renew()
+    return [each.result() for each in calls]

@@ -6,7 +6,7 @@ import threading
 import time
 
 from celery import current_app
-from django.db import transaction
+from django.db import connection, transaction
 from kombu.exceptions import KombuError
 from redis import RedisError
 
@@ -72,4 +72,7 @@ atexit.register(send_waiting)
 def wake(task: str, **arguments: int | str) -> None:
     """Run the named task soon after the current transaction commits. Never raises or blocks."""
     message = (task, tuple(sorted(arguments.items())))
-    transaction.on_commit(lambda: _publisher.add(message))
+    if connection.in_atomic_block:
+        transaction.on_commit(lambda: _publisher.add(message))
+    else:  # `on_commit` would open a connection.
+        _publisher.add(message)

@@ -8,10 +8,11 @@ from django.utils import timezone
 from django_celery_beat.models import IntervalSchedule, PeriodicTask
 
 from core.alerts.kinds import KINDS
-from core.models import Alert, Lease
-from core.work import beat, runner, wake
+from core.models import Alert, Lease, WorkWait
+from core.work import beat, runner, threads, wake
 from core.work.progress import DONE, MORE, TryLater, Wait
 from core.work.queues import Queue
+from tests.harness import wait_until
 
 pytestmark = pytest.mark.django_db
 
@@ -151,6 +152,33 @@ def test_after_a_hand_over_the_next_slice_can_start(declare):
     work()
 
     assert len(steps) == 2
+
+
+def test_side_by_side_only_a_slow_subject_asks_for_another_thread(declare, woken, monkeypatch):
+    def step(time_slice):
+        assert runner.at_work("test.work") == [time_slice.subject]
+        if time_slice.subject == "slow":
+            wait_until(lambda: woken)
+        return DONE
+
+    monkeypatch.setattr(runner, "QUICK_SECONDS", 5)
+    declare(step, subjects=lambda: ["idle", "idle too"], side_by_side=True)()
+    assert woken == []
+
+    monkeypatch.setattr(runner, "QUICK_SECONDS", 0.01)
+    declare(step, subjects=lambda: ["slow", "idle"], side_by_side=True)()
+    assert (woken, runner.at_work("test.work"), WorkWait.objects.count()) == (["test.work"], [], 0)
+
+
+def test_a_lease_is_renewed_while_calls_are_in_flight(monkeypatch):
+    monkeypatch.setattr(threads, "RENEW_SECONDS", 0.01)
+    renewals = []
+
+    def call(item):
+        wait_until(lambda: len(renewals) > 2)
+        return item * 2
+
+    assert threads.call_each(call, [1, 2], renew=lambda: renewals.append(1)) == [2, 4]
 
 
 def test_beat_sweeps_all_work_on_its_own_queue_and_forgets_tasks_that_are_gone(monkeypatch):

@@ -1,6 +1,8 @@
 """The product against the sandbox: in this process (`sandbox`), or as its real processes (`stack`)."""
 
+import sys
 import threading
+from logging.handlers import BufferingHandler
 
 import pytest
 from celery import current_app
@@ -79,19 +81,26 @@ def configure(db, tmp_path):
     return apply
 
 
-@pytest.fixture
-def work(sandbox, caplog):
-    """Runs the named tasks here as a worker would, then lets the sandbox make the calls that follow."""
+def run_task(task, *, may_crash=False, **arguments):
+    """Here, as a worker would, but a step's crash is raised."""
+    log = BufferingHandler(sys.maxsize)
+    runner.logger.addHandler(log)
+    try:
+        current_app.tasks[task](**arguments)
+    finally:
+        runner.logger.removeHandler(log)
+    crashes = [record.exc_info[1] for record in log.buffer if record.exc_info]
+    if crashes and not may_crash:
+        raise crashes[0]
 
-    def run(*tasks, may_crash=False, **arguments):
+
+@pytest.fixture
+def work(sandbox):
+    """Runs the named tasks, and lets the sandbox make the calls that follow each."""
+
+    def run(*tasks, **options):
         for task in tasks:
-            seen = len(caplog.records)
-            current_app.tasks[task](**arguments)
-            crashes = [
-                each for each in caplog.records[seen:] if each.name == runner.__name__ and each.exc_info
-            ]
-            if crashes and not may_crash:
-                raise crashes[0].exc_info[1]
+            run_task(task, **options)
             sandbox.settle()
 
     return run
