@@ -26,7 +26,6 @@ SWEEP_SECONDS = {
     "suppression.sync": 60,
     "suppression.mirror_lists": 60,
     "suppression.import_files": 10,
-    "enrichment.sweep": 5,
     "paging.sweep": 5,
     "paging.start_scheduled": 60,
 }

@@ -4,16 +4,15 @@ from datetime import datetime, timedelta
 
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.timesince import timeuntil
 
-from core.reports import Chart, Figure, Notice
-from enrichment import links, selectors
+from core.periods import Periods
+from core.reports import Chart, Figure, Level, Notice
+from enrichment import alerts, links, selectors
 from enrichment.models import Job, Pause, State, Usage, Vendor
 from enrichment.models.jobs import LIVE
 from enrichment.rules import usage
 from enrichment.selectors import Activity
-from enrichment.services import health
 
 FAILURES_SHOWN_FOR = timedelta(days=7)
 MOST_COUNTED = 10_000
@@ -22,7 +21,8 @@ LONGEST_ESTIMATE = timedelta(days=3650)
 
 
 def notices(*, now: datetime) -> list[Notice]:
-    found = [notice for vendor in Vendor.objects.defer("secret") if (notice := vendor_notice(vendor))]
+    paused = Vendor.objects.defer("secret").filter(pause=Pause.BY_HAND)  # Any other pause has its alert.
+    found = [notice for vendor in paused if (notice := vendor_notice(vendor))]
     since = (now - FAILURES_SHOWN_FOR).replace(microsecond=0)
     failed = Job.objects.filter(state=State.FAILED, is_latest=True, created_at__gte=since)
     if count := failed.values("pk")[:MOST_COUNTED].count():
@@ -66,28 +66,22 @@ def figures(*, now: datetime) -> list[Figure]:
 def charts(*, now: datetime) -> list[Chart]:
     if not Vendor.objects.exists():
         return []
-    periods = [usage.period_of(now) - ago * usage.PERIOD for ago in reversed(range(CHART_PERIODS))]
+    periods = Periods.latest(CHART_PERIODS, step=usage.PERIOD, now=now)
+    rows = list(Usage.objects.filter(period__gte=periods.start))
     series = {"Matched": "matches", "No match": "misses", "Rate limited": "rate_limited"}
-    counts = {label: [0] * CHART_PERIODS for label in series}
-    for row in Usage.objects.filter(period__in=periods):
-        for label, name in series.items():
-            counts[label][periods.index(row.period)] += getattr(row, name)
-    labels = [f"{timezone.localtime(period):%H:%M}" for period in periods]
-    return [Chart("Vendor answers per 15 minutes", labels, counts, url=links.jobs())]
+    counts = {
+        label: periods.totals((row.period, getattr(row, name)) for row in rows)
+        for label, name in series.items()
+    }
+    return [Chart("Vendor answers per 15 minutes", periods.labels, counts, url=links.jobs())]
 
 
 def vendor_notice(vendor: Vendor) -> Notice | None:
-    url = vendor.get_absolute_url()
-    if vendor.pause:
-        cause = Pause(vendor.pause)
-        title = f"{vendor} is paused" + ("" if cause == Pause.BY_HAND else f": {cause.label.lower()}")
-        detail = f"{vendor.pause_detail} Its jobs wait. {health.REMEDIES[cause]}".strip()
-        return Notice("warning" if cause == Pause.BY_HAND else "danger", title, detail, url)
-    if vendor.is_down:
-        return Notice(
-            "danger", f"{vendor} is not answering", "Its jobs go on by themselves when it is back.", url
-        )
-    return None
+    if not (vendor.pause or vendor.is_down):
+        return None
+    trouble = alerts.about_pause(vendor) if vendor.pause else alerts.about_outage(vendor)
+    level: Level = "warning" if vendor.pause == Pause.BY_HAND else "danger"
+    return Notice(level, trouble.title, trouble.detail, trouble.link)
 
 
 def vendor_figures(activity: Activity, *, now: datetime) -> list[Figure]:

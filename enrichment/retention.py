@@ -23,5 +23,6 @@ def prune(*, before: datetime) -> int:
             email="", inputs={}, answer=None, changes={}, refusals={}, history=[], vendor_job_id=""
         )
     at_work = Exists(Job.objects.filter(backfill=OuterRef("pk"), finished_at=None))
-    pruned += bulk.delete(Backfill.objects.filter(~at_work, created_at__lt=before, due_at=None))
+    ended = Backfill.objects.filter(~at_work, created_at__lt=before).exclude(stage=Backfill.Stage.READING)
+    pruned += bulk.delete(ended)
     return pruned + bulk.delete(Usage.objects.filter(period__lt=before - LONGEST_MONTH))

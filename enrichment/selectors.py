@@ -1,11 +1,11 @@
-"""How each vendor is doing, and what it has been paid, in a fixed number of queries."""
+"""How each vendor is doing, what it has been paid, and which jobs an operator can act on."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Exists, OuterRef, Q, Sum
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 
 from enrichment.models import Job, Mode, State, Usage, Vendor
 from enrichment.models.jobs import LIVE, UNSENT
@@ -97,3 +97,25 @@ def spend(vendor: Vendor, *, now: datetime) -> usage.Spend:
 
 def is_spent(vendor: Vendor, *, now: datetime) -> bool:
     return usage.has_budget(vendor) and not usage.affordable_jobs(vendor, spend(vendor, now=now))
+
+
+def has_real_jobs(vendor: Vendor) -> bool:
+    return vendor.jobs.exclude(origin=Job.Origin.TEST).exists()
+
+
+def successor(job: Job) -> Job | None:
+    """The contact's latest job at this vendor, if that is another."""
+    latest = Job.objects.filter(vendor=job.vendor_id, contact_id=job.contact_id, is_latest=True)
+    return None if job.is_latest else latest.first()
+
+
+def buyable(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    return jobs.filter(is_latest=True, finished_at__isnull=False)
+
+
+def rewritable(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    return buyable(jobs).filter(answer__isnull=False).exclude(state=State.NO_MATCH)
+
+
+def cancellable(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    return jobs.filter(state__in=UNSENT)

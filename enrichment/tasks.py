@@ -1,34 +1,74 @@
-from celery import shared_task
+from datetime import timedelta
+
 from django.utils import timezone
 
-from core.work.wake import wake
-from enrichment.services import backfills, driver, reading, writing
-from enrichment.services.sweep import find_work
+from core.work.progress import DONE, Progress
+from core.work.queues import Queue
+from core.work.runner import Slice, work
+from enrichment.services import backfills, driver, hubspot, reading, settling, store, writing
+
+SWEEP = timedelta(seconds=5)
 
 
-@shared_task(name="enrichment.sweep")
-def sweep() -> None:
-    find_work(now=timezone.now())
+@work(
+    store.CALL_VENDORS,
+    label="Calling vendors",
+    queue=Queue.BULK,
+    sweep=SWEEP,
+    lease=driver.LEASE,
+    subjects=driver.vendors_to_call,
+    side_by_side=True,
+    processes=driver.MOST_PROCESSES,
+)
+def call_vendors(time_slice: Slice) -> Progress:
+    driver.drive(time_slice)
+    return DONE
 
 
-@shared_task(name="enrichment.drive")
-def drive(*, vendor_id: int) -> None:
-    driver.drive(vendor_id=vendor_id)
+@work(
+    "enrichment.rescue_jobs",
+    label="Looking after overdue enrichment jobs",
+    queue=Queue.BULK,
+    sweep=SWEEP,
+    lease=SWEEP,  # The jobs are locked, so a second worker would do no harm.
+    subjects=settling.vendors_with_overdue_jobs,
+)
+def rescue_jobs(time_slice: Slice) -> Progress:
+    settling.rescue(vendor_id=time_slice.subject, now=timezone.now())
+    return DONE
 
 
-@shared_task(name="enrichment.read_contacts")
-def read_contacts() -> None:
-    if reading.read_contacts():
-        wake("enrichment.read_contacts")
+@work(
+    "enrichment.read_contacts",
+    label="Reading contacts to enrich",
+    queue=Queue.BULK,
+    sweep=SWEEP,
+    lease=hubspot.LEASE,
+    when=reading.is_due,
+)
+def read_contacts(time_slice: Slice) -> Progress:
+    return reading.read_some(time_slice)
 
 
-@shared_task(name="enrichment.write_results")
-def write_results() -> None:
-    if writing.write_results():
-        wake("enrichment.write_results")
+@work(
+    "enrichment.write_results",
+    label="Writing enrichment results",
+    queue=Queue.BULK,
+    sweep=SWEEP,
+    lease=hubspot.LEASE,
+    when=writing.is_due,
+)
+def write_results(time_slice: Slice) -> Progress:
+    return writing.write_some(time_slice)
 
 
-@shared_task(name="enrichment.read_lists")
-def read_lists() -> None:
-    if backfills.read_lists():
-        wake("enrichment.read_lists")
+@work(
+    "enrichment.read_lists",
+    label="Reading a list to backfill",
+    queue=Queue.BULK,
+    sweep=SWEEP,
+    lease=backfills.LEASE,
+    subjects=backfills.being_read,
+)
+def read_lists(time_slice: Slice) -> Progress:
+    return backfills.read_page(backfill_id=time_slice.subject)

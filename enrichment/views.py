@@ -7,9 +7,10 @@ from enrichment.services import actions, callbacks
 from enrichment.services.callbacks import Callback, Receipt
 from portal.callers import Unauthorized
 from portal.calls import Answer, BadRequest, Call
+from portal.contacts import CONTACT_TYPE_ID
 from portal.endpoints import api_call, json_response, machine_view, workflow_action
 
-CONTACT_TYPES = ("contact", "0-1")
+CONTACT_TYPES = ("contact", CONTACT_TYPE_ID)
 MAX_ID_DIGITS = 18
 
 _calls = GroupCommit[Call, Answer | None](lambda calls: actions.answer(calls, now=timezone.now()))

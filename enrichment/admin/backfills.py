@@ -107,7 +107,7 @@ class BackfillAdmin(RecordAdmin):
         icon="play_arrow",
     )
     def start(self, request: HttpRequest, backfill: Backfill, data: dict[str, Any]) -> str:
-        backfills.start(backfill=backfill, now=timezone.now())
+        backfills.start(backfill=backfill)
         return "The backfill has started."
 
     @operation(

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
@@ -16,16 +16,15 @@ from unfold.decorators import display
 from core.admin import Preview, RecordAdmin, Refused, operation
 from core.reports import Entry, Notice
 from core.text.emails import normalize_email
-from enrichment import overview
+from enrichment import overview, selectors
 from enrichment.admin.forms import ReplayForm
-from enrichment.models import Job, Problem, State, Vendor
+from enrichment.models import Job, Problem, State
 from enrichment.models.jobs import LEVELS, UNSENT
 from enrichment.services import plans, replay
 
 Target = Job | QuerySet[Job]
 
 MAX_SHOWN_ANSWER = 20_000
-TOO_MANY = f"At most {replay.MOST_AT_ONCE:,} jobs at a time. Narrow the filter."
 ADVICE: dict[str, str] = {
     Problem.OUTCOME_UNKNOWN: "It is not sent again, lest it be paid twice. Check the vendor's own log.",
     Problem.VALUES_REFUSED: "Correct the vendor's mappings, then write the saved result again for free.",
@@ -67,13 +66,11 @@ def _counter(
     """How many of the chosen jobs qualify, and what that would cost."""
 
     def preview(target: Target) -> Preview:
-        if _is_too_many(qualifying(_rows(target))):
-            return Preview(TOO_MANY)
-        counts = dict(qualifying(_rows(target)).order_by().values_list("vendor").annotate(jobs=Count("*")))
-        rows = [
-            (vendor, counts[vendor.pk], counts[vendor.pk] * vendor.credits_per_job * is_paid)
-            for vendor in Vendor.objects.filter(pk__in=counts)
-        ]
+        try:
+            counts = replay.count_by_vendor(qualifying(_rows(target)))
+        except replay.TooMany as refusal:
+            return Preview(str(refusal))
+        rows = [(vendor, jobs, jobs * vendor.credits_per_job * is_paid) for vendor, jobs in counts.items()]
         cost = f"up to {overview.credits(sum(credits for *_, credits in rows))}" if is_paid else "nothing"
         return Preview(
             f"{overview.jobs(sum(counts.values()))} will be {verb}. This costs {cost}.",
@@ -84,13 +81,11 @@ def _counter(
     return preview
 
 
-def _is_too_many(jobs: QuerySet[Job]) -> bool:
-    return jobs.order_by().values("pk")[replay.MOST_AT_ONCE :].exists()
-
-
 def _within_limit(target: Target, qualifying: Callable[[QuerySet[Job]], QuerySet[Job]]) -> QuerySet[Job]:
-    if _is_too_many(qualifying(_rows(target))):
-        raise Refused(TOO_MANY)
+    try:
+        replay.check_size(qualifying(_rows(target)))
+    except replay.TooMany as refusal:
+        raise Refused(str(refusal)) from refusal
     return _rows(target)
 
 
@@ -181,12 +176,12 @@ class JobAdmin(RecordAdmin):
         "Write the saved result again",
         explain="The vendor is not called. Each contact's latest result goes through the present mappings.",
         form=ReplayForm,
-        preview=_counter(replay.rewritable, "written again"),
-        when=lambda job: replay.rewritable(_rows(job)).exists(),
+        preview=_counter(selectors.rewritable, "written again"),
+        when=lambda job: selectors.rewritable(_rows(job)).exists(),
         icon="sync",
     )
     def write_again(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
-        jobs = _within_limit(target, replay.rewritable)
+        jobs = _within_limit(target, selectors.rewritable)
         return _done(
             replay.write_again(jobs=jobs, seen_at=data["seen_at"], now=timezone.now()), "queued for writing"
         )
@@ -195,23 +190,23 @@ class JobAdmin(RecordAdmin):
         "Buy fresh data",
         explain="The vendor is asked, and paid, again. Running and replaced jobs are left out.",
         form=ReplayForm,
-        preview=_counter(replay.buyable, "bought again", is_paid=True),
+        preview=_counter(selectors.buyable, "bought again", is_paid=True),
         when=lambda job: job.is_latest and not job.is_live,
         icon="shopping_cart",
     )
     def buy_again(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
-        jobs = _within_limit(target, replay.buyable)
+        jobs = _within_limit(target, selectors.buyable)
         return _done(replay.buy_again(jobs=jobs, seen_at=data["seen_at"], now=timezone.now()), "queued again")
 
     @operation(
         "Cancel",
         explain="Jobs that have not gone to the vendor end as skipped. The others go on.",
-        preview=_counter(replay.cancellable, "cancelled"),
+        preview=_counter(selectors.cancellable, "cancelled"),
         when=lambda job: job.state in UNSENT,
     )
     def cancel(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
         return _done(
-            replay.cancel(jobs=_within_limit(target, replay.cancellable), now=timezone.now()), "cancelled"
+            replay.cancel(jobs=_within_limit(target, selectors.cancellable), now=timezone.now()), "cancelled"
         )
 
 
@@ -229,10 +224,7 @@ def _notices(job: Job) -> list[Notice]:
     notices = [Notice(level, title, ADVICE.get(job.problem, "") if job.is_latest else "")]
     if job.is_live and (trouble := overview.vendor_notice(job.vendor)):
         notices.append(trouble)
-    others = Job.objects.filter(vendor=job.vendor, contact_id=job.contact_id, is_latest=True).exclude(
-        pk=job.pk
-    )
-    if not job.is_latest and (latest := others.first()):
+    if latest := selectors.successor(job):
         notices.append(Notice("info", f"{latest} has taken this job's place", url=latest.get_absolute_url()))
     return notices
 

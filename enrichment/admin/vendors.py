@@ -12,7 +12,7 @@ from core.admin import ConnectionAdmin, MappingInline, Preview, Refused, operati
 from enrichment import links, overview, selectors
 from enrichment.admin.forms import TestForm
 from enrichment.forms import VendorForm
-from enrichment.models import Job, Pause, Vendor, VendorMapping
+from enrichment.models import Pause, Vendor, VendorMapping
 from enrichment.models.jobs import LIVE
 from enrichment.sections import REQUEST_FIELDS, VENDORS
 from enrichment.services import health, intake
@@ -79,8 +79,7 @@ class VendorAdmin(ConnectionAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Vendor | None = None) -> bool:
         """Its jobs are what keeps contacts from being bought again, so a vendor that has some stays."""
-        is_used = obj and obj.jobs.exclude(origin=Job.Origin.TEST).exists()
-        return not is_used and super().has_delete_permission(request, obj)
+        return not (obj and selectors.has_real_jobs(obj)) and super().has_delete_permission(request, obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Its tests go too, though no page deletes a job."""
@@ -122,9 +121,10 @@ class VendorAdmin(ConnectionAdmin):
         icon="science",
     )
     def test(self, request: HttpRequest, vendor: Vendor, data: dict[str, Any]) -> HttpResponse:
-        if selectors.is_spent(vendor, now=timezone.now()):
-            raise Refused("The credit budget is spent. Raise it, then test again.")
-        return redirect(intake.start_test(vendor=vendor, properties=data, now=timezone.now()))
+        try:
+            return redirect(intake.start_test(vendor=vendor, properties=data, now=timezone.now()))
+        except intake.BudgetSpent as refusal:
+            raise Refused(str(refusal)) from refusal
 
     @operation(
         "Pause",

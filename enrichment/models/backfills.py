@@ -1,10 +1,8 @@
 from django.db import models
 from django.urls import reverse
 
-from core.models import LeasedWork
 
-
-class Backfill(LeasedWork):
+class Backfill(models.Model):
     """Asks for every member of a HubSpot list, a page at a time."""
 
     class Stage(models.TextChoices):

@@ -14,7 +14,7 @@ from enrichment.models import Job, Mode, Problem, State, Vendor
 from enrichment.models.jobs import CALLABLE, OPEN
 from enrichment.rules import transitions
 from enrichment.rules.transitions import fail, move, note
-from enrichment.rules.usage import Tally
+from enrichment.rules.usage import UsageCounts
 
 MAX_FAILURES = 10
 LONGEST_BACKOFF_SECONDS = 60
@@ -36,7 +36,7 @@ WAITS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class VendorCall:
     job: Job  # As it was claimed.
     state: str  # The job's state before that.
     permit: Permit
@@ -69,10 +69,10 @@ def id_at(path: str, body: Any) -> str:
 @dataclass(frozen=True)
 class Rules:
     vendor: Vendor
-    tally: Tally
+    counts: UsageCounts
     now: datetime
 
-    def answered(self, job: Job, call: Call, answer: Answer) -> None:
+    def answered(self, job: Job, call: VendorCall, answer: Answer) -> None:
         """Good news counts whoever holds the job now. Bad news counts only for the holder of the lease."""
         is_ours = job.lease_token == call.job.lease_token
         if is_ours:
@@ -94,10 +94,10 @@ class Rules:
             return fail(job, Problem.VENDOR_REFUSED, "The answer is nested too deeply.", now=self.now)
         job.answer, job.answered_at, job.problem = body, self.now, ""
         if outcome is Outcome.OK and paths.pick(self.vendor.result, body):
-            self.tally.add(job.vendor_id, "matches", at=self.now)
+            self.counts.add(job.vendor_id, "matches", at=self.now)
             note(job, "The vendor found the person", how, now=self.now, level="success")
             return move(job, State.COMPLETE if job.is_test else State.WRITING, now=self.now)
-        self.tally.add(job.vendor_id, "misses", at=self.now)
+        self.counts.add(job.vendor_id, "misses", at=self.now)
         if self.vendor.no_match_is_free:
             self._refund(job)
         note(job, "The vendor has no match", how, now=self.now, level="warning")
@@ -111,7 +111,7 @@ class Rules:
 
     def landed_after_all(self, job: Job) -> None:
         """The vendor answered the submit with an error, and its callback shows that it took the job."""
-        transitions.charge(job, self.vendor, self.tally, now=self.now)
+        transitions.charge(job, self.vendor, self.counts, now=self.now)
         move(job, State.LISTENING, now=self.now, due_at=self._deadline(job))
 
     def lease_ran_out(self, job: Job) -> None:
@@ -131,7 +131,7 @@ class Rules:
         elif job.state == State.LISTENING:
             job.due_at = self._deadline(job)
 
-    def _no_result(self, job: Job, call: Call, answer: Answer) -> None:
+    def _no_result(self, job: Job, call: VendorCall, answer: Answer) -> None:
         if answer.outcome in WAITS:
             self._turned_away(job, call, answer)
         elif call.phase == "poll":
@@ -151,7 +151,7 @@ class Rules:
             self._submit_again(job, call, at=self.now + self._backoff(job, answer))
             self._count_failure(job, answer.reason)
 
-    def _turned_away(self, job: Job, call: Call, answer: Answer) -> None:
+    def _turned_away(self, job: Job, call: VendorCall, answer: Answer) -> None:
         """Waiting is not failing: this spends no attempt, and the job keeps its place."""
         note(job, WAITS[answer.outcome], answer.reason, now=self.now, level="warning")
         if call.phase == "submit":
@@ -200,7 +200,7 @@ class Rules:
         else:
             fail(job, Problem.OUTCOME_UNKNOWN, reason, now=self.now)
 
-    def _submit_again(self, job: Job, call: Call, *, at: datetime) -> None:
+    def _submit_again(self, job: Job, call: VendorCall, *, at: datetime) -> None:
         """This call bought nothing, though an earlier one may have."""
         if call.state == State.QUEUED:
             self._cancel_purchase(job)
@@ -236,14 +236,14 @@ class Rules:
 
     def _count(self, answer: Answer) -> None:
         if answer.reply or answer.may_have_landed:
-            self.tally.add(self.vendor.pk, "calls", at=self.now)
+            self.counts.add(self.vendor.pk, "calls", at=self.now)
         if answer.reply and answer.outcome is Outcome.RATE_LIMITED:
-            self.tally.add(self.vendor.pk, "rate_limited", at=self.now)
+            self.counts.add(self.vendor.pk, "rate_limited", at=self.now)
         elif is_unanswered(answer):
-            self.tally.add(self.vendor.pk, "timeouts", at=self.now)
+            self.counts.add(self.vendor.pk, "timeouts", at=self.now)
 
     def _refund(self, job: Job) -> None:
-        self.tally.add(job.vendor_id, "credits", -job.credits, at=job.submitted_at or self.now)
+        self.counts.add(job.vendor_id, "credits", -job.credits, at=job.submitted_at or self.now)
         job.credits = 0
 
     def _cancel_purchase(self, job: Job) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from core.reports import Level
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.rules import eligibility
-from enrichment.rules.usage import Tally
+from enrichment.rules.usage import UsageCounts
 
 # A status that is gone sooner is not worth a write to HubSpot.
 INTERIM_DELAY = timedelta(seconds=10)
@@ -35,9 +35,9 @@ def move(job: Job, state: State, *, now: datetime, due_at: datetime | None = Non
         job.write_due_at = now + INTERIM_DELAY
 
 
-def charge(job: Job, vendor: Vendor, tally: Tally, *, now: datetime) -> None:
+def charge(job: Job, vendor: Vendor, counts: UsageCounts, *, now: datetime) -> None:
     job.submitted_at, job.credits = now, vendor.credits_per_job
-    tally.add(vendor.pk, "credits", job.credits, at=now)
+    counts.add(vendor.pk, "credits", job.credits, at=now)
 
 
 def admit(job: Job, vendor: Vendor, properties: Mapping[str, str], *, now: datetime) -> None:

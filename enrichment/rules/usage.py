@@ -20,14 +20,14 @@ class Spend(NamedTuple):
     this_month: int
 
 
-class Tally:
+class UsageCounts:
     """Counts gathered during a transaction, by vendor and period, for `store.count`."""
 
     def __init__(self) -> None:
-        self.counts: defaultdict[tuple[int, datetime], Counter[Count]] = defaultdict(Counter)
+        self.by_period: defaultdict[tuple[int, datetime], Counter[Count]] = defaultdict(Counter)
 
     def add(self, vendor_id: int, name: Count, amount: int = 1, *, at: datetime) -> None:
-        self.counts[vendor_id, period_of(at)][name] += amount
+        self.by_period[vendor_id, period_of(at)][name] += amount
 
 
 def period_of(moment: datetime) -> datetime:

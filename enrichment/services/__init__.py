@@ -3,7 +3,7 @@
 1. In: `actions`, `backfills` and `replay` go through `intake`; `reading` fetches a contact known only by id.
 2. At the vendor: the `driver` makes the calls that `claims` allows, and `settling` and `callbacks` record the
    answers. `health` keeps the pause and the circuit breaker.
-3. Out: `writing` sends HubSpot what `plans` works out. It and `reading` take `turns`.
+3. Out: `writing` sends HubSpot what `plans` works out. It and `reading` call it through `hubspot`.
 
-`store` locks and saves jobs, `identity` follows merges and erasures, and `sweep` finds stray work.
+`store` locks and saves jobs, and `identity` follows merges and erasures.
 """

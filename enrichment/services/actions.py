@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.urls import reverse
 from msgspec.structs import replace
 
-from core.alerts.kinds import raise_alert
 from core.db.locks import Lock
+from enrichment import alerts
 from enrichment.models import Job, Status, Vendor
 from enrichment.rules import eligibility
-from enrichment.rules.usage import Tally
+from enrichment.rules.usage import UsageCounts
 from enrichment.services import intake, store
 from portal import contacts, executions
 from portal.calls import Answer, Call
@@ -29,7 +28,7 @@ def answer(calls: Sequence[Call], *, now: datetime) -> list[Answer | None]:
     """None for a call that names no vendor of ours."""
     vendors = Vendor.objects.defer("secret").in_bulk({call.key for call in calls}, field_name="key")
     for key in sorted({call.key for call in calls} - vendors.keys()):
-        _alert_about_unknown_vendor(key)
+        alerts.unknown_vendor.report(alerts.about_unknown_vendor(key), subject=key)
     answers = iter(_record([call for call in calls if call.key in vendors], vendors, now))
     return [next(answers) if call.key in vendors else None for call in calls]
 
@@ -41,21 +40,23 @@ def _record(calls: Sequence[Call], vendors: Mapping[str, Vendor], now: datetime)
         replace(call, object_id="", email="") if erased & {call.object_id, call.email} else call
         for call in calls
     ]
-    tally, repeats = Tally(), Counter(call.key for call in calls)
+    counts = UsageCounts()
+    first_seen: list[Call] = []
 
     def decide(new: Sequence[Call]) -> list[Decision]:
-        repeats.subtract(call.key for call in new)
+        first_seen.extend(new)
         asks = [_ask(call, vendors[call.key]) for call in new if call.object_id]
-        jobs = iter(intake.enqueue(asks, tally, now=now))
-        count_calls(kind="enrich", workflow_ids=[call.workflow_id for call in new], now=now)
+        jobs = iter(intake.enqueue(asks, counts, now=now))
         return [_decision(call, next(jobs)) if call.object_id else Decision(ERASED) for call in new]
 
     answers = executions.record(
         kind="enrich", under=Lock.ENRICHMENT_INTAKE, calls=calls, decide=decide, now=now
     )
-    for key, count in (+repeats).items():
-        tally.add(vendors[key].pk, "duplicates", count, at=now)
-    store.count(tally)
+    count_calls(kind="enrich", workflow_ids=[call.workflow_id for call in first_seen], now=now)
+    repeats = Counter(call.key for call in calls) - Counter(call.key for call in first_seen)
+    for key, count in repeats.items():
+        counts.add(vendors[key].pk, "duplicates", count, at=now)
+    store.count(counts)
     return answers
 
 
@@ -69,12 +70,3 @@ def _ask(call: Call, vendor: Vendor) -> intake.Ask:
 def _decision(call: Call, job: Job) -> Decision:
     waits = job.is_live and call.inputs.get("wait", "").strip().lower() == "true"
     return Decision(job.outputs, job.subject, LONGEST_WAIT if waits else None)
-
-
-def _alert_about_unknown_vendor(key: str) -> None:
-    raise_alert(
-        cause=f"vendor:unknown:{key}",
-        title=f"A workflow asks for the vendor “{key}”, which does not exist",
-        detail="Its contacts move on without enrichment. Correct the key in the workflow, or add the vendor.",
-        link=reverse("admin:enrichment_vendor_changelist"),
-    )

@@ -17,7 +17,7 @@ from core.connections.response_rules import Outcome, judge
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.rules import transitions
 from enrichment.rules.answers import Rules, id_at, takes_result
-from enrichment.rules.usage import Tally
+from enrichment.rules.usage import UsageCounts
 from enrichment.services import store
 
 MAX_EVENTS = 100
@@ -46,16 +46,16 @@ class Receipt(Enum):
 def receive(callbacks: Sequence[Callback], *, now: datetime) -> list[Receipt]:
     found = store.locked(Job.objects.filter(pk__in=[callback.job_id for callback in callbacks]))
     jobs, vendors = {job.pk: job for job in found}, Vendor.objects.in_bulk({job.vendor_id for job in found})
-    tally, receipts, changed = Tally(), [], {}
+    counts, receipts, changed = UsageCounts(), [], {}
     for callback in callbacks:
         job = jobs.get(callback.job_id)
         if not job or not constant_time_compare(callback.token, job.callback_token):
             receipts.append(Receipt.UNKNOWN_TOKEN)
             continue
-        receipts.append(_receive(callback, job, Rules(vendors[job.vendor_id], tally, now)))
+        receipts.append(_receive(callback, job, Rules(vendors[job.vendor_id], counts, now)))
         changed[job.pk] = job
     store.publish(list(changed.values()), now=now)
-    store.count(tally)
+    store.count(counts)
     return receipts
 
 

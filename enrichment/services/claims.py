@@ -14,7 +14,7 @@ from enrichment import selectors
 from enrichment.models import Job, Pause, State, Vendor
 from enrichment.models.jobs import CALLABLE, OPEN
 from enrichment.rules import transitions, usage
-from enrichment.rules.answers import Call
+from enrichment.rules.answers import VendorCall
 from enrichment.services import health, store
 
 # Renewed while the call lasts, so only a dead or stalled worker lets it run out.
@@ -22,6 +22,7 @@ LEASE = timedelta(seconds=10)
 # Nothing announces that another worker's call, or a job at the vendor, has ended.
 CROWDED_WAIT = 0.02
 FULL_WAIT = 0.1
+FULL_PAUSES = (Pause.BY_HAND, Pause.BAD_KEY)  # Without credits, polls still go.
 # Longer than any driver waits. Resuming starts a new one, which has the new key.
 PAUSED_WAIT = 3600
 # A call is claimed this many seconds before its permit at most, so that claiming wastes none of the rate.
@@ -33,7 +34,7 @@ _SENT = ["vendor", "origin", "inputs", "reference", "callback_secret", "vendor_j
 
 @dataclass
 class Claim:
-    calls: list[Call] = field(default_factory=list)
+    calls: list[VendorCall] = field(default_factory=list)
     wait: float = math.inf  # Seconds until another claim may get more.
 
 
@@ -47,7 +48,7 @@ def claim(*, vendor: Vendor, most: int) -> Claim:
         with transaction.atomic():
             health.lock(vendor)
             now = timezone.now()  # After the lock: a charge is dated in the day that it was checked for.
-            if vendor.pause in (Pause.BY_HAND, Pause.BAD_KEY):
+            if vendor.pause in FULL_PAUSES:
                 return Claim(wait=PAUSED_WAIT)
             if vendor.is_down and vendor.probe_at and vendor.probe_at > now:
                 return Claim(wait=(vendor.probe_at - now).total_seconds())
@@ -97,7 +98,7 @@ class _Claimer:
         self.in_flight = _calls_in_flight(vendor, now)
         self.open_jobs = vendor.jobs.filter(state__in=OPEN).count() if vendor.max_open_jobs else 0
         self.spent = selectors.spend(vendor, now=now) if usage.has_budget(vendor) else usage.Spend(0, 0)
-        self.calls: list[Call] = []
+        self.calls: list[VendorCall] = []
         self.wait = math.inf
 
     def claim(self) -> Claim:
@@ -122,7 +123,7 @@ class _Claimer:
 
     def _add(self, jobs: list[Job], permits: list[Permit]) -> None:
         self.calls += [
-            Call(job, job.state, permits.pop(), self.vendor.is_down) for job in jobs[: len(permits)]
+            VendorCall(job, job.state, permits.pop(), self.vendor.is_down) for job in jobs[: len(permits)]
         ]
 
     def _due(self, *, is_background: bool) -> list[Job]:
@@ -136,7 +137,7 @@ class _Claimer:
         else:
             last = State.QUEUED if purchases else State.RESENDING
         due = _callable(vendor).filter(is_background=is_background, state__gte=last, due_at__lte=self.now)
-        # Probes take turns, so that a few jobs that always fail cannot keep the breaker open.
+        # Each probe is another job, so that a few jobs that always fail cannot keep the breaker open.
         due = due.order_by("due_at") if vendor.is_down else due.order_by("-state", "due_at")
         jobs = list(due.only(*_LEASED, *_SENT).select_for_update(skip_locked=True)[:room]) if room > 0 else []
         if room <= len(jobs) < len(self.permits):
@@ -157,16 +158,16 @@ class _Claimer:
         return sum(call.state == State.QUEUED for call in self.calls)
 
     def _lease(self) -> None:
-        token, tally = uuid4(), usage.Tally()
+        token, counts = uuid4(), usage.UsageCounts()
         for call in self.calls:
             job = call.job
             job.lease_token, job.due_at = token, self.now + LEASE
             if call.state == State.QUEUED:
-                transitions.charge(job, self.vendor, tally, now=self.now)
+                transitions.charge(job, self.vendor, counts, now=self.now)
             if call.phase == "submit":
                 job.state = State.SUBMITTING
         store.save([call.job for call in self.calls], only=_LEASED)
-        store.count(tally)
+        store.count(counts)
 
 
 def _part(limit: int, share: float) -> int:

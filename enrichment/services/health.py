@@ -4,23 +4,19 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from core import audit
-from core.alerts.kinds import clear_alert, raise_alert
 from core.connections.client import Answer
 from core.connections.response_rules import Outcome
 from core.work.backoff import backoff
 from core.work.wake import wake
+from enrichment import alerts
 from enrichment.models import Pause, Vendor
 from enrichment.models.vendors import FAILURES_BEFORE_OUTAGE
+from enrichment.services import store
 
 PROBES_BEFORE_ALERT = 3
 LONGEST_PROBE_WAIT = 40  # Seconds. Work flows again within a minute of the outage's end.
 STATE_FIELDS = ["pause", "pause_detail", "failures", "probe_at"]
 PAUSES = {Outcome.AUTH: Pause.BAD_KEY, Outcome.QUOTA: Pause.NO_CREDITS}
-REMEDIES = {
-    Pause.BY_HAND: "Press Resume to go on.",
-    Pause.BAD_KEY: "Paste a working key and save.",
-    Pause.NO_CREDITS: "Buy more credits, then press Resume.",
-}
 
 
 def lock(vendor: Vendor) -> None:
@@ -38,22 +34,18 @@ def pause(*, vendor: Vendor, cause: Pause, detail: str = "") -> None:
     )
     if is_new and cause != Pause.BY_HAND:
         audit.record(vendor, "Paused", reason=cause.label)
-        raise_alert(
-            cause=f"vendor:{vendor.pk}:pause",
-            title=f"{vendor} is paused: {cause.label.lower()}",
-            detail=f"{detail} Its jobs wait, and none is lost. {REMEDIES[cause]}",
-            link=vendor.get_absolute_url(),
-        )
+        alerts.paused.check()
 
 
 def resume(*, vendor: Vendor) -> None:
     Vendor.objects.filter(pk=vendor.pk).update(pause="", pause_detail="")
-    clear_alert(cause=f"vendor:{vendor.pk}:pause")
-    wake("enrichment.drive", vendor_id=vendor.pk)
+    alerts.paused.check()
+    wake(store.CALL_VENDORS)
 
 
 def try_new_settings(*, vendor: Vendor) -> None:
-    clear_alert(cause=f"vendor:unknown:{vendor.key}")
+    alerts.unknown_vendor.clear(subject=vendor.key)
+    alerts.budget_spent.check()
     if vendor.pause == Pause.BAD_KEY:
         resume(vendor=vendor)
 
@@ -70,7 +62,7 @@ def note_answers(*, vendor: Vendor, answers: Sequence[Answer], were_probes: bool
         pause(vendor=vendor, cause=PAUSES[refusal.outcome], detail=refusal.reason)
     if len(faults) < len(answers):
         if vendor.is_down:
-            clear_alert(cause=f"vendor:{vendor.pk}:outage")
+            alerts.outage.clear(subject=vendor.pk)
         vendor.failures, vendor.probe_at = 0, None
     elif not vendor.is_down:
         vendor.failures = min(vendor.failures + len(faults), FAILURES_BEFORE_OUTAGE)
@@ -84,10 +76,5 @@ def note_answers(*, vendor: Vendor, answers: Sequence[Answer], were_probes: bool
 def _schedule_probe(vendor: Vendor, fault: Answer, now: datetime) -> None:
     failed_probes = vendor.failures - FAILURES_BEFORE_OUTAGE
     vendor.probe_at = now + backoff(failed_probes + 1, longest=LONGEST_PROBE_WAIT)
-    if failed_probes == PROBES_BEFORE_ALERT:
-        raise_alert(
-            cause=f"vendor:{vendor.pk}:outage",
-            title=f"{vendor} is not answering",
-            detail=f"{fault.reason} Its jobs wait, and go on by themselves when it is back.",
-            link=vendor.get_absolute_url(),
-        )
+    if failed_probes >= PROBES_BEFORE_ALERT:
+        alerts.outage.report(alerts.about_outage(vendor, fault.reason), subject=vendor.pk)

@@ -6,11 +6,16 @@ from datetime import datetime
 
 from django.db import transaction
 
+from enrichment import selectors
 from enrichment.models import Backfill, Job, State, Vendor
 from enrichment.rules import eligibility, transitions
-from enrichment.rules.usage import Tally
+from enrichment.rules.usage import UsageCounts
 from enrichment.services import store
 from portal import contacts
+
+
+class BudgetSpent(Exception):
+    """The text is fit to show to an operator."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +28,7 @@ class Ask:
     backfill: Backfill | None = None
 
 
-def enqueue(asks: Sequence[Ask], tally: Tally, *, now: datetime) -> list[Job]:
+def enqueue(asks: Sequence[Ask], counts: UsageCounts, *, now: datetime) -> list[Job]:
     """The job for each ask, locked. The caller holds `store.lock_intake` and leaves out the erased."""
     merged = contacts.current_ids({ask.contact_id for ask in asks})
     keys = [(ask.vendor.pk, merged.get(ask.contact_id, ask.contact_id)) for ask in asks]
@@ -34,7 +39,7 @@ def enqueue(asks: Sequence[Ask], tally: Tally, *, now: datetime) -> list[Job]:
     for ask, key in zip(asks, keys, strict=True):
         last = latest.get(key)
         if last and not (last.pk and eligibility.may_follow(ask.vendor, last, now=now)):
-            tally.add(ask.vendor.pk, "duplicates", at=now)
+            counts.add(ask.vendor.pk, "duplicates", at=now)
             if last.pk and last.is_live and last.is_background and not ask.is_background:
                 last.is_background = False
                 changed.append(last)
@@ -72,9 +77,9 @@ def new_job(ask: Ask, contact_id: str, *, now: datetime) -> Job:
 def enqueue_contacts(asks: Sequence[Ask], *, now: datetime) -> list[Job]:
     """`enqueue` for contacts known only by id."""
     store.lock_intake()
-    erased, tally = contacts.erased(ask.contact_id for ask in asks), Tally()
-    jobs = enqueue([ask for ask in asks if ask.contact_id not in erased], tally, now=now)
-    store.count(tally)
+    erased, counts = contacts.erased(ask.contact_id for ask in asks), UsageCounts()
+    jobs = enqueue([ask for ask in asks if ask.contact_id not in erased], counts, now=now)
+    store.count(counts)
     return jobs
 
 
@@ -88,6 +93,8 @@ def contacts_created(*, contact_ids: Collection[str], now: datetime) -> None:
 @transaction.atomic
 def start_test(*, vendor: Vendor, properties: Mapping[str, str], now: datetime) -> Job:
     """A job like any other, within the same limits and budgets, but with no contact to write to."""
+    if selectors.is_spent(vendor, now=now):
+        raise BudgetSpent("The credit budget is spent. Raise it, then test again.")
     inputs = eligibility.inputs_from(vendor, properties)
     job = Job(
         vendor=vendor,

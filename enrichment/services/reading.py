@@ -6,27 +6,32 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
+from core.work.progress import DONE, MORE, Progress
+from core.work.runner import Slice
 from enrichment.models import Job, Problem, State, Vendor
 from enrichment.rules import transitions
-from enrichment.services import identity, store, turns
+from enrichment.services import hubspot, identity, store
 from portal import contacts, crm
+from portal.client import is_connected
 
 
-def read_contacts() -> bool:
-    """Work for a slice of time. Returns whether jobs were left for the next."""
-    return turns.take("read", _read_round)
+def is_due() -> bool:
+    return is_connected() and Job.objects.filter(state=State.READING).exists()
 
 
-def _read_round(turn: turns.Turn) -> bool:
+def read_some(time_slice: Slice) -> Progress:
     unread = Job.objects.filter(state=State.READING).values_list("pk", "contact_id")
-    contact_ids = dict(unread.filter(is_background=False)[: turns.ROUND_SIZE] or unread[: turns.ROUND_SIZE])
-    if contact_ids:
-        vendors = Vendor.objects.defer("secret").in_bulk()
-        wanted = {name for vendor in vendors.values() for name in vendor.inputs}
-        records = turn.read(list(contact_ids.values()), wanted)
-        identity.follow_merges(records, now=timezone.now())
-        _admit({pk: records.get(each) for pk, each in contact_ids.items()}, vendors, now=timezone.now())
-    return bool(contact_ids)
+    contact_ids = dict(
+        unread.filter(is_background=False)[: hubspot.ROUND_SIZE] or unread[: hubspot.ROUND_SIZE]
+    )
+    if not contact_ids:
+        return DONE
+    vendors = Vendor.objects.defer("secret").in_bulk()
+    wanted = {name for vendor in vendors.values() for name in vendor.inputs}
+    with hubspot.contacts(time_slice, to="read") as in_hubspot:
+        records = in_hubspot.read(list(contact_ids.values()), wanted)
+    _admit({pk: records.get(each) for pk, each in contact_ids.items()}, vendors, now=timezone.now())
+    return MORE
 
 
 @transaction.atomic

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from itertools import islice
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 
-from core.alerts.kinds import clear_alert
+from core.work.batches import batches
+from enrichment import alerts
 from enrichment.models import Job, Problem, State, Vendor
-from enrichment.models.jobs import UNSENT
 from enrichment.rules import transitions
+from enrichment.selectors import buyable, cancellable, rewritable
 from enrichment.services import intake, store
 
 BATCH_SIZE = 500
@@ -18,16 +18,20 @@ MOST_AT_ONCE = 50_000
 MOST_IN_FOREGROUND = 100  # A larger replay gives way to new leads.
 
 
-def buyable(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    return jobs.filter(is_latest=True, finished_at__isnull=False)
+class TooMany(Exception):
+    """The text is fit to show to an operator."""
 
 
-def rewritable(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    return buyable(jobs).filter(answer__isnull=False).exclude(state=State.NO_MATCH)
+def count_by_vendor(jobs: QuerySet[Job]) -> dict[Vendor, int]:
+    """Raises TooMany."""
+    check_size(jobs)
+    counts = dict(jobs.order_by().values_list("vendor").annotate(jobs=Count("*")))
+    return {vendor: counts[vendor.pk] for vendor in Vendor.objects.filter(pk__in=counts)}
 
 
-def cancellable(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    return jobs.filter(state__in=UNSENT)
+def check_size(jobs: QuerySet[Job]) -> None:
+    if jobs.order_by().values("pk")[MOST_AT_ONCE:].exists():
+        raise TooMany(f"At most {MOST_AT_ONCE:,} jobs at a time. Narrow the filter.")
 
 
 def write_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int:
@@ -58,7 +62,7 @@ def buy_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int:
         ]
         store.insert([intake.new_job(ask, ask.contact_id, now=now) for ask in asks], now=now)
         for vendor_id in {job.vendor_id for job in batch if job.problem == Problem.OUTCOME_UNKNOWN}:
-            clear_alert(cause=f"vendor:{vendor_id}:unknown")
+            alerts.unanswered.clear(subject=vendor_id)
 
     return _in_batches(jobs, lambda rows: buyable(rows).filter(finished_at__lte=seen_at), rebuy)
 
@@ -94,8 +98,8 @@ def _in_batches(
 ) -> int:
     """Short transactions, so that intake never waits long. Each checks again who still qualifies."""
     chosen = list(qualifying(jobs).order_by("pk").values_list("pk", flat=True))
-    changed, remaining = 0, iter(chosen)
-    while job_ids := list(islice(remaining, BATCH_SIZE)):
+    changed = 0
+    for job_ids in batches(chosen, BATCH_SIZE):
         with transaction.atomic():
             store.lock_intake()
             batch = store.locked(qualifying(Job.objects.filter(pk__in=job_ids)))

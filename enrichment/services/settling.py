@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
-from core.alerts.kinds import raise_alert
 from core.connections.client import Answer
-from enrichment import links
+from enrichment import alerts
 from enrichment.models import Job, Problem, State, Vendor
-from enrichment.rules.answers import Call, Rules
-from enrichment.rules.usage import Tally
+from enrichment.rules.answers import Rules, VendorCall
+from enrichment.rules.usage import UsageCounts
 from enrichment.services import health, store
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ KEY_LIFETIME = timedelta(hours=23)
 
 
 @transaction.atomic
-def settle(*, vendor: Vendor, answers: Sequence[tuple[Call, Answer]], now: datetime) -> None:
+def settle(*, vendor: Vendor, answers: Sequence[tuple[VendorCall, Answer]], now: datetime) -> None:
     health.note_answers(
         vendor=vendor,
         answers=[answer for call, answer in answers if not (call.job.is_test and answer.reason)],
@@ -32,7 +32,7 @@ def settle(*, vendor: Vendor, answers: Sequence[tuple[Call, Answer]], now: datet
     )
     called = Job.objects.filter(pk__any=[call.job.pk for call, _ in answers])
     jobs = {job.pk: job for job in store.locked(called)}
-    rules = Rules(vendor, Tally(), now)
+    rules = Rules(vendor, UsageCounts(), now)
     for call, answer in answers:
         rules.answered(jobs[call.job.pk], call, answer)
         if answer.reason:
@@ -49,10 +49,16 @@ def overdue(now: datetime) -> QuerySet[Job]:
     )
 
 
+def vendors_with_overdue_jobs() -> list[int]:
+    its_own = overdue(timezone.now()).filter(vendor=OuterRef("pk"))
+    return list(Vendor.objects.filter(Exists(its_own)).values_list("pk", flat=True))
+
+
 @transaction.atomic
-def rescue(*, vendor: Vendor, now: datetime) -> None:
+def rescue(*, vendor_id: int, now: datetime) -> None:
+    vendor = Vendor.objects.defer("secret").get(pk=vendor_id)
     jobs = list(overdue(now).filter(vendor=vendor).select_for_update(skip_locked=True)[:RESCUE_BATCH])
-    rules = Rules(vendor, Tally(), now)
+    rules = Rules(vendor, UsageCounts(), now)
     for job in jobs:
         logger.warning("A job is overdue in the state %s.", job.state, extra={"job_id": job.pk})
         if job.lease_token:
@@ -68,11 +74,5 @@ def _commit(jobs: Sequence[Job], rules: Rules) -> None:
     if any(
         (job.state, job.problem) == (State.FAILED, Problem.OUTCOME_UNKNOWN) and job.is_latest for job in jobs
     ):
-        raise_alert(
-            cause=f"vendor:{vendor.pk}:unknown",
-            title=f"Calls to {vendor} went unanswered, and may have been charged",
-            detail="They are not sent again, so that nothing is paid twice. Check the vendor's own log, then "
-            "buy fresh data for the contacts that need it.",
-            link=links.jobs(vendor=vendor, problem=Problem.OUTCOME_UNKNOWN),
-        )
-    store.count(rules.tally)
+        alerts.unanswered.report(alerts.about_unanswered_calls(vendor), subject=vendor.pk)
+    store.count(rules.counts)

@@ -12,8 +12,10 @@ from core.db.locks import Lock, lock
 from core.work.wake import wake
 from enrichment.models import Job, State
 from enrichment.models.jobs import CALLABLE
-from enrichment.rules.usage import COUNTS, Tally
+from enrichment.rules.usage import COUNTS, UsageCounts
 from portal import executions
+
+CALL_VENDORS = "enrichment.call_vendors"
 
 _COLUMNS = [field.attname for field in Job._meta.concrete_fields if not field.primary_key]
 _ADD_COUNTS = f"""
@@ -51,11 +53,11 @@ def publish(jobs: Sequence[Job], *, now: datetime) -> None:
     _announce(jobs, now=now)
 
 
-def count(tally: Tally) -> None:
+def count(counts: UsageCounts) -> None:
     """Call it last in a transaction, because every worker updates the same rows."""
     with connection.cursor() as cursor:
-        for (vendor_id, period), counts in sorted(tally.counts.items()):
-            cursor.execute(_ADD_COUNTS, [vendor_id, period, *(counts[name] for name in COUNTS)])
+        for (vendor_id, period), amounts in sorted(counts.by_period.items()):
+            cursor.execute(_ADD_COUNTS, [vendor_id, period, *(amounts[name] for name in COUNTS)])
 
 
 def answer_waiting(jobs: Sequence[Job], *, now: datetime) -> None:
@@ -65,8 +67,8 @@ def answer_waiting(jobs: Sequence[Job], *, now: datetime) -> None:
 
 
 def _announce(jobs: Sequence[Job], *, now: datetime) -> None:
-    for vendor_id in {job.vendor_id for job in jobs if job.state in CALLABLE}:
-        wake("enrichment.drive", vendor_id=vendor_id)
+    if any(job.state in CALLABLE for job in jobs):
+        wake(CALL_VENDORS)
     if any(job.state == State.READING for job in jobs):
         wake("enrichment.read_contacts")
     if any(job.write_due_at and job.write_due_at <= now for job in jobs):

@@ -1,27 +1,27 @@
 from datetime import timedelta
+from unittest.mock import patch
 
 from django.db.models import Sum
-from django.utils import timezone
 
 from core.connections.client import Client
-from enrichment.models import Usage, Vendor
-from enrichment.services import backfills, claims, driver, reading, sweep, writing
+from enrichment.models import Usage
+from enrichment.services import claims, driver, writing
 from portal import executions
+from tests.harness.sandbox import run_task
 
 AT_ONCE = timedelta(0)
 
 
 def call_vendors():
-    """Make the calls that are due now, as a worker would."""
-    sweep.find_work(now=timezone.now())
-    backfills.read_lists()
-    reading.read_contacts()
-    for vendor_id in Vendor.objects.values_list("pk", flat=True):
-        driver.drive(vendor_id=vendor_id, patience=AT_ONCE)
+    """Make the calls that are due now, as a worker would. Callbacks wait for `sandbox.settle`."""
+    with patch.object(driver, "PATIENCE", AT_ONCE):
+        for task in ("rescue_jobs", "read_lists", "read_contacts", "call_vendors"):
+            run_task(f"enrichment.{task}")
 
 
 def write():
-    writing.write_results(linger=AT_ONCE)
+    with patch.object(writing, "LINGER", AT_ONCE):
+        run_task("enrichment.write_results")
 
 
 def drain(sandbox):

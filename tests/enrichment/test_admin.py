@@ -1,11 +1,13 @@
+from collections import Counter
+
 import pytest
 from django.db import connection
 from django.utils import timezone
 
 from core.configuration.sections import ConfigurationError
+from core.work.runner import DECLARED
 from enrichment import overview
 from enrichment.models import Backfill, Job, State, Vendor, VendorMapping
-from enrichment.services import sweep
 from sandbox import faults
 from tests.enrichment.helpers import call_vendors, drain
 from tests.harness.pages import OpenForm
@@ -143,6 +145,13 @@ def test_monitoring_counts_what_the_vendor_saw(sandbox, add_vendor, operator, cr
 
     figures = operator.get(vendor.get_absolute_url()).context["page"]["figures"]
     assert [figure.value for figure in figures] == [8, "50%", "2 of 1,000", 1, 1, 11]
+    seen = Counter(request.status for request in sandbox.pdl.requests)
+    _, match_rate, credits, rate_limited, timeouts, _ = figures
+    assert match_rate.hint == f"{seen[200]} of {seen[200] + seen[404]}"
+    assert (rate_limited.value, rate_limited.hint) == (seen[429], f"in {seen.total()} calls")
+    assert timeouts.value == seen[None]
+    # A call that timed out may have been charged.
+    assert credits.value == f"{len(sandbox.pdl.purchases) + seen[None]} of 1,000"
     assert figures[0].hint == "Sent in about 2\xa0hours"
     now = timezone.now()
     [failed], [backlog, _], [chart] = (
@@ -161,10 +170,11 @@ def test_search_finds_a_job_by_address_contact_or_request_id(add_vendor, operato
         assert [job.contact_id for job in operator.get(JOBS, {"q": term}).context["cl"].result_list] == [lead]
 
 
-def test_idle_sweep_is_one_query(add_vendor, django_assert_num_queries):
+@pytest.mark.parametrize("task", [name for name in DECLARED if name.startswith("enrichment.")])
+def test_idle_sweep_is_one_query(add_vendor, work, task, django_assert_num_queries):
     add_vendor()
     with django_assert_num_queries(1):
-        sweep.find_work(now=timezone.now())
+        work(task)
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,9 @@ def test_background_work_leaves_room_for_new_leads(sandbox, add_vendor, queue, l
     assert len(sandbox.vendor.purchases) == 9 and sandbox.vendor.purchases[-1].email == lead.email
 
 
-def test_new_key_is_not_followed_by_a_call_with_the_refused_one(sandbox, add_vendor, queue, monkeypatch):
+def test_new_key_is_not_followed_by_a_call_with_the_refused_one(
+    sandbox, add_vendor, queue, work, monkeypatch
+):
     vendor = add_vendor("pdl")
     _, due_soon = queue(vendor, 2)
     Job.objects.filter(pk=due_soon.pk).update(due_at=timezone.now() + timedelta(seconds=0.5))
@@ -163,7 +165,7 @@ def test_new_key_is_not_followed_by_a_call_with_the_refused_one(sandbox, add_ven
         health.resume(vendor=vendor)
 
     monkeypatch.setattr(driver, "time", Mock(monotonic=time.monotonic, sleep=paste_new_key))
-    driver.drive(vendor_id=vendor.pk)
+    work("enrichment.call_vendors")
     assert len(sandbox.pdl.calls(status=401)) == 1
 
 

@@ -1,0 +1,60 @@
+"""Enrichment under the work runner."""
+
+from django.utils import timezone
+
+from core.work import runner
+from enrichment.models import Backfill, Job
+from enrichment.services import backfills, claims
+from sandbox import faults
+from tests.enrichment.factories import BackfillFactory, JobFactory
+
+
+def test_a_vendor_that_crashes_holds_up_no_other(sandbox, add_vendor, lead, ask, work, monkeypatch):
+    broken, claim = JobFactory(vendor__key="a-broken-one").vendor, claims.claim
+    monkeypatch.setattr(
+        claims, "claim", lambda **asked: claim(**asked) if asked["vendor"] != broken else 1 / 0
+    )
+    add_vendor("pdl")
+    ask(lead)
+
+    work("enrichment.call_vendors", may_crash=True)
+
+    assert len(sandbox.pdl.purchases) == 1
+
+
+def test_a_call_that_outlasts_the_slice_is_recorded(sandbox, add_vendor, lead, ask, work, monkeypatch):
+    monkeypatch.setattr(runner, "SLICE_SECONDS", 0.2)
+    sandbox.pdl.latency = 1
+    add_vendor("pdl")
+    ask(lead)
+
+    work("enrichment.call_vendors")
+
+    assert (len(sandbox.pdl.requests), Job.objects.get().state) == (1, "writing")
+
+
+def test_a_backfill_says_why_it_waits_and_then_goes_on(sandbox, crm, work, later):
+    backfill = BackfillFactory(list_id=sandbox.hubspot.lists.add("Leads", crm.add_contacts(3)).id)
+    sandbox.hubspot.fail(faults.server_error())
+    work("enrichment.read_lists", "enrichment.read_lists")
+    assert "HubSpot answered" in Backfill.objects.get().error
+
+    later(seconds=61)
+    work("enrichment.read_lists")
+
+    backfill.refresh_from_db()
+    assert (backfill.stage, backfill.error, backfill.jobs.count()) == ("read", "", 3)
+
+
+def test_a_page_that_comes_after_a_stop_queues_nobody(sandbox, crm, work, monkeypatch):
+    backfill = BackfillFactory(list_id=sandbox.hubspot.lists.add("Leads", crm.add_contacts(3)).id)
+    queue_page = backfills._queue_page
+
+    def stop_first(*arguments, now):
+        backfills.stop(backfill=backfill, now=timezone.now())
+        queue_page(*arguments, now=now)
+
+    monkeypatch.setattr(backfills, "_queue_page", stop_first)
+    work("enrichment.read_lists")
+
+    assert (Backfill.objects.get().stage, Job.objects.count()) == ("stopped", 0)
