@@ -9,18 +9,14 @@ from sentinel.selectors import workflows
 
 
 def notices(*, now: datetime) -> list[Notice]:
-    live = Incident.objects.filter(closed_at=None).select_related("workflow").order_by("opened_at")
-    found = [incident_notice(incident) for incident in live]
-    if unprotected := list(workflows.unprotected().only("name").order_by("name")):
-        found.append(
-            Notice(
-                "warning",
-                f"{len(unprotected):,} workflow{pluralize(unprotected)} can send email without a gate",
-                workflows.name_some(unprotected),
-                workflows.list_url(attention="unprotected"),
-            )
+    if not (unprotected := list(workflows.unprotected().only("name").order_by("name"))):
+        return []
+    title = f"{len(unprotected):,} workflow{pluralize(unprotected)} can send email without a gate"
+    return [
+        Notice(
+            "warning", title, workflows.name_some(unprotected), workflows.list_url(attention="unprotected")
         )
-    return found
+    ]
 
 
 def figures(*, now: datetime) -> list[Figure]:
@@ -39,12 +35,3 @@ def figures(*, now: datetime) -> list[Figure]:
 
 def charts(*, now: datetime) -> list[Chart]:
     return []  # Each workflow's page has its own.
-
-
-def incident_notice(incident: Incident) -> Notice:
-    return Notice(
-        "danger" if incident.state == Incident.State.OPEN else "warning",
-        f"{incident.get_state_display()} incident: {incident.subject}",
-        f"It crossed the threshold of {incident.threshold.in_words}. Nothing resumes until a person decides.",
-        incident.get_absolute_url(),
-    )

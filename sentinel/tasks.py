@@ -1,27 +1,62 @@
-from celery import shared_task
+from datetime import timedelta
+
 from django.utils import timezone
 
-from portal.client import is_connected
+from core.work.progress import DONE, Progress
+from core.work.queues import Queue
+from core.work.runner import Slice, work
+from portal.client import LONGEST_CALL, is_connected
+from sentinel.selectors import due
 from sentinel.services import bursts, discovery, polling, turning_off
 
 
-@shared_task(name="sentinel.sync_workflows")
-def sync_workflows() -> None:
-    if is_connected():
-        discovery.sync_workflows(now=timezone.now())
+@work(
+    "sentinel.sync_workflows",
+    label="Reading workflows",
+    queue=Queue.URGENT,
+    sweep=timedelta(minutes=1),
+    lease=timedelta(minutes=2),
+    when=is_connected,
+)
+def sync_workflows(time_slice: Slice) -> Progress:
+    discovery.sync_workflows(now=timezone.now())
+    return DONE
 
 
-@shared_task(name="sentinel.poll_totals")
-def poll_totals() -> None:
-    if is_connected():
-        polling.poll_if_due(now=timezone.now())
+@work(
+    "sentinel.poll_totals",
+    label="Reading enrollment totals",
+    queue=Queue.URGENT,
+    sweep=timedelta(seconds=5),
+    # Two polls at once could store their totals out of order, which would read as a reset.
+    lease=LONGEST_CALL + timedelta(seconds=20),
+    when=due.is_poll_due,
+)
+def poll_totals(time_slice: Slice) -> Progress:
+    if due.is_poll_due():  # Another worker may have polled before this one got the lease.
+        polling.poll()
+    return DONE
 
 
-@shared_task(name="sentinel.turn_off")
-def turn_off() -> None:
-    turning_off.run_due()
+@work(
+    "sentinel.turn_off",
+    label="Turning off a workflow",
+    queue=Queue.URGENT,
+    sweep=timedelta(seconds=5),
+    subjects=due.turn_off_ids,
+)
+def turn_off(time_slice: Slice) -> Progress:
+    turning_off.carry_out(turn_off_id=time_slice.subject, lease=time_slice.lease)
+    return DONE
 
 
-@shared_task(name="sentinel.clear_bursts")
-def clear_bursts() -> None:
-    bursts.clear_finished(now=timezone.now())
+@work(
+    "sentinel.clear_bursts",
+    label="Checking on bursts",
+    queue=Queue.URGENT,
+    sweep=timedelta(minutes=1),
+    subjects=due.burst_ids,
+)
+def clear_bursts(time_slice: Slice) -> Progress:
+    bursts.clear_if_over(count_id=time_slice.subject, now=timezone.now())
+    return DONE

@@ -33,6 +33,7 @@ class Message:
     title: str
     detail: str = ""
     link: str = ""
+    level: Level | None = None  # Where it differs from its kind's.
 
 
 class Kind:
@@ -59,7 +60,7 @@ class Kind:
 
     def _columns(self, message: Message) -> dict[str, str]:
         return {
-            "level": self.level,
+            "level": message.level or self.level,
             "title": " ".join(message.title.split())[:MAX_TITLE],
             "detail": redact(message.detail, own_secrets())[:MAX_DETAIL],
             "link": message.link,

@@ -2,7 +2,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import admin
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
@@ -14,7 +13,6 @@ from sentinel.admin.forms import FalseAlarmForm
 from sentinel.admin.workflow_page import rate_figures
 from sentinel.models import Incident
 from sentinel.selectors.history import load_history
-from sentinel.selectors.limits import holder_of_threshold
 from sentinel.services import incidents
 
 CHART_LEAD_IN = timedelta(minutes=45)
@@ -114,7 +112,7 @@ class IncidentAdmin(RecordAdmin):
 
     @operation("Resolve", explain=NOTHING_RESUMES, when=lambda incident: incident.is_live, icon="check")
     def resolve(self, request: HttpRequest, incident: Incident, data: dict[str, Any]) -> str:
-        _close(request, incident, false_alarm=False, note=data["reason"])
+        _close(request, incident, note=data["reason"])
         return "Resolved."
 
     @operation(
@@ -124,18 +122,13 @@ class IncidentAdmin(RecordAdmin):
         when=lambda incident: incident.is_live,
     )
     def false_alarm(self, request: HttpRequest, incident: Incident, data: dict[str, Any]) -> str:
-        with transaction.atomic():
-            if threshold := data["threshold"]:
-                holder = holder_of_threshold(incident)
-                holder.threshold = threshold
-                holder.save(update_fields=["threshold"])
-            _close(request, incident, false_alarm=True, note=data["reason"])
+        threshold = data["threshold"]
+        _close(request, incident, note=data["reason"], false_alarm=True, new_threshold=threshold)
         return (
             f"Marked as a false alarm. The threshold is {f'now {threshold}' if threshold else 'unchanged'}."
         )
 
 
-def _close(request: HttpRequest, incident: Incident, *, false_alarm: bool, note: str) -> None:
-    by = request.user.get_username()
-    if not incidents.close(incident=incident, false_alarm=false_alarm, by=by, note=note, now=timezone.now()):
+def _close(request: HttpRequest, incident: Incident, **how: Any) -> None:
+    if not incidents.close(incident=incident, by=request.user.get_username(), now=timezone.now(), **how):
         raise Refused("Someone else has closed this incident.")

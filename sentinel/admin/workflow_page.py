@@ -5,15 +5,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.http import QueryDict
-from django.template.defaultfilters import date, pluralize
-from django.utils import timezone
+from django.template.defaultfilters import pluralize
 
 from core.reports import Figure, Notice
+from core.text.clock import in_full
 from core.text.rates import period_in_words
 from sentinel import hubspot
 from sentinel.admin.forms import WhatIfForm
-from sentinel.models import TurnOff, WatchedWorkflow
-from sentinel.overview import incident_notice
+from sentinel.models import Incident, TurnOff, WatchedWorkflow
 from sentinel.rules.polling import Unknown
 from sentinel.selectors.counts import current_count
 from sentinel.selectors.history import HISTORY, History, load_history
@@ -79,7 +78,14 @@ def rate_figures(
 
 
 def _state(workflow: WatchedWorkflow) -> Iterator[Notice]:
-    yield from map(incident_notice, workflow.incidents.filter(closed_at=None))
+    for incident in workflow.incidents.filter(closed_at=None):
+        yield Notice(
+            "danger" if incident.state == Incident.State.OPEN else "warning",
+            f"{incident.get_state_display()} incident: {incident.subject}",
+            f"It crossed the threshold of {incident.threshold.in_words}. "
+            "Nothing resumes until a person decides.",
+            incident.get_absolute_url(),
+        )
     if workflow.is_in_hubspot and workflow.access != Access.READABLE:
         yield Notice("warning", workflow.get_access_display(), ACCESS_PROBLEMS[Access(workflow.access)])
     is_off = workflow.is_enabled is False
@@ -91,8 +97,10 @@ def _state(workflow: WatchedWorkflow) -> Iterator[Notice]:
         )
     if last := workflow.turn_offs.defer("saved_flow").order_by("pk").last():
         is_relevant = is_off if last.state == TurnOff.State.ALTERED else not is_off
-        if is_relevant and last.state != TurnOff.State.DONE:
-            yield Notice("warning", f"{last.get_state_display()} ({_when(last.requested_at)})", last.problem)
+        if is_relevant and last.state not in (TurnOff.State.DONE, TurnOff.State.SUPERSEDED):
+            yield Notice(
+                "warning", f"{last.get_state_display()} ({in_full(last.requested_at)})", last.problem
+            )
 
 
 def _coverage(workflow: Any) -> Iterator[Notice]:
@@ -105,7 +113,7 @@ def _coverage(workflow: Any) -> Iterator[Notice]:
         )
         if workflow.unknown_reason:
             detail = f"That is not zero: {Unknown(workflow.unknown_reason).label}."
-            yield Notice("warning", f"Its rate is unknown since {_when(workflow.unknown_since)}", detail)
+            yield Notice("warning", f"Its rate is unknown since {in_full(workflow.unknown_since)}", detail)
     elif not (workflow.enrolls_contacts or workflow.calls_a_gate):
         yield Notice(
             "info", "Its enrollments are not counted", "HubSpot gives totals for contact workflows only."
@@ -126,7 +134,7 @@ def _campaigns(workflow: WatchedWorkflow, now: datetime) -> Iterator[Notice]:
             "info",
             f"Campaign: {campaign}",
             f"Raises the threshold to {campaign.limit:,} "
-            f"from {_when(campaign.starts_at)} until {_when(campaign.ends_at)}.",
+            f"from {in_full(campaign.starts_at)} until {in_full(campaign.ends_at)}.",
         )
 
 
@@ -143,12 +151,8 @@ def _verdict(history: History, what_if: WhatIfForm) -> str:
     proposed = what_if.cleaned_data["proposed"]
     if not (breaches := history.breaches(proposed)):
         return f"{proposed} would not have fired in the last {HISTORY.days} days."
-    latest = "; ".join(map(_when, reversed(breaches[-MOST_BREACHES_NAMED:])))
+    latest = "; ".join(map(in_full, reversed(breaches[-MOST_BREACHES_NAMED:])))
     return (
         f"{proposed} would have fired {len(breaches):,} time{pluralize(len(breaches))} "
         f"in the last {HISTORY.days} days, most recently: {latest}."
     )
-
-
-def _when(moment: datetime) -> str:
-    return date(timezone.localtime(moment), "D j M H:i")

@@ -145,10 +145,8 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
         icon="campaign",
     )
     def announce_campaign(self, request: HttpRequest, workflow: WatchedWorkflow, data: dict[str, Any]) -> str:
-        starts_at = data["starts_at"]
-        campaign = workflow.campaigns.create(
-            name=data["name"], limit=data["limit"], starts_at=starts_at, ends_at=starts_at + data["lasts"]
-        )
+        asked = {name: data[name] for name in ("name", "limit", "starts_at", "lasts")}
+        campaign = campaigns.announce(workflow=workflow, **asked)
         return f"“{campaign}” is announced."
 
     @operation(

@@ -2,7 +2,6 @@ from django.db import models
 from django.urls import reverse
 
 from core.configuration.fields import RateField
-from core.models import LeasedWork
 from sentinel.models.workflows import WatchedWorkflow
 
 
@@ -60,6 +59,7 @@ class IncidentEvent(models.Model):
     at = models.DateTimeField()
     title = models.TextField()
     detail = models.TextField(blank=True)
+    is_breach = models.BooleanField(default=False)  # The latest of these words the incident's alert.
 
     class Meta:
         ordering = ["at", "pk"]
@@ -69,7 +69,7 @@ class IncidentEvent(models.Model):
         return self.title
 
 
-class TurnOff(LeasedWork):
+class TurnOff(models.Model):
     """A request to turn a workflow off in HubSpot, with the workflow as it was just before."""
 
     class State(models.TextChoices):
@@ -77,6 +77,7 @@ class TurnOff(LeasedWork):
         DONE = "done", "Turned off"
         ALTERED = "altered", "Turned off, but other settings changed"
         FAILED = "failed", "Could not be turned off"
+        SUPERSEDED = "superseded", "Failed, then turned off by hand or asked for again"
 
     workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="turn_offs")
     state = models.TextField(choices=State, default=State.PENDING)

@@ -66,13 +66,12 @@ class WatchedWorkflow(models.Model):
     # When an audit last found no gate. Calls that reach a gate later show that there is one.
     found_ungated_at = models.DateTimeField(null=True, editable=False)
 
-    # Readings of its enrollment total, which HubSpot files under an older id.
+    # Polls of its enrollment total, which HubSpot files under an older id.
     legacy_id = models.TextField(blank=True, editable=False)
     polled_total = models.BigIntegerField(null=True, editable=False)
     polled_at = models.DateTimeField(null=True, editable=False)
     unknown_reason = models.TextField(choices=Unknown, blank=True, editable=False)
     unknown_since = models.DateTimeField(null=True, editable=False)
-    unknown_alert = models.TextField(blank=True, editable=False)  # The cause of the alert that named it.
 
     class Meta:
         verbose_name = "workflow"

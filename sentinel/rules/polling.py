@@ -32,7 +32,7 @@ def shortest_interval(allowance: Rate) -> timedelta:
     return allowance.window / (allowance.count * ALLOWANCE_SHARE)
 
 
-def is_poll_due(*, last: datetime | None, interval: timedelta, now: datetime) -> bool:
+def is_due(*, last: datetime | None, interval: timedelta, now: datetime) -> bool:
     return last is None or now - last >= interval - EARLY
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from math import ceil
 
 from django.db.models import Q
-from django.utils import timezone
 
+from core.periods import MINUTE, Periods
 from core.reports import Chart
 from core.text.rates import Rate, span_in_words
 from sentinel.models import Campaign, Incident, MinuteCount, RunningCount
@@ -37,16 +38,14 @@ class History:
         return rules.breaches(unannounced, limit=threshold.count, window=threshold.window)
 
     def chart(self, *, title: str, threshold: Rate, start: datetime, end: datetime) -> Chart:
-        step = timedelta(minutes=max(1, -((start - end) // (BARS * timedelta(minutes=1)))))
-        steps = -((start - end) // step)
-        first = (end + timedelta(minutes=1)).replace(second=0, microsecond=0) - steps * step
+        step = MINUTE * max(1, ceil((end - start) / (BARS * MINUTE)))
+        periods = Periods.between(start, end, step=step)
         peaks = rules.peaks_by_step(
-            self.minutes, window=threshold.window, start=first, step=step, steps=steps
+            self.minutes, window=threshold.window, start=periods.start, step=step, steps=len(periods.starts)
         )
-        style = "%H:%M" if end - start <= timedelta(days=1) else "%d %b %H:%M"
         return Chart(
             title=title,
-            labels=[timezone.localtime(first + index * step).strftime(style) for index in range(steps)],
+            labels=periods.labels,
             series={f"Most enrollments in {span_in_words(threshold.window)}": peaks},
             limits={f"Threshold {threshold}": threshold.count},
         )

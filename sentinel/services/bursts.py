@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from core.alerts.kinds import clear_alert, raise_alert
+from core.alerts.kinds import Message
 from core.text.rates import Rate
+from sentinel import alerts
 from sentinel.models import RunningCount, SentinelPolicy, WatchedWorkflow
 from sentinel.rules.thresholds import DEFAULT_THRESHOLD, Limit
 from sentinel.selectors.counts import counted_since
@@ -15,7 +16,7 @@ from sentinel.services import running_counts
 
 
 class Burst(NamedTuple):
-    running_count_id: int
+    count_id: int
     key: str
     rate: Rate
 
@@ -28,25 +29,29 @@ def count(
         key: running_counts.Addition(added, limits[key].counts_since(now)) for key, added in arrivals.items()
     }
     return [
-        Burst(window.running_count_id, key, limits[key].rate)
+        Burst(window.count_id, key, limits[key].rate)
         for key, window in running_counts.advance(kind=kind, additions=additions, now=now).items()
         if not window.is_alerting and window.before + arrivals[key] > limits[key].rate.count
     ]
 
 
-def alert(burst: Burst, *, title: str, detail: str, link: str) -> None:
-    RunningCount.objects.filter(pk=burst.running_count_id).update(is_alerting=True)
-    raise_alert(cause=_cause(burst.running_count_id), title=title, detail=detail, link=link)
+def alert(burst: Burst, message: Message) -> None:
+    RunningCount.objects.filter(pk=burst.count_id).update(is_alerting=True)
+    alerts.burst.report(message, subject=burst.count_id)
 
 
-def clear_finished(*, now: datetime) -> None:
-    """Let the next burst alert again. Waiting for half the threshold keeps a rate near it from flapping."""
-    for running in RunningCount.objects.filter(is_alerting=True):
-        rate = _threshold(running)
-        if counted_since(running, since=now - rate.window) <= rate.count / 2:
-            with transaction.atomic():
-                RunningCount.objects.filter(pk=running.pk).update(is_alerting=False)
-                clear_alert(cause=_cause(running.pk))
+@transaction.atomic
+def clear_if_over(*, count_id: int, now: datetime) -> None:
+    """Let the next arrival over the threshold alert, once the burst is over or its alert was dismissed.
+
+    Waiting for half the threshold keeps a rate near it from flapping.
+    """
+    running = RunningCount.objects.get(pk=count_id)
+    rate = _threshold(running)
+    is_over = counted_since(running, since=now - rate.window) <= rate.count / 2
+    if is_over or not alerts.burst.open_alerts().filter(subject=str(count_id)).exists():
+        RunningCount.objects.filter(pk=count_id).update(is_alerting=False)
+        alerts.burst.clear(subject=count_id)
 
 
 def _threshold(running: RunningCount) -> Rate:
@@ -54,7 +59,3 @@ def _threshold(running: RunningCount) -> Rate:
         return SentinelPolicy.load().property_changes or DEFAULT_THRESHOLD
     workflow = WatchedWorkflow.objects.filter(pk=running.key).first()
     return workflow.threshold if workflow else DEFAULT_THRESHOLD
-
-
-def _cause(running_count_id: int) -> str:
-    return f"sentinel.burst:{running_count_id}"

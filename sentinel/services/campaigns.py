@@ -1,8 +1,14 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from sentinel.models import WatchedWorkflow
+from sentinel.models import Campaign, WatchedWorkflow
+
+
+def announce(
+    *, workflow: WatchedWorkflow, name: str, limit: int, starts_at: datetime, lasts: timedelta
+) -> Campaign:
+    return workflow.campaigns.create(name=name, limit=limit, starts_at=starts_at, ends_at=starts_at + lasts)
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from core.alerts.kinds import Message
 from core.text.rates import span_in_words
 from sentinel.models import Incident, RunningCount, WatchedWorkflow
 from sentinel.models.counts import ACCOUNT
@@ -60,13 +61,13 @@ def count_calls(*, kind: Literal["enrich", "import"], workflow_ids: Sequence[str
     limits = _watch(calls.keys() - {""}, now=now) | {"": Limit()}
     for burst in bursts.count(kind=kind, arrivals=calls, limits=limits, now=now):
         caller = WatchedWorkflow.objects.filter(pk=burst.key).first()
-        bursts.alert(
-            burst,
+        message = Message(
             title=f"A burst of {kind} calls from {caller or 'callers that name no workflow'}",
             detail=f"More than {burst.rate.count:,} arrived in {span_in_words(burst.rate.window)}. "
             "None was held or refused. If this is not planned, check the workflow's trigger.",
             link=caller.get_absolute_url() if caller else "",
         )
+        bursts.alert(burst, message)
 
 
 def _watch(keys: Collection[str], *, now: datetime) -> dict[str, Limit]:
@@ -87,9 +88,8 @@ def _judge(
         for key, arrivals in groups.items()
     }
     held: dict[int, int] = {}
-    for key, window in running_counts.advance(
-        kind=RunningCount.Kind.ENROLLMENT, additions=additions, now=now
-    ).items():
+    windows = running_counts.advance(kind=RunningCount.Kind.ENROLLMENT, additions=additions, now=now)
+    for key, window in windows.items():
         limit, indexes, incident_id = limits[key], list(groups[key]), window.incident_id
         position = crossing(list(groups[key].values()), already=window.before, limit=limit.rate.count)
         if incident_id is None:

@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.db.models import F
 
-from core.alerts.kinds import clear_alert, raise_alert
+from core.alerts.kinds import Message
 from core.db import bulk
-from core.work import leases
 from portal.client import HubSpot, HubSpotError, Lane, Rejected
+from sentinel import alerts
 from sentinel import hubspot as api
-from sentinel.models import Finding, SentinelPolicy, WatchedWorkflow
+from sentinel.models import Finding, SentinelPolicy, TurnOff, WatchedWorkflow
 from sentinel.rules.audit import FIXES, audit_flow
 from sentinel.rules.flows import Flow, parse_flow
 from sentinel.selectors.workflows import in_hubspot, list_url
@@ -21,8 +21,6 @@ logger = logging.getLogger(__name__)
 
 Access = WatchedWorkflow.Access
 
-LEASE = timedelta(minutes=2)
-SYNC_FAILING = "sentinel.sync_failing"
 # Workflows missing from the list take a call each, and HubSpot wants few calls that end in an error.
 RECHECK_AFTER = timedelta(minutes=15)
 MOST_RECHECKS = 10
@@ -30,17 +28,14 @@ MOST_RECHECKS = 10
 
 def sync_workflows(*, now: datetime) -> None:
     """If HubSpot fails on the way, what was read until then is kept."""
-    with leases.holding("sentinel.sync", lasts=LEASE) as lease:
-        if not lease:
-            return
-        try:
-            # A safety call: it keeps holds from being released into a workflow that is off.
-            _sync(HubSpot(Lane.SAFETY), now=now)
-        except HubSpotError as error:
-            _report_failure(error, now=now)
-        else:
-            if SentinelPolicy.objects.exclude(sync_failing_since=None).update(sync_failing_since=None):
-                clear_alert(cause=SYNC_FAILING)
+    try:
+        # A safety call: it keeps holds from being released into a workflow that is off.
+        _sync(HubSpot(Lane.SAFETY), now=now)
+    except HubSpotError as error:
+        _report_failure(error, now=now)
+    else:
+        if SentinelPolicy.objects.exclude(sync_failing_since=None).update(sync_failing_since=None):
+            alerts.sync_failing.clear()
 
 
 def watch(ids: Iterable[str]) -> None:
@@ -48,15 +43,23 @@ def watch(ids: Iterable[str]) -> None:
     bulk.insert(WatchedWorkflow, [{"id": id_} for id_ in sorted(ids)], ignore_conflicts=True)
 
 
+@transaction.atomic
 def note_state(workflow_id: str, *, is_enabled: bool | None, as_of: datetime) -> None:
     """Record whether a workflow is on, unless something newer is known: a slow sync may cross a turn-off."""
     older = WatchedWorkflow.objects.filter(pk=workflow_id).exclude(switched_at__gt=as_of)
-    if is_enabled is not None and older.update(is_enabled=is_enabled, switched_at=as_of) and not is_enabled:
-        clear_alert(cause=still_on_cause(workflow_id))
+    if is_enabled is None or not older.update(is_enabled=is_enabled, switched_at=as_of):
+        return
+    if not is_enabled:
+        supersede_failed_turn_off(workflow_id)
+        return
+    for turn_off in TurnOff.objects.filter(workflow=workflow_id, state=TurnOff.State.ALTERED):
+        alerts.altered.clear(subject=turn_off.pk)
 
 
-def still_on_cause(workflow_id: str) -> str:
-    return f"sentinel.still_on:{workflow_id}"
+def supersede_failed_turn_off(workflow_id: str) -> None:
+    failed = TurnOff.objects.filter(workflow=workflow_id, state=TurnOff.State.FAILED)
+    if failed.update(state=TurnOff.State.SUPERSEDED):
+        alerts.still_on.clear(subject=workflow_id)
 
 
 def _sync(hubspot: HubSpot, *, now: datetime) -> None:
@@ -75,17 +78,21 @@ def _report_failure(error: HubSpotError, *, now: datetime) -> None:
     if policy.sync_failing_since is None:
         SentinelPolicy.objects.update(sync_failing_since=now)
     elif now - policy.sync_failing_since >= policy.unknown_after:
-        raise_alert(
-            cause=SYNC_FAILING,
-            title="Spillway cannot read the account's workflows",
-            detail=f"{error} The audit and on/off states may be out of date. Gates still work.",
-            link=list_url(),
+        detail = f"{error} The audit and on/off states may be out of date. Gates still work."
+        alerts.sync_failing.report(
+            Message("Spillway cannot read the account's workflows", detail, list_url())
         )
 
 
 def _changed(listed: dict[str, Flow]) -> list[Flow]:
     stored = WatchedWorkflow.objects.filter(pk__in=listed).values_list("pk", "name", "is_enabled")
-    return [listed[pk] for pk, *known in stored if known != [listed[pk].title, listed[pk].is_enabled]]
+    # One that could not be turned off may have been on and off again between two readings.
+    failed = set(TurnOff.objects.filter(state=TurnOff.State.FAILED).values_list("workflow", flat=True))
+    return [
+        listed[pk]
+        for pk, *known in stored
+        if pk in failed or known != [listed[pk].title, listed[pk].is_enabled]
+    ]
 
 
 @transaction.atomic
@@ -145,7 +152,7 @@ def _mark(workflow_id: str, access: str, *, now: datetime) -> None:
     if access == Access.DELETED:
         note_state(workflow_id, is_enabled=False, as_of=now)
         Finding.objects.filter(workflow=workflow_id).delete()
-        clear_alert(cause=_unprotected_cause(workflow_id))
+        alerts.unprotected.clear(subject=workflow_id)
 
 
 @transaction.atomic
@@ -182,15 +189,7 @@ def _store_audit(flow: Flow, *, now: datetime) -> None:
         update_fields=["steps", "particulars"],
     )
     if not (risk := audit.unprotected_by):
-        clear_alert(cause=_unprotected_cause(flow.key))
+        alerts.unprotected.clear(subject=flow.key)
     elif workflow.is_protected and workflow.revision:  # Blank when the rules changed, not the workflow.
-        raise_alert(
-            cause=_unprotected_cause(flow.key),
-            title=f"An edit left a workflow unprotected: {workflow}",
-            detail=f"{risk.label}. {FIXES[risk]}",
-            link=workflow.get_absolute_url(),
-        )
-
-
-def _unprotected_cause(workflow_id: str) -> str:
-    return f"sentinel.unprotected:{workflow_id}"
+        title, detail = f"An edit left a workflow unprotected: {workflow}", f"{risk.label}. {FIXES[risk]}"
+        alerts.unprotected.report(Message(title, detail, workflow.get_absolute_url()), subject=flow.key)

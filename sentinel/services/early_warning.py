@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from core.alerts.kinds import Message
 from core.text.rates import span_in_words
 from sentinel.models import RunningCount, SentinelPolicy
 from sentinel.rules.thresholds import Limit
@@ -40,11 +41,11 @@ def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
             for workflow in at_risk
             if burst.key in workflow.trigger_properties
         ]
-        bursts.alert(
-            burst,
+        message = Message(
             title=f"Early warning: “{burst.key}” is being changed in bulk",
             detail=f"More than {threshold.count:,} changes in {span_in_words(threshold.window)}. "
             f"Change source: {name_some([source for source, _ in sources.most_common()])}. "
             f"Workflows at risk: {name_some(workflows)}.",
             link=list_url(),
         )
+        bursts.alert(burst, message)

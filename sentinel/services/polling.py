@@ -1,29 +1,20 @@
 """Watches workflows that have no gate, through HubSpot's running enrollment totals."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from core.alerts.kinds import clear_alert, raise_alert
 from core.db import bulk
-from core.text.rates import span_in_words
-from core.work import leases
-from portal.client import LONGEST_CALL, HubSpot, HubSpotError, Lane
+from core.db.locks import Lock, lock
+from portal.client import HubSpot, HubSpotError, Lane
+from sentinel import alerts
 from sentinel import hubspot as api
 from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow
-from sentinel.rules.polling import (
-    Rise,
-    Unknown,
-    compare_totals,
-    is_poll_due,
-    shortest_interval,
-    spread_over_minutes,
-)
+from sentinel.rules.polling import Rise, Unknown, compare_totals, spread_over_minutes
 from sentinel.rules.thresholds import Limit
 from sentinel.selectors import workflows
 from sentinel.selectors.counts import polled_in_window
@@ -33,64 +24,21 @@ from sentinel.services import discovery, incidents, running_counts
 logger = logging.getLogger(__name__)
 
 UNREAD = [WatchedWorkflow.Access.UNCHECKED, WatchedWorkflow.Access.UNREADABLE]
-LEASE = LONGEST_CALL + timedelta(seconds=20)
 
 
-def poll_if_due(*, now: datetime) -> None:
-    policy = SentinelPolicy.load()
-    if not is_poll_due(last=policy.polled_at, interval=policy.poll_interval, now=now):
-        return
-    hubspot = HubSpot(Lane.SAFETY)
-    # Two polls at once could store their totals out of order, which would read as a reset.
-    with leases.holding("sentinel.poll", lasts=LEASE) as lease:
-        affordable = shortest_interval(hubspot.account.api_limit)
-        if lease and is_poll_due(last=policy.polled_at, interval=affordable, now=now):
-            SentinelPolicy.objects.update(polled_at=now)
-            poll(hubspot)
-            report_unknown(after=policy.unknown_after, now=timezone.now())
-
-
-def poll(hubspot: HubSpot) -> None:
+def poll() -> None:
     """Read every total in one call, and open an incident for each workflow that is over its threshold."""
     asked_at = timezone.now()
+    SentinelPolicy.objects.update(polled_at=asked_at)
     try:
-        totals = _by_flow_id(api.read_totals(hubspot))
+        totals = _by_flow_id(api.read_totals(HubSpot(Lane.SAFETY)))
     except HubSpotError as error:
         logger.warning("Could not read enrollment totals. %s", error)
         _store(None, now=timezone.now())
     else:
         _learn_of_unlisted(totals, as_of=asked_at)
         _store(totals, now=timezone.now())
-
-
-def report_unknown(*, after: timedelta, now: datetime) -> None:
-    """Alert on workflows whose rate stays unknown: one message for all that share a reason."""
-    overdue = workflows.unknown().filter(unknown_since__lte=now - after, unknown_alert="")
-    by_reason = defaultdict(list)
-    for workflow in overdue.order_by("name"):
-        by_reason[Unknown(workflow.unknown_reason)].append(workflow)
-    for reason, affected in by_reason.items():
-        cause = f"sentinel.unknown:{reason}:{now.isoformat()}"
-        with transaction.atomic():
-            WatchedWorkflow.objects.filter(pk__in=[each.pk for each in affected]).update(unknown_alert=cause)
-            raise_alert(
-                cause=cause,
-                title=f"Enrollment rates have been unknown for over {span_in_words(after)}",
-                detail=f"A runaway would go unnoticed, because {reason.label}: "
-                f"{workflows.name_some(affected)}. A workflow with a gate needs no polling.",
-                link=workflows.list_url(attention="unknown"),
-            )
-    _clear_recovered()
-
-
-def _clear_recovered() -> None:
-    reported = WatchedWorkflow.objects.exclude(unknown_alert="")
-    recovered = reported.exclude(pk__in=workflows.unknown().values("pk"))
-    if causes := set(recovered.values_list("unknown_alert", flat=True)):
-        with transaction.atomic():
-            recovered.update(unknown_alert="")
-            for cause in causes - set(reported.values_list("unknown_alert", flat=True)):
-                clear_alert(cause=cause)
+    alerts.rate_unknown.check()
 
 
 def _by_flow_id(totals: Sequence[api.Total]) -> dict[str, api.Total]:
@@ -111,8 +59,9 @@ def _learn_of_unlisted(totals: dict[str, api.Total], *, as_of: datetime) -> None
 
 @transaction.atomic
 def _store(totals: dict[str, api.Total] | None, *, now: datetime) -> None:
-    """`totals` is None after a failed poll. The last good reading stays, for the next to be compared with."""
-    readings, rises = [], {}
+    """`totals` is None after a failed poll. The last good total stays, for the next to be compared with."""
+    lock(Lock.CONFIGURATION, shared=True)  # `apply` locks many workflows too, in its file's order.
+    polled, rises = [], {}
     for workflow in workflows.with_coverage().filter(is_polled=True).order_by("pk"):
         total = totals[workflow.pk].enrolled if totals and workflow.pk in totals else None
         outcome = compare_totals(previous=workflow.polled_total, current=total)
@@ -121,7 +70,7 @@ def _store(totals: dict[str, api.Total] | None, *, now: datetime) -> None:
             reason = Unknown.FAILED if totals is None else outcome
         elif outcome and workflow.polled_at:
             rises[workflow] = Rise(workflow.polled_at, now, outcome)
-        readings.append(
+        polled.append(
             {
                 "id": workflow.pk,
                 "polled_total": workflow.polled_total if total is None else total,
@@ -130,9 +79,9 @@ def _store(totals: dict[str, api.Total] | None, *, now: datetime) -> None:
                 "unknown_since": (workflow.unknown_since or now) if reason else None,
             }
         )
-    bulk.update(WatchedWorkflow, readings)
+    bulk.update(WatchedWorkflow, polled)
     # If one of the others loses its gate, its old total must not be taken for a recent one.
-    others = WatchedWorkflow.objects.exclude(pk__in=[reading["id"] for reading in readings])
+    others = WatchedWorkflow.objects.exclude(pk__in=[row["id"] for row in polled])
     others.exclude(polled_at=None, unknown_since=None).update(
         polled_total=None, polled_at=None, unknown_reason="", unknown_since=None
     )

@@ -15,7 +15,7 @@ class Addition(NamedTuple):
 
 
 class WindowCount(NamedTuple):
-    running_count_id: int
+    count_id: int
     before: int  # The window's count without this batch.
     incident_id: int | None
     is_alerting: bool

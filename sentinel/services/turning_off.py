@@ -4,20 +4,20 @@ import json
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from core import audit
-from core.alerts.kinds import clear_alert, raise_alert
-from core.work import leases
+from core.alerts.kinds import Message
+from core.work.leases import Held
 from core.work.wake import wake
 from portal.client import HubSpot, HubSpotError, Lane, Rejected, Unavailable
+from sentinel import alerts
 from sentinel import hubspot as api
 from sentinel.models import Incident, TurnOff, WatchedWorkflow
-from sentinel.rules.flows import RawFlow, settings_changed, turned_off
+from sentinel.rules.flows import settings_changed, turned_off
 from sentinel.services import discovery
 
-# Short, so that a dead worker costs little. Taking over from a live one is safe: revisions guard the PUT.
-LEASE = timedelta(seconds=45)
 # A runaway goes on meanwhile, so after this a person had better do it by hand.
 GIVE_UP_AFTER = timedelta(minutes=1)
 MOST_REVISIONS = 5
@@ -27,11 +27,11 @@ MOST_REVISIONS = 5
 def request(*, workflow: WatchedWorkflow, by: str, now: datetime) -> bool:
     """Have a worker turn the workflow off. Returns False if one is at it already."""
     _, is_new = TurnOff.objects.get_or_create(
-        workflow=workflow, state=TurnOff.State.PENDING, defaults={"requested_at": now, "due_at": now}
+        workflow=workflow, state=TurnOff.State.PENDING, defaults={"requested_at": now}
     )
     if is_new:
         _add_to_timeline(workflow, title=f"Turn-off requested by {by}", now=now)
-        clear_alert(cause=discovery.still_on_cause(workflow.pk))
+        discovery.supersede_failed_turn_off(workflow.pk)
         wake("sentinel.turn_off")
     return is_new
 
@@ -43,22 +43,32 @@ def call_off(*, incident: Incident, now: datetime) -> None:
         incident.events.create(at=now, title="Turn-off called off")
 
 
-def run_due() -> None:
-    waiting = TurnOff.objects.select_related("workflow")
-    while claimed := leases.claim(waiting, now=timezone.now(), lasts=LEASE, limit=1):
-        turn_off = claimed[0]
-        try:
-            changed = _turn_off(HubSpot(Lane.SAFETY), turn_off)
-        except leases.LeaseLost:
-            continue
-        except HubSpotError as error:
-            _retry_or_fail(turn_off, error, now=timezone.now())
-        else:
+def carry_out(*, turn_off_id: int, lease: Held) -> None:
+    """Raises Unavailable while there is time to try again."""
+    if not (turn_off := _pending(turn_off_id).select_related("workflow").first()):
+        return
+    try:
+        changed = _turn_off(HubSpot(Lane.SAFETY), turn_off, lease)
+    except HubSpotError as error:
+        now = timezone.now()
+        seconds_left = (turn_off.requested_at + GIVE_UP_AFTER - now).total_seconds()
+        if isinstance(error, Unavailable) and error.status != 403 and error.wait < seconds_left:
+            _pending(turn_off_id).update(problem=str(error))
+            raise
+        lease.renew()
+        _finish(turn_off, TurnOff.State.FAILED, str(error), now=now)
+        alerts.still_on.check()
+    else:
+        if changed is not None:
             _succeed(turn_off, changed=changed, now=timezone.now())
 
 
-def _turn_off(hubspot: HubSpot, turn_off: TurnOff) -> list[str]:
-    """Return the other settings that HubSpot changed on the way."""
+def _pending(turn_off_id: int) -> QuerySet[TurnOff]:
+    return TurnOff.objects.filter(pk=turn_off_id, state=TurnOff.State.PENDING)
+
+
+def _turn_off(hubspot: HubSpot, turn_off: TurnOff, lease: Held) -> list[str] | None:
+    """Return the other settings that HubSpot changed on the way, or None if it was called off."""
     flow_id = turn_off.workflow_id
     flow = api.read_flow(hubspot, flow_id)
     if not flow["isEnabled"] and turn_off.saved_flow:  # An earlier PUT landed, but its answer was lost.
@@ -66,7 +76,9 @@ def _turn_off(hubspot: HubSpot, turn_off: TurnOff) -> list[str]:
     for _ in range(MOST_REVISIONS):
         if not flow["isEnabled"]:
             return []
-        _save(turn_off, flow)
+        lease.renew()  # Should another worker take over after this, the revision guards the PUT.
+        if not _pending(turn_off.pk).update(saved_flow=json.dumps(flow, indent=2)):
+            return None
         try:
             api.replace_flow(hubspot, flow_id, turned_off(flow))
         except Rejected:
@@ -82,47 +94,21 @@ def _turn_off(hubspot: HubSpot, turn_off: TurnOff) -> list[str]:
     raise Rejected("Someone keeps editing the workflow.")
 
 
-def _save(turn_off: TurnOff, flow: RawFlow) -> None:
-    if not leases.still_held(TurnOff, [turn_off]).update(saved_flow=json.dumps(flow, indent=2)):
-        raise leases.LeaseLost(turn_off.pk)
-
-
 @transaction.atomic
 def _succeed(turn_off: TurnOff, *, changed: list[str], now: datetime) -> None:
     workflow = turn_off.workflow
     problem = f"These differ from the copy saved just before: {', '.join(changed)}." if changed else ""
-    if not _finish(turn_off, TurnOff.State.ALTERED if changed else TurnOff.State.DONE, problem, now=now):
-        return
-    discovery.note_state(workflow.pk, is_enabled=False, as_of=now)
-    if changed:
-        raise_alert(
-            cause=f"sentinel.altered:{turn_off.pk}",
-            title=f"Turned off, but other settings changed: {workflow}",
-            detail=f"{problem} Check them before turning it on. The copy is on its page in Spillway.",
-            link=api.editor_url(workflow.pk) or workflow.get_absolute_url(),
-        )
+    discovery.note_state(workflow.pk, is_enabled=False, as_of=now)  # Its row is locked before the turn-off's.
+    state = TurnOff.State.ALTERED if changed else TurnOff.State.DONE
+    if _finish(turn_off, state, problem, now=now) and changed:
+        detail = f"{problem} Check them before turning it on. The copy is on its page in Spillway."
+        message = Message(f"{state.label}: {workflow}", detail, alerts.link_to_edit(workflow))
+        alerts.altered.report(message, subject=turn_off.pk)
 
 
 @transaction.atomic
-def _retry_or_fail(turn_off: TurnOff, error: HubSpotError, *, now: datetime) -> None:
-    if isinstance(error, Unavailable) and error.status != 403:
-        due_at = now + timedelta(seconds=error.wait)
-        if due_at < turn_off.requested_at + GIVE_UP_AFTER:
-            leases.still_held(TurnOff, [turn_off]).update(due_at=due_at, lease_token=None, problem=str(error))
-            return
-    workflow = turn_off.workflow
-    if _finish(turn_off, TurnOff.State.FAILED, str(error), now=now):
-        raise_alert(
-            cause=discovery.still_on_cause(workflow.pk),
-            title=f"Could not turn off a workflow: {workflow}",
-            detail=f"Turn it off by hand in HubSpot. {error}",
-            link=api.editor_url(workflow.pk) or workflow.get_absolute_url(),
-        )
-
-
 def _finish(turn_off: TurnOff, state: TurnOff.State, problem: str, *, now: datetime) -> bool:
-    ours = leases.still_held(TurnOff, [turn_off])
-    if not ours.update(state=state, problem=problem, due_at=None, lease_token=None):
+    if not _pending(turn_off.pk).update(state=state, problem=problem):
         return False
     audit.record(turn_off.workflow, state.label, reason=problem)
     _add_to_timeline(turn_off.workflow, title=state.label, detail=problem, now=now)

@@ -113,7 +113,7 @@ def test_an_operator_triages_a_blow_out(visit, configured, sandbox, release):
     enrollments = data.blow_out(sandbox, crm.add_contacts(12) + wanted)
     page = visit("/admin/", role="Operator")
 
-    follow(page, "Open incident")
+    follow(page, "Threshold crossed")
     page.locator("#content").get_by_role("link", name="Triage").first.click()
     sees(page, "9 contacts in quarantine")
     press(page, "Release harbour-events.com")

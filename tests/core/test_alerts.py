@@ -55,6 +55,12 @@ def test_a_condition_follows_the_trouble_and_comes_back_after_a_dismissal(sandbo
     assert sandbox.slack.texts == ["*5 wait*", "*9 wait*"]
 
 
+def test_a_message_may_have_a_level_of_its_own(db):
+    report("Worse than usual", level="danger")
+
+    assert Alert.objects.get().level == "danger"
+
+
 def test_an_event_is_quiet_for_a_while_then_alerts_again_and_ends_by_itself(sandbox, work, time_machine):
     start = timezone.now()
     for minutes in (0, 30, 20 * 24 * 60):

@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from console import overview as console_overview
 from sandbox.hubspot import custom_code, gate, send_email
 from sentinel import overview
 from sentinel.models import Campaign, Incident, WatchedWorkflow
@@ -166,13 +167,16 @@ def test_lists_take_the_same_queries_however_long(sandbox, operator, sync, arriv
 
 def test_overview_leads_to_incidents_and_unprotected_workflows(sandbox, operator, sync, arrive):
     sandbox.hubspot.workflows.add(send_email(), name="Bare")
-    arrive(201, sandbox.hubspot.workflows.add(gate("nurture"), send_email(), name="Safe").id)
+    safe = sandbox.hubspot.workflows.add(gate("nurture"), send_email(), name="Safe")
     sync()
+    arrive(201, safe.id)
 
-    incident, unprotected = overview.notices(now=timezone.now())
+    notices = console_overview.notices(now=timezone.now())
+    [incident] = [notice for notice in notices if "Safe" in notice.title]
+    [unprotected] = overview.notices(now=timezone.now())
 
     assert (incident.title, incident.url) == (
-        "Open incident: Safe",
+        "Threshold crossed, more than 200 enrollments in 5 minutes: Safe",
         Incident.objects.get().get_absolute_url(),
     )
     assert [row.name for row in operator.get(unprotected.url).context["cl"].result_list] == ["Bare"]

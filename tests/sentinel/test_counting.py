@@ -8,18 +8,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.models import Alert
+from core.text.rates import parse_rate
 from sentinel import retention
-from sentinel.models import Incident, MinuteCount, PastCount, SentinelPolicy, WatchedWorkflow
+from sentinel.models import Incident, MinuteCount, PastCount, WatchedWorkflow
 from sentinel.selectors.holding import holding_incidents
 from sentinel.services import incidents
 from sentinel.services.counting import count_calls
 from tests.sentinel.conftest import NINE
+from tests.sentinel.factories import CampaignFactory, SentinelPolicyFactory, WatchedWorkflowFactory
 
 pytestmark = pytest.mark.usefixtures("db", "clock")
 
 
 def watch(id="7", threshold="5/5m", **fields):
-    return WatchedWorkflow.objects.create(id=id, threshold=threshold, **fields)
+    return WatchedWorkflowFactory(id=id, threshold=threshold, **fields)
 
 
 def test_crossing_arrival_is_held_and_one_escaped_alert_goes_out(arrive, slack):
@@ -117,8 +119,23 @@ def test_nothing_resumes_until_a_person_closes_the_incident(arrive, clock, slack
     assert len(slack()) == 2
 
 
+def test_false_alarm_that_comes_second_leaves_the_threshold_alone(arrive):
+    watch()
+    arrive(6)
+    closing = {"incident": Incident.objects.get(), "by": "operator", "now": timezone.now()}
+    incidents.close(**closing)
+
+    assert not incidents.close(**closing, false_alarm=True, new_threshold=parse_rate("900/5m"))
+    assert (str(WatchedWorkflow.objects.get().threshold), Incident.objects.get().state) == (
+        "5/5m",
+        "resolved",
+    )
+
+
 def test_campaign_raises_the_threshold_and_lapses_without_tripping_on_its_own_tail(arrive, clock):
-    watch().campaigns.create(name="Launch", limit=100, starts_at=NINE, ends_at=NINE + timedelta(minutes=2))
+    CampaignFactory(
+        workflow=watch(), name="Launch", limit=100, starts_at=NINE, ends_at=NINE + timedelta(minutes=2)
+    )
 
     assert arrive(100) == [None] * 100
     clock.shift(timedelta(minutes=3))
@@ -126,7 +143,7 @@ def test_campaign_raises_the_threshold_and_lapses_without_tripping_on_its_own_ta
 
 
 def test_account_wide_threshold_catches_many_small_bursts(arrive):
-    SentinelPolicy.objects.create(threshold="10/5m")
+    SentinelPolicyFactory(threshold="10/5m")
 
     answers = arrive(6, "1") + arrive(6, "2") + arrive(1, "3")
 
@@ -136,7 +153,7 @@ def test_account_wide_threshold_catches_many_small_bursts(arrive):
 
 
 def test_runaway_that_is_already_held_does_not_stop_the_account(arrive):
-    SentinelPolicy.objects.create(threshold="10/5m")
+    SentinelPolicyFactory(threshold="10/5m")
     watch()
 
     arrive(500)

@@ -8,6 +8,7 @@ from sandbox.hubspot import custom_code, delay, gate, send_email, steps
 from sentinel.models import Finding, WatchedWorkflow
 from sentinel.rules.audit import Risk
 from sentinel.selectors.holding import workflows_turned_off
+from tests.sentinel.factories import WatchedWorkflowFactory
 
 
 def stored(*fields):
@@ -53,7 +54,8 @@ def test_unchanged_account_costs_one_call(sandbox, sync):
 def test_unreadable_is_not_deleted_and_neither_is_a_wrong_id(sandbox, sync, clock):
     flows = sandbox.hubspot.workflows
     hidden, deleted = flows.add(send_email()), flows.add(send_email())
-    WatchedWorkflow.objects.bulk_create([WatchedWorkflow(id="999"), WatchedWorkflow(id="promo")])
+    WatchedWorkflowFactory(id="999")
+    WatchedWorkflowFactory(id="promo")
     sync()
     hidden.is_readable = False
     del flows.by_id[deleted.id]
@@ -96,7 +98,7 @@ def test_reading_that_keeps_failing_alerts_until_it_works(sandbox, sync, clock, 
 
 def test_switching_in_hubspot_is_followed_and_the_threshold_kept(sandbox, sync):
     flow = sandbox.hubspot.workflows.add(gate("nurture"), send_email())
-    WatchedWorkflow.objects.create(id=flow.id, threshold="9/1m")
+    WatchedWorkflowFactory(id=flow.id, threshold="9/1m")
 
     for is_enabled, off in [(False, {flow.id}), (True, set())]:
         flow.edit(isEnabled=is_enabled)

@@ -11,6 +11,7 @@ from sentinel.models import Incident, MinuteCount, SentinelPolicy, WatchedWorkfl
 from sentinel.selectors.counts import current_count
 from sentinel.services import incidents
 from tests.sentinel.conftest import NINE
+from tests.sentinel.factories import CampaignFactory
 
 TOTALS = "/automation/v3/workflows"
 
@@ -185,8 +186,7 @@ def test_second_runaway_is_acted_on_though_the_first_incident_was_never_closed(f
 
 
 def test_campaign_and_closed_incident_are_not_judged_again(flow, poll):
-    campaign = {"name": "Launch", "limit": 1000, "starts_at": NINE, "ends_at": NINE + timedelta(seconds=150)}
-    WatchedWorkflow.objects.get().campaigns.create(**campaign)
+    CampaignFactory(workflow=WatchedWorkflow.objects.get(), limit=1000, ends_at=NINE + timedelta(seconds=150))
     for enrolled in (0, 900, 1, 1):
         poll(enrolled)
     assert not Incident.objects.exists()

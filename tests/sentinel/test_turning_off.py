@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from sandbox import faults
 from sandbox.hubspot import custom_code, send_email
+from sentinel import hubspot
 from sentinel.models import Incident, TurnOff, WatchedWorkflow
 from sentinel.selectors.holding import workflows_turned_off
 from sentinel.services import discovery, incidents, turning_off
@@ -92,6 +93,17 @@ def test_failure_alerts_with_a_link_to_hubspot(sandbox, flow, turn_off, slack, f
     assert "Could not turn off" in text
     assert f"/platform/flow/{flow.id}/edit" in text
     assert (flow.flow["revisionId"], workflows_turned_off()) == ("1", set())
+
+
+def test_request_that_is_called_off_while_the_flow_is_read_sends_nothing(sandbox, flow, work, monkeypatch):
+    read_flow = hubspot.read_flow
+    monkeypatch.setattr(
+        hubspot, "read_flow", lambda *args: TurnOff.objects.all().delete() and read_flow(*args)
+    )
+
+    work("sentinel.turn_off")
+
+    assert (flow.is_enabled, workflows_turned_off()) == (True, set())
 
 
 def test_slow_sync_does_not_undo_a_turn_off(sandbox, flow, turn_off, clock):
