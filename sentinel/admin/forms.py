@@ -48,11 +48,8 @@ class CampaignForm(OperationForm):
         super().__init__(*args, **kwargs)
         self.usual: Rate = self.target.threshold
         self.window = period_in_words(self.usual.window)
-        self.fields[
-            "limit"
-        ].help_text = (
-            f"Usually {self.usual.in_words}. For 5,000 contacts at once, type 5,500 per {self.window}."
-        )
+        example = f"For 5,000 contacts at once, type 5,500 per {self.window}."
+        self.fields["limit"].help_text = f"Usually {self.usual.in_words}. {example}"
 
     def clean_limit(self) -> int:
         raised = self.cleaned_data["limit"]

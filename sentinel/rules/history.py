@@ -8,8 +8,10 @@ from datetime import datetime, timedelta
 from operator import itemgetter
 from statistics import median_high
 
+from core.periods import Periods
+
 Minutes = Sequence[tuple[datetime, int]]  # In order of time; quiet minutes are left out.
-Period = tuple[datetime, datetime]
+Interval = tuple[datetime, datetime]
 
 HEADROOM = 2  # An ordinary busy day passes; an accident is far larger.
 SMALLEST_SUGGESTION = 20  # Below this, a handful of form fills would open an incident.
@@ -49,10 +51,10 @@ def breaches(minutes: Minutes, *, limit: int, window: timedelta) -> list[datetim
     return starts
 
 
-def outside(minutes: Minutes, periods: Iterable[Period]) -> Minutes:
-    """Drop every minute that overlaps one of the periods."""
+def outside(minutes: Minutes, intervals: Iterable[Interval]) -> Minutes:
+    """Drop every minute that overlaps one of the intervals."""
     kept, minute_of = list(minutes), itemgetter(0)
-    for start, end in periods:
+    for start, end in intervals:
         first = start.replace(second=0, microsecond=0)
         del kept[bisect_left(kept, first, key=minute_of) : bisect_right(kept, end, key=minute_of)]
     return kept
@@ -65,13 +67,11 @@ def suggest_limit(busiest: int) -> int:
     return math.ceil(limit / step) * step
 
 
-def peaks_by_step(
-    minutes: Minutes, *, window: timedelta, start: datetime, step: timedelta, steps: int
-) -> list[int | None]:
-    """The busiest window in each step of a chart, so that a short burst is never averaged away."""
-    peaks: list[int | None] = [None] * steps
-    in_reach = minutes[bisect_left(minutes, start - window, key=itemgetter(0)) :]
+def peaks_by_period(minutes: Minutes, *, window: timedelta, periods: Periods) -> list[int | None]:
+    """The busiest window in each period of a chart, so that a short burst is never averaged away."""
+    peaks: list[int | None] = [None] * len(periods.starts)
+    in_reach = minutes[bisect_left(minutes, periods.start - window, key=itemgetter(0)) :]
     for minute, total in window_totals(in_reach, window=window):
-        if 0 <= (index := (minute - start) // step) < steps:
+        if 0 <= (index := (minute - periods.start) // periods.step) < len(peaks):
             peaks[index] = max(peaks[index] or 0, total)
     return peaks

@@ -20,8 +20,8 @@ BARS = 96
 @dataclass(frozen=True)
 class History:
     minutes: rules.Minutes
-    campaigns: list[rules.Period]
-    accidents: list[rules.Period]
+    campaigns: list[rules.Interval]
+    accidents: list[rules.Interval]
 
     def normal(self, window: timedelta) -> int | None:
         return rules.typical(self._ordinary(), window=window)
@@ -40,9 +40,7 @@ class History:
     def chart(self, *, title: str, threshold: Rate, start: datetime, end: datetime) -> Chart:
         step = MINUTE * max(1, ceil((end - start) / (BARS * MINUTE)))
         periods = Periods.between(start, end, step=step)
-        peaks = rules.peaks_by_step(
-            self.minutes, window=threshold.window, start=periods.start, step=step, steps=len(periods.starts)
-        )
+        peaks = rules.peaks_by_period(self.minutes, window=threshold.window, periods=periods)
         return Chart(
             title=title,
             labels=periods.labels,

@@ -1,8 +1,7 @@
 """Bursts that only alert: enrich calls, import calls and property changes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import NamedTuple
 
 from django.db import transaction
 
@@ -15,29 +14,19 @@ from sentinel.selectors.counts import counted_since
 from sentinel.services import running_counts
 
 
-class Burst(NamedTuple):
-    count_id: int
-    key: str
-    rate: Rate
-
-
 def count(
-    *, kind: str, arrivals: Mapping[str, int], limits: Mapping[str, Limit], now: datetime
-) -> list[Burst]:
-    """Count the arrivals, and return the bursts that nobody has been told of."""
-    additions = {
-        key: running_counts.Addition(added, limits[key].counts_since(now)) for key, added in arrivals.items()
-    }
-    return [
-        Burst(window.count_id, key, limits[key].rate)
-        for key, window in running_counts.advance(kind=kind, additions=additions, now=now).items()
-        if not window.is_alerting and window.before + arrivals[key] > limits[key].rate.count
-    ]
-
-
-def alert(burst: Burst, message: Message) -> None:
-    RunningCount.objects.filter(pk=burst.count_id).update(is_alerting=True)
-    alerts.burst.report(message, subject=burst.count_id)
+    *,
+    kind: str,
+    arrivals: Mapping[str, int],
+    limits: Mapping[str, Limit],
+    describe: Callable[[str], Message],
+    now: datetime,
+) -> None:
+    """Count the arrivals, and alert on each key whose burst nobody has been told of."""
+    for key, window in running_counts.advance(kind=kind, arrivals=arrivals, limits=limits, now=now).items():
+        if not window.is_alerting and window.before + arrivals[key] > limits[key].rate.count:
+            RunningCount.objects.filter(pk=window.count_id).update(is_alerting=True)
+            alerts.burst.report(describe(key), subject=window.count_id)
 
 
 @transaction.atomic

@@ -59,15 +59,17 @@ def count_calls(*, kind: Literal["enrich", "import"], workflow_ids: Sequence[str
         return
     calls = Counter(workflow_ids)
     limits = _watch(calls.keys() - {""}, now=now) | {"": Limit()}
-    for burst in bursts.count(kind=kind, arrivals=calls, limits=limits, now=now):
-        caller = WatchedWorkflow.objects.filter(pk=burst.key).first()
-        message = Message(
+
+    def describe(key: str) -> Message:
+        caller, rate = WatchedWorkflow.objects.filter(pk=key).first(), limits[key].rate
+        return Message(
             title=f"A burst of {kind} calls from {caller or 'callers that name no workflow'}",
-            detail=f"More than {burst.rate.count:,} arrived in {span_in_words(burst.rate.window)}. "
+            detail=f"More than {rate.count:,} arrived in {span_in_words(rate.window)}. "
             "None was held or refused. If this is not planned, check the workflow's trigger.",
             link=caller.get_absolute_url() if caller else "",
         )
-        bursts.alert(burst, message)
+
+    bursts.count(kind=kind, arrivals=calls, limits=limits, describe=describe, now=now)
 
 
 def _watch(keys: Collection[str], *, now: datetime) -> dict[str, Limit]:
@@ -83,12 +85,11 @@ def _judge(
     groups: Mapping[str, Mapping[int, bool]], *, limits: Mapping[str, Limit], now: datetime
 ) -> dict[int, int]:
     """Take, per key, whether each arrival counts; return the incident of each arrival that is held."""
-    additions = {
-        key: running_counts.Addition(sum(arrivals.values()), limits[key].counts_since(now))
-        for key, arrivals in groups.items()
-    }
+    counted = {key: sum(arrivals.values()) for key, arrivals in groups.items()}
     held: dict[int, int] = {}
-    windows = running_counts.advance(kind=RunningCount.Kind.ENROLLMENT, additions=additions, now=now)
+    windows = running_counts.advance(
+        kind=RunningCount.Kind.ENROLLMENT, arrivals=counted, limits=limits, now=now
+    )
     for key, window in windows.items():
         limit, indexes, incident_id = limits[key], list(groups[key]), window.incident_id
         position = crossing(list(groups[key].values()), already=window.before, limit=limit.rate.count)

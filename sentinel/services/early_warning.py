@@ -34,18 +34,22 @@ def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
     triggers = {name for workflow in at_risk for name in workflow.trigger_properties}
     arrivals = Counter(change.name for change in recent if change.name in triggers)
     limits = dict.fromkeys(arrivals, Limit(threshold))
-    for burst in bursts.count(kind=RunningCount.Kind.PROPERTY, arrivals=arrivals, limits=limits, now=now):
-        sources = Counter(change.source or "unknown" for change in recent if change.name == burst.key)
+
+    def describe(name: str) -> Message:
+        sources = Counter(change.source or "unknown" for change in recent if change.name == name)
         workflows = [
             f"{workflow} ({'has a gate' if workflow.is_protected else 'not protected'})"
             for workflow in at_risk
-            if burst.key in workflow.trigger_properties
+            if name in workflow.trigger_properties
         ]
-        message = Message(
-            title=f"Early warning: “{burst.key}” is being changed in bulk",
+        return Message(
+            title=f"Early warning: “{name}” is being changed in bulk",
             detail=f"More than {threshold.count:,} changes in {span_in_words(threshold.window)}. "
             f"Change source: {name_some([source for source, _ in sources.most_common()])}. "
             f"Workflows at risk: {name_some(workflows)}.",
             link=list_url(),
         )
-        bursts.alert(burst, message)
+
+    bursts.count(
+        kind=RunningCount.Kind.PROPERTY, arrivals=arrivals, limits=limits, describe=describe, now=now
+    )

@@ -7,11 +7,7 @@ from typing import Any, NamedTuple
 from django.db import connection
 
 from sentinel.models import MinuteCount, RunningCount
-
-
-class Addition(NamedTuple):
-    arrivals: int
-    since: datetime  # The start of the window to report on.
+from sentinel.rules.thresholds import Limit
 
 
 class WindowCount(NamedTuple):
@@ -52,13 +48,15 @@ FROM counted
 """
 
 
-def advance(*, kind: str, additions: Mapping[str, Addition], now: datetime) -> dict[str, WindowCount]:
+def advance(
+    *, kind: str, arrivals: Mapping[str, int], limits: Mapping[str, Limit], now: datetime
+) -> dict[str, WindowCount]:
     """Add to each count, and keep it locked until the caller's transaction ends."""
     parameters: dict[str, Any] = {
         "kind": str(kind),
-        "keys": list(additions),
-        "arrivals": [addition.arrivals for addition in additions.values()],
-        "since": [addition.since for addition in additions.values()],
+        "keys": list(arrivals),
+        "arrivals": list(arrivals.values()),
+        "since": [limits[key].counts_since(now) for key in arrivals],
         "now": now,
     }
     with connection.cursor() as cursor:
@@ -69,14 +67,11 @@ def advance(*, kind: str, additions: Mapping[str, Addition], now: datetime) -> d
 def add_history(running: RunningCount, counts: Mapping[datetime, int]) -> None:
     """Add to the counts of past minutes. The caller holds the count's lock."""
     stored = dict(running.minutes.filter(minute__gte=min(counts)).values_list("minute", "count"))
+    rows = [
+        MinuteCount(running_count=running, minute=at, count=stored.get(at, 0) + counts[at]) for at in counts
+    ]
     MinuteCount.objects.bulk_create(
-        [
-            MinuteCount(running_count=running, minute=at, count=stored.get(at, 0) + count)
-            for at, count in counts.items()
-        ],
-        update_conflicts=True,
-        unique_fields=["running_count", "minute"],
-        update_fields=["count"],
+        rows, update_conflicts=True, unique_fields=["running_count", "minute"], update_fields=["count"]
     )
 
 
