@@ -136,7 +136,7 @@ def test_an_alert_is_not_sent_again_and_ends_with_its_trouble(sandbox, workers, 
     workers.run(until=lambda: not is_open(stale))
     assert is_open(unknown_gate)
     operator.confirm(operator.find("Gates", "nurtrue", "Resume"))
-    operator.confirm(operator.find("Alerts", "Threshold crossed", "Deal with it", "Resolve"))
+    operator.confirm(operator.find("Alerts", "minutes: Lead nurture", "Deal with it", "Resolve"))
     workers.run(until=lambda: not (is_open(unknown_gate) or is_open("Threshold crossed")))
 
     titles = {text.splitlines()[0] for text in RECORDED["slack"]}
