@@ -64,6 +64,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 
 INSTALLED_APPS = [
     "console",
+    "console.verify",
     "unfold",
     "unfold.contrib.filters",
     "django.contrib.admin",

@@ -10,6 +10,7 @@ from django.urls import path, re_path
 from django.views.generic import RedirectView
 
 from console.roles import SEE_THE_CONSOLE
+from console.verify import views as verify
 from console.views import lookup, setup
 
 app_name = "console"
@@ -29,6 +30,11 @@ urlpatterns = [
     path("setup/project.zip", needs(SEE_THE_CONSOLE, setup.download_project), name="project"),
     path("setup/slack/", needs("core.operate", setup.send_slack_test), name="test_slack"),
     path("setup/properties/", needs("core.administer", setup.create_properties), name="create_properties"),
+    path("setup/test/", needs(SEE_THE_CONSOLE, verify.result), name="self_test"),
+    path("setup/test/summary/", needs(SEE_THE_CONSOLE, verify.summary), name="self_test_summary"),
+    path("setup/test/result.json", needs(SEE_THE_CONSOLE, verify.download), name="self_test_download"),
+    path("setup/test/start/", needs("core.administer", verify.start), name="start_self_test"),
+    path("setup/test/stop/", needs("core.administer", verify.stop), name="stop_self_test"),
     # Django's page for each app would list its models by their code names.
     re_path(rf"^(?:{_APP_LABELS})/$", RedirectView.as_view(pattern_name="admin:index")),
 ]

@@ -8,6 +8,7 @@ from datetime import timedelta
 from core.connections.limiter import Permit
 from portal.client import LONGEST_CALL, Api, HubSpot, Rejected, Unavailable
 from portal.crm.reading import halves
+from portal.models import Account
 
 BATCH_SIZE = 100
 # A completion that overtakes our BLOCK answer on its way to HubSpot may be lost.
@@ -29,6 +30,25 @@ class Sent:
     reason: str = ""
 
 
+def block_grace() -> timedelta:
+    return Account.load().block_grace or BLOCK_GRACE
+
+
+def complete(
+    hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: Permit | None = None
+) -> None:
+    """One call. Raises HubSpotError."""
+    inputs = [
+        {
+            "callbackId": callback_id,
+            "outputFields": {"hs_execution_state": "SUCCESS", **fields},
+            "typedOutputs": {},
+        }
+        for callback_id, fields in outputs.items()
+    ]
+    hubspot.request("POST", Api.CALLBACKS.path("complete"), json={"inputs": inputs}, permit=permit)
+
+
 def send(hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: Permit | None = None) -> Sent:
     """Complete up to BATCH_SIZE actions, given as callback id: outputs, in order. Never raises.
 
@@ -36,20 +56,14 @@ def send(hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: 
     on a CallPool.
     """
     sent = Sent()
-    batches: list[Sequence[str]] = [list(outputs)]
+    callback_ids, size = list(outputs), hubspot.account.completion_batch or BATCH_SIZE
+    starts = reversed(range(0, len(outputs), size))
+    batches: list[Sequence[str]] = [callback_ids[start : start + size] for start in starts]
     stop_at = time.monotonic() + SPLIT_SECONDS
     while batches and not sent.wait and time.monotonic() < stop_at:
         batch = batches.pop()
-        inputs = [
-            {
-                "callbackId": callback_id,
-                "outputFields": {"hs_execution_state": "SUCCESS", **outputs[callback_id]},
-                "typedOutputs": {},
-            }
-            for callback_id in batch
-        ]
         try:
-            hubspot.request("POST", Api.CALLBACKS.path("complete"), json={"inputs": inputs}, permit=permit)
+            complete(hubspot, {callback_id: outputs[callback_id] for callback_id in batch}, permit=permit)
             sent.accepted.update(batch)
         except Rejected as rejection:
             # There is no result per item, so halving is the only way to find the bad one.

@@ -19,6 +19,9 @@ logger = logging.getLogger(__name__)
 
 View = Callable[..., HttpResponse]
 Decide = Callable[[Call], Answer]
+Respond = Callable[[HttpRequest, Call], HttpResponse]
+
+_diverted: dict[str, Respond] = {}
 
 
 def json_response(content: Any, *, status: int = 200) -> HttpResponse:
@@ -26,6 +29,17 @@ def json_response(content: Any, *, status: int = 200) -> HttpResponse:
     response = HttpResponse(body, status=status, content_type="application/json")
     response["Content-Length"] = len(body)
     return response
+
+
+def action_response(answer: Answer) -> HttpResponse:
+    if isinstance(answer, Block):
+        return json_response({"outputFields": answer.outputs(now=timezone.now())})
+    return json_response({"outputFields": {"hs_execution_state": "SUCCESS", **answer}})
+
+
+def divert(prefix: str, respond: Respond) -> None:
+    """Genuine action calls whose key is `prefix/...` go to `respond`, and not to the action's feature."""
+    _diverted[prefix] = respond
 
 
 def machine_view(view: View) -> View:
@@ -63,11 +77,12 @@ def workflow_action(*, key: str) -> Callable[[Decide], View]:
             callers.check_signature(request, accept_v2=True)
             call = read_action(request.body, key=key)
             callers.check_portal(call.portal_id)
-            answer = _logged(decide, call, path=request.path)
+            if respond := _diverted.get(call.key.partition("/")[0]):
+                response = respond(request, call)
+            else:
+                response = action_response(_logged(decide, call, path=request.path))
             callers.note_success()
-            if isinstance(answer, Block):
-                return json_response({"outputFields": answer.outputs(now=timezone.now())})
-            return json_response({"outputFields": {"hs_execution_state": "SUCCESS", **answer}})
+            return response
 
         return view
 

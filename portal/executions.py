@@ -84,12 +84,13 @@ def finish(*, outputs: Mapping[str, Mapping[str, str]], now: datetime) -> int:
     waiting = (
         Execution.objects.filter(state=State.WAITING, subject__in=outputs).select_for_update().order_by("pk")
     )
+    grace = completions.block_grace()
     rows = [
         {
             "id": pk,
             "state": State.READY,
             "outputs": outputs[subject],
-            "due_at": max(now, answered_at + completions.BLOCK_GRACE),
+            "due_at": max(now, answered_at + grace),
             "lease_token": None,
         }
         for pk, subject, answered_at in waiting.values_list("pk", "subject", "answered_at")

@@ -27,10 +27,15 @@ def find(hubspot: HubSpot, list_id: str) -> HubSpotList | None:
     return None if found is None or found.is_deleted else found
 
 
+def named(hubspot: HubSpot, name: str) -> HubSpotList | None:
+    found = _read_named(hubspot, name)
+    return None if found is None or found.is_deleted else found
+
+
 def obtain(hubspot: HubSpot, name: str, *, deleted_id: str = "") -> str:
     """The id of the static contact list of that name, which is made if need be."""
     # By name first: an earlier attempt may have made the list and lost the answer.
-    namesake = _read(hubspot, "object-type-id", CONTACT_TYPE_ID, "name", name)
+    namesake = _read_named(hubspot, name)
     if namesake and not namesake.is_deleted:
         list_id = namesake.id
     else:
@@ -66,6 +71,10 @@ def _create(hubspot: HubSpot, name: str, *, deleted_id: str) -> str:
     # A deleted list may keep its name for as long as it can be restored.
     hubspot.put(Api.LISTS.path(deleted_id, "restore"), None)
     return deleted_id
+
+
+def _read_named(hubspot: HubSpot, name: str) -> HubSpotList | None:
+    return _read(hubspot, "object-type-id", CONTACT_TYPE_ID, "name", name)
 
 
 def _read(hubspot: HubSpot, *segments: str) -> HubSpotList | None:

@@ -28,6 +28,13 @@ class Account(Singleton):
     ui_domain = models.TextField(default="app.hubspot.com", editable=False)
     synced_at = models.DateTimeField("read from HubSpot", null=True, editable=False)
 
+    # What "Test this account" has learned. Empty where the account is as Spillway assumes.
+    block_grace = models.DurationField(null=True, editable=False)
+    completion_batch = models.PositiveSmallIntegerField(null=True, editable=False)
+    event_lag = models.DurationField(default=timedelta, editable=False)
+    gate_action_type = models.TextField(blank=True, editable=False)
+    gate_action_version = models.PositiveIntegerField(default=0, editable=False)
+
     class Meta:
         verbose_name = verbose_name_plural = "account"
 

@@ -9,6 +9,7 @@ from core.connections.paths import pick
 from core.work.batches import Halving
 from portal.client import Api, Forbidden, HubSpot, HubSpotError, Rejected
 from portal.models import Account
+from portal.trial_flows import is_trial
 from sentinel.rules.flows import Flow, RawFlow, parse_flow
 
 PAGE_SIZE = 100
@@ -25,8 +26,8 @@ class Total(NamedTuple):
     enrolled: int | None
 
 
-def list_flows(hubspot: HubSpot) -> list[Flow]:
-    """Every page of summaries, which have no steps and no trigger."""
+def list_flows(hubspot: HubSpot, *, trials: bool = False) -> list[Flow]:
+    """Summaries, with no steps and no trigger: of the user's workflows, or of those that test the account."""
     flows, after = [], None
     cursors: set[str | None] = set()  # Ends on the last page, and on a cursor that repeats.
     while after not in cursors:
@@ -34,7 +35,7 @@ def list_flows(hubspot: HubSpot) -> list[Flow]:
         page = hubspot.get(Api.FLOWS.path("flows"), limit=PAGE_SIZE, after=after)
         flows += _flows_in(page)
         after = _text(pick("paging.next.after", page)) or None
-    return flows
+    return [flow for flow in flows if is_trial(flow.title) == trials]
 
 
 def read_flows(hubspot: HubSpot, ids: Sequence[str]) -> list[Flow]:
@@ -66,7 +67,7 @@ def replace_flow(hubspot: HubSpot, flow_id: str, flow: RawFlow) -> None:
     hubspot.put(Api.FLOWS.path("flows", flow_id), flow)
 
 
-def read_totals(hubspot: HubSpot) -> list[Total]:
+def read_totals(hubspot: HubSpot, *, trials: bool = False) -> list[Total]:
     totals = []
     for row in _rows("workflows", hubspot.get(Api.WORKFLOWS_V3.path("workflows"))):
         is_enabled, enrolled = pick("enabled", row), pick("contactCounts.enrolled", row)
@@ -78,7 +79,7 @@ def read_totals(hubspot: HubSpot) -> list[Total]:
             enrolled=enrolled if isinstance(enrolled, int) and enrolled >= 0 else None,
         )
         totals.append(total)
-    return totals
+    return [total for total in totals if is_trial(total.name) == trials]
 
 
 def editor_url(flow_id: str) -> str:

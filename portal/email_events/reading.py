@@ -17,7 +17,7 @@ from core.work.progress import DONE, MORE, Progress
 from core.work.runner import Slice
 from portal.client import LONGEST_CALL, Api, HubSpot, HubSpotError, Lane, Unavailable
 from portal.email_events.items import EPOCH, EmailEvent, TimelineItem, parse_items, to_milliseconds
-from portal.models import EmailEventCursor
+from portal.models import Account, EmailEventCursor
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class EventReader:
             for period, overlap in _LONG_OVERLAPS.items()
             if (synced_until - EPOCH) // period != (end - EPOCH) // period
         )
-        return min(synced_until, end) - max(overlaps, default=self.overlap)
+        return min(synced_until, end) - max(*overlaps, self.overlap, 2 * Account.load().event_lag)
 
     def _read_window(self, cursor: EmailEventCursor, time_slice: Slice) -> None:
         """HubSpot lists newest first and its offsets expire, so the oldest time read marks our place."""

@@ -12,12 +12,11 @@ from core.text.emails import is_domain, normalize_email
 from core.work.batches import Halving
 from core.work.runner import Slice
 from portal import contacts, crm
-from portal.client import Api, HubSpot, Rejected
+from portal.client import HubSpot, Rejected
 from suppression import alerts
 from suppression.models.sync import MirroredAddress
 from suppression.rules.reasons import covering_addresses
 
-SEARCH_PAGE = 200
 SEARCH_PAUSE_SECONDS = 0.25  # HubSpot allows five searches a second, apart from its other limits.
 
 
@@ -49,30 +48,15 @@ def _search(hubspot: HubSpot, time_slice: Slice, domain: str) -> Iterator[str]:
     """Paged by id, because one search stops at 10,000 results."""
     last_id = "0"
     while True:
-        after = {"propertyName": "hs_object_id", "operator": "GT", "value": last_id}
-        query = {
-            "filterGroups": [
-                {
-                    "filters": [
-                        {"propertyName": "email", "operator": "CONTAINS_TOKEN", "value": pattern},
-                        after,
-                    ]
-                }
-                for pattern in (f"*{domain}", f"*.{domain[1:]}")
-            ],
-            "sorts": [{"propertyName": "hs_object_id", "direction": "ASCENDING"}],
-            "properties": ["email"],
-            "limit": SEARCH_PAGE,
-        }
-        results = hubspot.post(Api.OBJECTS.path("contacts", "search"), query).get("results") or []
+        records = crm.search_domain(hubspot, domain, after=last_id)
         time_slice.renew()
         time.sleep(SEARCH_PAUSE_SECONDS)
-        for result in results:
-            last_id = str(result["id"])
+        for record in records:
+            last_id = record.id
             # A token can match more than the domain itself.
-            if domain in covering_addresses(normalize_email(result["properties"].get("email") or "")):
+            if domain in covering_addresses(normalize_email(record.properties.get("email", ""))):
                 yield last_id
-        if len(results) < SEARCH_PAGE:
+        if len(records) < crm.SEARCH_PAGE:
             return
 
 

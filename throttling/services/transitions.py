@@ -9,7 +9,7 @@ from django.db.models.functions import Greatest
 
 from core.db import bulk
 from portal.calls import Answer, Block
-from portal.completions import BLOCK_GRACE
+from portal.completions import block_grace
 from throttling.models import Arrival
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.contacts import Contact
@@ -17,13 +17,16 @@ from throttling.rules.decision import Decision, delay_minutes
 from throttling.rules.outcomes import Reason, State
 from throttling.selectors.histories import Sends
 
-# `answered_at` is read before the commit, a little before the BLOCK answer leaves.
-GRACE = BLOCK_GRACE + timedelta(milliseconds=500)
 PROCEED = {"proceed": "true", "reason": Reason.OK.value, "delayMinutes": "0"}
 
 _COLUMNS = [field.attname for field in Arrival._meta.concrete_fields if not field.db_returning]
 # An erasure or a merge may rewrite these while a batch is being judged.
 _IDENTITY = ("callback_id", "contact_id", "email")
+
+
+def grace() -> timedelta:
+    # `answered_at` is read before the commit, a little before the BLOCK answer leaves.
+    return block_grace() + timedelta(milliseconds=500)
 
 
 def contact_of(arrival: Arrival, *, suppressed: str | None, sends: Sends, incident_id: int = 0) -> Contact:
@@ -52,7 +55,7 @@ def hold(arrival: Arrival, decision: Decision) -> None:
 
 def refuse_held(arrivals: ArrivalQuerySet, *, reason: Reason, now: datetime, **changes: object) -> int:
     """End these holds. The release loop tells HubSpot."""
-    due_at = Greatest(Value(now, DateTimeField()), F("answered_at") + GRACE)
+    due_at = Greatest(Value(now, DateTimeField()), F("answered_at") + grace())
     return arrivals.update(state=State.REFUSED, reason=reason, due_at=due_at, ask_again_at=None, **changes)
 
 

@@ -150,9 +150,10 @@ def _ready(gate_id: int, turnstile: Turnstile, batch: Batch) -> deque[Arrival]:
     if not may_go and not turnstile.room(queue.values_list("slot_at", flat=True).first()):
         batch.chances.append(turnstile.turn_at(1))
         return line
+    grace = transitions.grace()
     for arrival in queue[:BATCH_SIZE]:
-        if arrival.answered_at + transitions.GRACE > batch.now:
-            batch.chances.append(arrival.answered_at + transitions.GRACE)
+        if arrival.answered_at + grace > batch.now:
+            batch.chances.append(arrival.answered_at + grace)
             break
         line.append(arrival)
     return line

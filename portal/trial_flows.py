@@ -1,0 +1,164 @@
+"""The throw-away workflows with which Spillway tests an account. They can call a gate, and nothing else."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from core.connections.paths import pick
+from portal.client import Api, HubSpot, Rejected
+
+Json = dict[str, Any]
+
+ACTION_TYPES = "/automation/2026-09-beta/action-types"
+_NAME = re.compile(r"Spillway self-test [0-9a-f]{12}\b")
+
+
+class AppAction(NamedTuple):
+    type_id: str
+    version: int
+
+
+class Fork(NamedTuple):
+    """Three gate keys: of a gate, and of those on its `true` branch and its other one."""
+
+    gate: str
+    if_true: str
+    otherwise: str
+
+
+def name_for(token: str) -> str:
+    return f"Spillway self-test {token}"
+
+
+def is_trial(name: str) -> bool:
+    return bool(_NAME.match(name))
+
+
+def create(
+    hubspot: HubSpot, name: str, *, gate: AppAction, forks: Sequence[Fork], list_id: str, email: str
+) -> str:
+    """A workflow that is off and passes each fork in turn. Returns its id."""
+    actions = []
+    for index, fork in enumerate(forks):
+        asked, branch, if_true, otherwise, following = (str(4 * index + step) for step in range(1, 6))
+        is_last = index == len(forks) - 1
+        actions += [
+            _call(asked, gate, fork.gate, _edge(branch)),
+            {
+                "actionId": branch,
+                "type": "STATIC_BRANCH",
+                "inputValue": {"type": "FIELD_DATA", "actionId": asked, "dataKey": "proceed"},
+                "staticBranches": [{"branchValue": "true", "connection": _edge(if_true)}],
+                "defaultBranch": _edge(otherwise),
+                "defaultBranchName": "Anything else",
+            },
+            _call(if_true, gate, fork.if_true, None if is_last else _edge(following)),
+            # A step takes one STANDARD edge, so the second arm joins by GOTO.
+            _call(otherwise, gate, fork.otherwise, None if is_last else _edge(following, "GOTO")),
+        ]
+    return _create(hubspot, name, actions, _only(list_id=list_id, email=email))
+
+
+def create_blank(hubspot: HubSpot, name: str) -> str:
+    """A workflow that is off and has no trigger, for a person to add an action to. Returns its id."""
+    delay = {
+        "actionId": "1",
+        "type": "SINGLE_CONNECTION",
+        "actionTypeId": "0-1",
+        "actionTypeVersion": 0,
+        "fields": {"delta": "1", "time_unit": "MINUTES"},
+    }
+    return _create(hubspot, name, [delay], {"type": "MANUAL", "shouldReEnroll": False})
+
+
+def delete(hubspot: HubSpot, flow_id: str) -> None:
+    hubspot.request("DELETE", Api.FLOWS.path("flows", flow_id))
+
+
+def enrolls_only(flow: Mapping[str, Any], email: str) -> bool:
+    """Whether every way into the workflow, as HubSpot has stored it, demands that address."""
+    demanded = pick(
+        "enrollmentCriteria.listFilterBranch.filterBranches[*].filters[?property=='email'].operation"
+        ".[operator, values, includeObjectsWithNoValueSet || `false`]",
+        flow,
+    )
+    return bool(demanded == [[["IS_EQUAL_TO", [email], False]]])
+
+
+def gate_in(flow: Mapping[str, Any]) -> AppAction | None:
+    for action in flow["actions"]:
+        if str(action.get("actionTypeId")).startswith("1-") and "gate" in (action.get("fields") or {}):
+            return AppAction(action["actionTypeId"], action["actionTypeVersion"])
+    return None
+
+
+def action_named(hubspot: HubSpot, name: str) -> AppAction | None:
+    """From HubSpot's list of actions, a beta that may leave out apps. It has no versions: 1 is a guess."""
+    try:
+        listed = pick("results", hubspot.get(ACTION_TYPES, objectTypeId="0-1")) or []
+    except Rejected:
+        return None
+    type_ids = [each["actionTypeId"] for each in listed if each.get("actionName") == name]
+    return AppAction(type_ids[0], 1) if len(type_ids) == 1 else None
+
+
+def _create(hubspot: HubSpot, name: str, actions: list[Json], criteria: Json) -> str:
+    flow = {
+        "type": "CONTACT_FLOW",
+        "flowType": "WORKFLOW",
+        "objectTypeId": "0-1",
+        "name": name,
+        "description": "Spillway is testing this account, and deletes this workflow afterwards.",
+        "isEnabled": False,
+        "startActionId": "1",
+        "actions": actions,
+        "enrollmentCriteria": criteria,
+        "timeWindows": [],
+        "blockedDates": [],
+        "customProperties": {},
+        "dataSources": [],
+        "suppressionListIds": [],
+        "canEnrollFromSalesforce": False,
+    }
+    return str(hubspot.post(Api.FLOWS.path("flows"), flow)["id"])
+
+
+def _call(action_id: str, gate: AppAction, key: str, onward: Json | None) -> Json:
+    return {
+        "actionId": action_id,
+        "type": "SINGLE_CONNECTION",
+        "actionTypeId": gate.type_id,
+        "actionTypeVersion": gate.version,
+        "fields": {"gate": key},
+        **({"connection": onward} if onward else {}),
+    }
+
+
+def _edge(to: str, kind: str = "STANDARD") -> Json:
+    return {"edgeType": kind, "nextActionId": to}
+
+
+def _only(*, list_id: str, email: str) -> Json:
+    """The list alone is not enough: someone could add to it, and lists have had two kinds of id."""
+
+    def group(operator: str, filters: list[Json], groups: list[Json]) -> Json:
+        kind = {"filterBranchType": operator, "filterBranchOperator": operator}
+        return {**kind, "filters": filters, "filterBranches": groups}
+
+    has_address = {
+        "operationType": "MULTISTRING",
+        "operator": "IS_EQUAL_TO",
+        "values": [email],
+        "includeObjectsWithNoValueSet": False,
+    }
+    filters: list[Json] = [
+        {"filterType": "IN_LIST", "operator": "IN_LIST", "listId": list_id},
+        {"filterType": "PROPERTY", "property": "email", "operation": has_address},
+    ]
+    return {
+        "type": "LIST_BASED",
+        "shouldReEnroll": False,
+        "unEnrollObjectsNotMeetingCriteria": False,
+        "reEnrollmentTriggersFilterBranches": [],
+        "listFilterBranch": group("OR", [], [group("AND", filters, [])]),
+    }

@@ -1,0 +1,185 @@
+"""What the test says of each way in which an account may behave."""
+
+from datetime import timedelta
+from operator import attrgetter
+
+import pytest
+from django.utils import timezone
+
+from console.verify.checks import CHECKS
+from core.models import Alert
+from sandbox import faults
+from sandbox.hubspot import gate, versions
+from sandbox.hubspot.steps import chain
+from tests.verify.conftest import contents, keys, manual_step
+
+BEHAVIOURS = [
+    ("app.client_secret", "another", "signed_call"),
+    ("app.action_address", "https://old.example.com", "signed_call"),
+    ("app.sends_v3", False, "signature_version"),
+    ("engine.requested_properties", [], "call_properties"),
+    ("engine.calls_name_legacy_id", True, "workflow_id"),
+    ("engine.outputs_lost_when", {"answered"}, "allowed"),
+    ("engine.outputs_lost_when", {"completed"}, "released"),
+    ("engine.taken_for_true", {"false"}, "refused discarded"),
+    ("engine.taken_for_true", {None}, "failed expired"),
+    ("engine.longest_block", timedelta(seconds=1), "released"),
+    ("engine.retries_keep_callback_id", False, "retried_call"),
+    ("engine.off_ends_blocks", True, "waits_while_off"),
+    ("completions.refusals", {"applied": 400}, "released"),
+    ("completions.refusals", {"late": 404}, "late_completion"),
+    ("completions.refusals", {"late": 500}, "late_completion"),
+    ("completions.refusals", {"repeated": 409}, "repeated_completion"),
+    ("completions.refusals", {"unknown": 404}, "unknown_completion"),
+    ("completions.ends_next_block", {"repeated"}, "keeps_waiting"),
+    ("completions.empty_status", 500, "empty_completion"),
+    ("completions.batch_limit", 30, "batch_size"),
+    ("completions.early_within", 30, "quick_release"),
+    ("workflows.lost_by_put", {"defaultBranchName"}, "settings_kept"),
+    ("workflows.stale_revision_status", None, "stale_revision"),
+    ("workflows.totals_lag", 480, "totals_lag"),
+    ("objects.partial_success", {"create"}, "partial_update partial_upsert"),
+    ("objects.echoes_trace_ids", False, "partial_update"),
+    ("objects.updates_follow_merges", False, "merged_update"),
+    ("objects.upsert_of_known_email", "conflicts", "partial_upsert"),
+    ("objects.upsert_of_known_email", "clears_the_rest", "partial_upsert"),
+    ("lists.deleted_keep_their_names", True, "list_name_freed"),
+]
+
+
+def behave(hubspot, setting, value):
+    part, _, name = setting.rpartition(".")
+    attrgetter(setting)(hubspot)  # It must exist.
+    setattr(getattr(hubspot, part), name, value)
+
+
+def test_an_account_that_behaves_as_assumed_confirms_every_line(hubspot, verify):
+    test = verify(meanwhile=lambda: hubspot.mail.add_event("OPEN", "ada@larkfield-freight.com"))
+
+    assert keys(test, "confirmed") == set(CHECKS)
+    assert test.headline == "Gates work on this account"
+    assert (contents(hubspot), hubspot.mail.sent, hubspot.workflows.breaches) == ([], [], [])
+    assert not Alert.objects.exists()
+
+
+@pytest.mark.parametrize(("setting", "value", "expected"), BEHAVIOURS, ids=str)
+def test_each_other_behaviour_is_named_and_only_an_unsafe_one_alerts(
+    hubspot, verify, setting, value, expected
+):
+    behave(hubspot, setting, value)
+
+    test = verify()
+
+    assert keys(test, "contradicted") == set(expected.split())
+    assert all(line.detail and line.advice for line in test.contradictions)
+    alerted = Alert.objects.filter(kind="verify.unsafe").values_list("subject", flat=True)
+    assert set(alerted) == {key for key in expected.split() if CHECKS[key].is_vital}
+    assert contents(hubspot) == []
+
+
+def test_answers_that_differ_only_in_form_contradict_nothing(hubspot, verify):
+    forms = {
+        "engine.block_outputs_survive_expiry": False,
+        "completions.empty_status": 400,
+        "completions.early_within": 2.9,
+        "workflows.stale_revision_status": 400,
+        "objects.partial_status": 200,
+        "objects.details_in_message": True,
+        "lists.added_key": "recordIdsAdded",
+        "lists.shows_deleted": False,
+    }
+    for setting, value in forms.items():
+        behave(hubspot, setting, value)
+    hubspot.versions.withdraw(versions.WORKFLOWS, successor=versions.WORKFLOWS_BETA)
+
+    assert keys(verify(), "confirmed") == set(CHECKS) - {"events_lag"}
+
+
+def test_a_search_that_hubspot_refuses_is_named(hubspot, verify):
+    with hubspot.outage(faults.answer(400), path="/search"):
+        assert keys(verify(), "contradicted") == {"search"}
+
+
+def test_late_email_events_are_named(hubspot, verify):
+    hubspot.mail.lag = 1800
+
+    def make_event():
+        hubspot.mail.add_event("OPEN", "ada@larkfield-freight.com", at=timezone.now().timestamp() - 1800)
+
+    assert keys(verify(meanwhile=make_event), "contradicted") == {"events_lag"}
+
+
+def test_a_missing_scope_leaves_its_lines_untested_and_alerts_nobody(hubspot, verify):
+    hubspot.scopes.remove("automation")
+
+    test = verify()
+
+    assert "automation" in test.lines.get(key="workflow").detail
+    assert {"signed_call", "released"} < keys(test, "not_tested")
+    assert "search" in keys(test, "confirmed")
+    assert (test.headline, contents(hubspot)) == ("Gates were not fully tested", [])
+    assert not Alert.objects.exists()
+
+
+def test_the_alert_stands_until_a_test_confirms_its_line(sandbox, hubspot, verify, work):
+    hubspot.engine.outputs_lost_when = {"answered"}
+    verify()
+    work("core.deliver_alerts")
+    hubspot.engine.outputs_lost_when = set()
+    hubspot.scopes.remove("automation")
+    verify()
+    assert Alert.objects.open().count() == 1
+
+    hubspot.scopes.add("automation")
+    verify()
+
+    assert not Alert.objects.open().exists()
+    assert "Gates are unsafe" in sandbox.slack.texts[0]
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"), [("authoring.lists_app_actions", False), ("workflows.app_versions", {2})]
+)
+def test_an_action_that_the_api_does_not_reveal_is_added_by_hand_once(hubspot, verify, setting, value):
+    behave(hubspot, setting, value)
+    line = manual_step(verify(until=manual_step))
+    [blank] = hubspot.workflows.by_id.values()
+    assert blank.flow["name"] in line.detail
+    assert blank.id in line.manual_url
+
+    blank.edit(actions=chain([gate("anything", branch=False)]))
+
+    assert verify().proves_gates
+    assert verify().proves_gates
+    assert contents(hubspot) == []
+
+
+def test_a_workflow_that_the_api_cannot_turn_on_is_turned_on_by_hand(hubspot, verify):
+    hubspot.workflows.put_may_turn_on = False
+
+    for _ in range(2):
+        assert "turn it on" in manual_step(verify(until=manual_step)).detail
+        hubspot.authoring.created[0].edit(isEnabled=True)
+        verify(until=lambda test: not manual_step(test))
+
+    assert keys(verify(), "confirmed") == set(CHECKS) - {"events_lag"}
+
+
+def test_a_contact_that_needs_more_properties_is_created_by_hand(hubspot, verify):
+    hubspot.crm.contacts.required = ["phone"]
+    test = verify(until=manual_step)
+    assert test.email in manual_step(test).detail
+
+    hubspot.crm.add_contact(test.email, phone="555 0100")
+    test = verify()
+
+    assert (keys(test, "contradicted"), test.proves_gates, contents(hubspot)) == ({"contacts"}, True, [])
+
+
+def test_a_step_that_nobody_does_is_given_up(hubspot, verify):
+    hubspot.authoring.lists_app_actions = False
+
+    test = verify()
+
+    assert "not done in time" in test.lines.get(key="workflow", verdict="not_tested").detail
+    assert contents(hubspot) == []
