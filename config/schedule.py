@@ -26,8 +26,6 @@ SWEEP_SECONDS = {
     "suppression.sync": 60,
     "suppression.mirror_lists": 60,
     "suppression.import_files": 10,
-    "paging.sweep": 5,
-    "paging.start_scheduled": 60,
 }
 
 # A sweep that no worker took in time expires: the next one finds the same work.

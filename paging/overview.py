@@ -1,17 +1,17 @@
 """What imports report to the overview."""
 
-from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import QuerySet, Sum
-from django.db.models.functions import TruncDate
-from django.utils import timezone
+from django.db.models.functions import TruncDay
 
 from core.admin.base import CappedPaginator
+from core.periods import DAY, Periods
 from core.reports import Chart, Figure, Notice
+from core.text import clock
 from paging.models import Row, Run, Source
-from paging.selectors import feeds_with_last_run, rows_url, runs_url
+from paging.selectors import rows_url, runs_url
 
 MOST_NOTICES = 3  # Of each kind.
 SLOW = timedelta(minutes=10)
@@ -21,10 +21,7 @@ CHARTED = ("Created", "Updated", "Rejected")
 
 def notices(*, now: datetime) -> list[Notice]:
     runs = Run.objects.select_related("feed__source").order_by("-pk")
-    last_runs = feeds_with_last_run().order_by().values("last_run")
-    failed = runs.filter(state=Run.State.FAILED, pk__in=last_runs)[:MOST_NOTICES]
-    found = [Notice("danger", f"The import of {run.feed} failed", run.error, run.url) for run in failed]
-    found += [
+    found = [
         Notice("warning", f"The import of {run.feed} is paused", "Resume or cancel it.", run.url)
         for run in runs.filter(state=Run.State.PAUSED)[:MOST_NOTICES]
     ]
@@ -64,15 +61,13 @@ def figures(*, now: datetime) -> list[Figure]:
 
 
 def charts(*, now: datetime) -> list[Chart]:
-    today = timezone.localtime(now).replace(hour=0, minute=0, second=0, microsecond=0)
-    days = [today - timedelta(days=back) for back in reversed(range(CHART_DAYS))]
-    per_day = _ended_since(days[0]).values(day=TruncDate("finished_at"))
-    sums = per_day.annotate(**{name: Sum(name.lower()) for name in CHARTED})
-    totals: dict[date, Mapping[str, Any]] = {row["day"]: row for row in sums}
-    if not totals:
+    days = Periods.latest(CHART_DAYS, step=DAY, now=now)
+    per_day = _ended_since(days.start).values(day=TruncDay("finished_at"))
+    sums: list[Any] = list(per_day.annotate(**{name: Sum(name.lower()) for name in CHARTED}))
+    if not sums:
         return []
-    series = {name: [totals.get(day.date(), {}).get(name, 0) for day in days] for name in CHARTED}
-    return [Chart("Imported rows per day", [f"{day:%-d %b}" for day in days], {**series}, url=runs_url())]
+    series = {name: days.totals((row["day"], row[name]) for row in sums) for name in CHARTED}
+    return [Chart("Imported rows per day", days.labels, {**series}, url=runs_url())]
 
 
 def _ended_since(moment: datetime) -> QuerySet[Run]:
@@ -86,4 +81,4 @@ def _finish_hint(live: list[Run], now: datetime) -> str:
         for run in live
         if 0 < run.pending < run.read
     ]
-    return f"Written by about {timezone.localtime(max(ends)):%a %H:%M}" if ends else ""
+    return f"Written by about {clock.briefly(max(ends), now=now)}" if ends else ""

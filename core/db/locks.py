@@ -26,7 +26,6 @@ class Lock(IntEnum):
     CONFIGURATION = auto()  # One saved form or `apply` at a time.
     PEOPLE = auto()  # Merges and erasures, which each rewrite several features' rows.
     IMPORT_CALLS = auto()  # Storing the calls that ask for an import.
-    RUN_CLAIMS = auto()  # Counting the imports at work, to start another.
     SOURCE = auto()  # By source: starting a run.
     ENRICHMENT_INTAKE = auto()  # Storing enrich calls and making jobs, so that a contact gets only one.
     ADDRESSES = auto()  # Storing suppressed addresses, so that nobody just erased is brought back.

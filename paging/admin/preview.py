@@ -8,7 +8,7 @@ from django.utils.html import format_html
 
 from core.reports import Figure, Notice
 from paging.models import Row, Source
-from paging.services.preview import Foreseen, Preview
+from paging.services.preview import FirstPage, PreviewRow
 
 FORECASTS = {
     Row.State.CREATED: "Create",
@@ -20,7 +20,7 @@ FORECASTS = {
 }
 
 
-def preview_context(source: Source, seen: Preview) -> dict[str, Any]:
+def preview_context(source: Source, seen: FirstPage) -> dict[str, Any]:
     names = [name for name in source.mapped_properties if name != source.id_property]
     counts = Counter(row.state for row in seen.rows)
     return {
@@ -35,7 +35,7 @@ def preview_context(source: Source, seen: Preview) -> dict[str, Any]:
     }
 
 
-def _warnings(source: Source, seen: Preview) -> Iterator[Notice]:
+def _warnings(source: Source, seen: FirstPage) -> Iterator[Notice]:
     if seen.hubspot_problem:
         yield Notice("danger", "The rows could not be compared with HubSpot", seen.hubspot_problem)
     for workflow in seen.workflows_at_risk:
@@ -49,7 +49,7 @@ def _warnings(source: Source, seen: Preview) -> Iterator[Notice]:
         )
 
 
-def _cell(row: Foreseen, name: str) -> str:
+def _cell(row: PreviewRow, name: str) -> str:
     value = row.values.get(name, "")
     if name not in row.replaced:
         return value

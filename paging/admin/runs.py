@@ -7,15 +7,15 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
-from django.utils.formats import localize
 from django.utils.html import format_html
 from unfold.decorators import display
 
 from core.admin import RecordAdmin, operation
 from core.reports import Figure, Notice
+from core.text import clock
 from paging.admin.rows import REPLAY_EXPLAINED, download_rows, replay_rows
 from paging.models import Row, Run
-from paging.selectors import rows_url
+from paging.selectors import rows_url, working_runs
 from paging.services import runs
 
 State = Run.State
@@ -91,7 +91,7 @@ class RunAdmin(RecordAdmin):
             return "Nothing: it sends rejected rows again"
         if run.since is None or not run.feed.source.is_incremental:
             return "Every record"
-        return f"Changes since {localize(timezone.localtime(run.since))}"
+        return f"Changes since {clock.in_full(run.since)}"
 
     @operation(
         "Pause",
@@ -168,4 +168,4 @@ def _headline(run: Run) -> Notice:
     if run.problem:
         return Notice("warning", "Waiting, and will go on by itself", run.problem)
     doing = "Reading and writing" if run.is_reading else "Writing" if run.pending else "Associating"
-    return Notice("info", doing if run.lease_token or run.read else "Waiting for a worker", restarts)
+    return Notice("info", doing if run.read or run.pk in working_runs() else "Waiting for a worker", restarts)

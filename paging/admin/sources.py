@@ -102,8 +102,7 @@ class SourceAdmin(ConnectionAdmin):
         return doomed, {"sources": len(doomed)}, set(), [f"{run}: cancel it first." for run in live]
 
     def delete_model(self, request: HttpRequest, source: Source) -> None:
-        schedules.remove_schedule(source=source)
-        source.delete()
+        schedules.delete_source(source=source)
 
     def delete_queryset(self, request: HttpRequest, sources: QuerySet[Source]) -> None:
         for source in sources:

@@ -5,7 +5,6 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from core.configuration.fields import StructField
-from core.models import LeasedWork
 from paging.models.feeds import Feed
 from paging.rules.pages import Cursor
 
@@ -13,7 +12,7 @@ JOINABLE_STATES = ("running", "paused")
 LIVE_STATES = (*JOINABLE_STATES, "stopping")
 
 
-class Run(LeasedWork):
+class Run(models.Model):
     """One reading of a feed. Lock it before changing it or any of its rows."""
 
     class State(models.TextChoices):
@@ -41,6 +40,7 @@ class Run(LeasedWork):
     trigger = models.TextField("started by", choices=Trigger)
     started_at = models.DateTimeField("started")
     finished_at = models.DateTimeField("finished", null=True)
+    due_at = models.DateTimeField(null=True, blank=True, editable=False)  # For a worker.
     error = models.TextField("why it failed", blank=True)  # Ends the reading at once.
 
     signature = models.UUIDField()  # The source's, for which `since` and `cursor` hold.
@@ -54,7 +54,7 @@ class Run(LeasedWork):
     read_failures = models.PositiveIntegerField(default=0)  # In a row.
     write_at = models.DateTimeField(null=True)  # Not before.
     write_problem = models.TextField(blank=True)
-    faults = models.PositiveSmallIntegerField(default=0)  # Turns in a row that ended in an exception.
+    faults = models.PositiveSmallIntegerField(default=0)  # Slices in a row that ended in an exception.
 
     read = models.PositiveBigIntegerField(default=0)
     created = models.PositiveBigIntegerField(default=0)

@@ -2,12 +2,14 @@
 
 import re
 
+from portal.contacts import CONTACT_TYPE_ID
+
 CONTACTS = "contacts"
 
 _STANDARD = {
     spelling: spellings[0]
     for spellings in (
-        (CONTACTS, "contact", "0-1"),
+        (CONTACTS, "contact", CONTACT_TYPE_ID),
         ("companies", "company", "0-2"),
         ("deals", "deal", "0-3"),
         ("tickets", "ticket", "0-5"),

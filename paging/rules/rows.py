@@ -8,7 +8,7 @@ from uuid import UUID
 
 from core.connections import paths
 from core.connections.mappings import map_record
-from core.text.emails import MAX_EMAIL_LENGTH, normalize_email
+from core.text.emails import MAX_EMAIL_LENGTH, is_domain, normalize_email, parse_addresses
 from paging.rules.digests import digest
 from paging.rules.objects import CONTACTS
 
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 MAX_KEY_LENGTH = MAX_EMAIL_LENGTH
 MAX_REASON_LENGTH = 1000
 ERASED = "This person was erased."
-# Only enough to tell an address from a blank or a placeholder. HubSpot judges the rest.
-_ADDRESS = re.compile(r"[^@\s]+@[^@\s.]+\.[^@\s]+")
+# Unlike a blank or a placeholder, it goes to HubSpot, so that its row is rejected with a reason.
+_MEANT_AS_ADDRESS = re.compile(r"[^@\s]+@[^@\s.]+\.[^@\s]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,8 @@ def erasure_name(key: str) -> str:
 
 
 def _usable_email(text: str) -> str:
-    email = normalize_email(text).removeprefix("mailto:")
-    if email.endswith(">"):  # As in: Mira Oduya <mira@example.com>
-        email = email[:-1].rpartition("<")[2]
-    return email if len(email) <= MAX_EMAIL_LENGTH and _ADDRESS.fullmatch(email) else ""
+    addresses = parse_addresses(text)
+    if len(addresses) == 1 and not is_domain(addresses[0]):
+        return addresses[0]
+    email = normalize_email(text)
+    return email if len(email) <= MAX_EMAIL_LENGTH and _MEANT_AS_ADDRESS.fullmatch(email) else ""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from django.db import transaction
+
 from core.configuration.forms import parse_pairs
 from core.db.locks import Lock
 from paging.models import Run
@@ -16,14 +18,21 @@ from sentinel.services.counting import count_calls
 LONGEST_WAIT = timedelta(days=7)
 
 
+@transaction.atomic
 def answer(*, call: Call, now: datetime) -> Answer:
     """Raises BadRequest."""
 
-    def decide(calls: Sequence[Call]) -> list[Decision]:
-        count_calls(kind="import", workflow_ids=[call.workflow_id], now=now)
+    first_seen: list[Call] = []
+
+    def decide(new: Sequence[Call]) -> list[Decision]:
+        first_seen.extend(new)
         return [_decide(call, now)]
 
-    return executions.record(kind="import", under=Lock.IMPORT_CALLS, calls=[call], decide=decide, now=now)[0]
+    [answered] = executions.record(
+        kind="import", under=Lock.IMPORT_CALLS, calls=[call], decide=decide, now=now
+    )
+    count_calls(kind="import", workflow_ids=[each.workflow_id for each in first_seen], now=now)
+    return answered
 
 
 def _decide(call: Call, now: datetime) -> Decision:

@@ -7,9 +7,11 @@ from functools import partial
 from django.db.models import Exists, OuterRef
 
 from core import audit
+from core.work.batches import batches
+from core.work.threads import call_each
 from paging.models import Imported, Link, Run
 from paging.services import runs
-from paging.services.turns import MAX_BATCHES_IN_FLIGHT, Turn
+from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
 from portal import crm
 from portal.client import HubSpot, HubSpotError, Unavailable
 
@@ -28,20 +30,20 @@ def next_link(run: Run) -> Link | None:
     return Link.objects.filter(Exists(unlinked), feed=run.feed_id).order_by("pk").first()
 
 
-def link_some(turn: Turn, link: Link) -> None:
+def link_some(current: RunSlice, link: Link) -> None:
     """One wave of batches. Repeating it after a crash is harmless."""
-    feed = turn.run.feed
+    feed = current.run.feed
     # The first call is a probe: HubSpot may allow no association between the two kinds.
     size = crm.BATCH_SIZE * MAX_BATCHES_IN_FLIGHT if link.linked_up_to else 1
     unlinked = feed.imported.filter(pk__gt=link.linked_up_to).order_by("pk")
     wave = list(unlinked.values_list("pk", "hubspot_id")[:size])
-    batches = crm.batches(wave)
-    associate = partial(_associate, turn.hubspot, feed.object_type, link)
-    calls = [turn.calls.submit(associate, [hubspot_id for _, hubspot_id in batch]) for batch in batches]
-    turn.wait_for_all(calls)
-    with turn.locked() as run:
+    parts = batches(wave, crm.BATCH_SIZE)
+    associate = partial(_associate, current.hubspot, feed.object_type, link)
+    ids = [[hubspot_id for _, hubspot_id in batch] for batch in parts]
+    results = call_each(associate, ids, renew=current.time.renew)
+    with current.locked() as run:
         run.write_problem = ""
-        for batch, linked in zip(batches, (call.result() for call in calls), strict=True):
+        for batch, linked in zip(parts, results, strict=True):
             if linked.outage:
                 runs.wait_for_hubspot(run=run, reason=linked.outage, seconds=linked.wait)
                 break

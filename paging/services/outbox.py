@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from core.db import bulk
 from paging.models import Imported, Row, Run
-from paging.services.writing import Fate, Waiting
+from paging.services.writing import RowOutcome, Waiting
 from portal.crm import BATCH_SIZE
 
 MAX_HELD_BACK = 10 * BATCH_SIZE
@@ -45,23 +45,25 @@ class Outbox:
         self._in_flight |= {row.id: row.key for row in batch}
         return batch
 
-    def land(self, batch: Sequence[Waiting], fates: Mapping[int, Fate]) -> None:
-        """A row with no fate will be handed out again."""
+    def land(self, batch: Sequence[Waiting], outcomes: Mapping[int, RowOutcome]) -> None:
+        """A row with no outcome will be handed out again."""
         for row in batch:
             del self._in_flight[row.id]
-            if row.id not in fates:
+            if row.id not in outcomes:
                 self._held_back[row.id] = row.key
 
 
-def settle(*, run: Run, batch: Sequence[Waiting], fates: Mapping[int, Fate]) -> None:
-    """Record the fates on a locked run, and remember the versions that HubSpot accepted."""
-    states = Row.objects.filter(pk__any=list(fates)).values_list("pk", "state")
+def settle(*, run: Run, batch: Sequence[Waiting], outcomes: Mapping[int, RowOutcome]) -> None:
+    """Record the outcomes on a locked run, and remember the versions that HubSpot accepted."""
+    states = Row.objects.filter(pk__any=list(outcomes)).values_list("pk", "state")
     # A row that is no longer pending was erased while it was in flight.
-    fates = {pk: fates[pk] for pk, state in states if state == Row.State.PENDING}
-    accepted = {pk: fate for pk, fate in fates.items() if fate.hubspot_id}
-    bulk.update(Row, [{"id": pk, **fate._asdict(), "record": ""} for pk, fate in accepted.items()])
-    bulk.update(Row, [{"id": pk, **fate._asdict()} for pk, fate in fates.items() if pk not in accepted])
-    run.count(fate.state for fate in fates.values())
+    outcomes = {pk: outcomes[pk] for pk, state in states if state == Row.State.PENDING}
+    accepted = {pk: outcome for pk, outcome in outcomes.items() if outcome.hubspot_id}
+    bulk.update(Row, [{"id": pk, **outcome._asdict(), "record": ""} for pk, outcome in accepted.items()])
+    bulk.update(
+        Row, [{"id": pk, **outcome._asdict()} for pk, outcome in outcomes.items() if pk not in accepted]
+    )
+    run.count(outcome.state for outcome in outcomes.values())
     latest = {
         row.identity: {
             "id": row.id,

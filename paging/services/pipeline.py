@@ -15,13 +15,13 @@ from django.utils import timezone
 
 from core.connections.response_rules import Outcome
 from core.work.backoff import backoff
-from core.work.threads import CallPool
+from core.work.threads import RENEW_SECONDS, CallPool
 from paging.models import Run
 from paging.rules.pages import ListingBroken, Page
 from paging.services import runs, staging, writing
 from paging.services.outbox import Outbox, settle
-from paging.services.reading import Reader, Setback
-from paging.services.turns import MAX_BATCHES_IN_FLIGHT, RENEW_SECONDS, Turn
+from paging.services.reading import FailedFetch, Reader
+from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
 from portal.client import Unavailable
 from portal.crm import BATCH_SIZE
 from portal.properties import Definition
@@ -37,19 +37,19 @@ LINGER = timedelta(seconds=2)  # A longer wait is spent without a thread.
 
 
 class Pipeline:
-    def __init__(self, turn: Turn, fetcher: CallPool) -> None:
-        self._turn = turn
-        self._source = turn.run.feed.source
-        self._fetcher = fetcher
+    def __init__(self, current: RunSlice, fetcher: CallPool, writers: CallPool) -> None:
+        self._slice = current
+        self._source = current.run.feed.source
+        self._fetcher, self._writers = fetcher, writers
         self._reader: Reader | None = None
-        self._fetches: deque[Future[Page | Setback | None]] = deque()
-        self._outbox = Outbox(turn.run)
+        self._fetches: deque[Future[Page | FailedFetch | None]] = deque()
+        self._outbox = Outbox(current.run)
         self._definitions: dict[str, Definition] = {}
         self._lookup: Future[dict[str, Definition]] | None = None
         self._writes: dict[Future[writing.Written], list[writing.Waiting]] = {}
 
     def flow(self) -> None:
-        """Returns with no call in flight, when the turn is over or there is nothing to do for a while."""
+        """Returns with no call in flight, when the slice is over or there is nothing to do for a while."""
         try:
             while True:
                 self._start_fetches()
@@ -58,7 +58,7 @@ class Pipeline:
                     wait(calls, timeout=RENEW_SECONDS, return_when=FIRST_COMPLETED)
                 elif not self._linger():
                     return
-                with self._turn.locked() as run:
+                with self._slice.locked() as run:
                     self._land_fetches(run)
                     self._land_writes(run)
         finally:
@@ -69,16 +69,16 @@ class Pipeline:
         return [call for call in calls if call]
 
     def _linger(self) -> bool:
-        now, due_at = timezone.now(), next_due(self._turn.run)
-        if not self._turn.goes_on or due_at is None or due_at > now + LINGER:
+        now, due_at = timezone.now(), next_due(self._slice.run)
+        if not self._slice.goes_on or due_at is None or due_at > now + LINGER:
             return False
         time.sleep(max((due_at - now).total_seconds(), 0))
         return True
 
     def _start_fetches(self) -> None:
-        run = self._turn.run
-        # Reading outlasts the turn while a slow write does.
-        is_wanted = self._turn.goes_on or (run.state == Run.State.RUNNING and (self._writes or self._lookup))
+        run = self._slice.run
+        # Reading outlasts the slice while a slow write does.
+        is_wanted = self._slice.goes_on or (run.state == Run.State.RUNNING and (self._writes or self._lookup))
         if not (is_wanted and run.is_reading):
             self._stop_reader()
             return
@@ -92,11 +92,11 @@ class Pipeline:
             self._reader.is_stopped = True
 
     def _start_writes(self) -> None:
-        run, hubspot = self._turn.run, self._turn.hubspot
-        if not (self._turn.goes_on and run.pending and _has_come(run.write_at)):
+        run, hubspot = self._slice.run, self._slice.hubspot
+        if not (self._slice.goes_on and run.pending and _has_come(run.write_at)):
             return
         if not self._definitions:
-            self._lookup = self._lookup or self._turn.calls.submit(
+            self._lookup = self._lookup or self._writers.submit(
                 writing.checked_definitions, hubspot, self._source
             )
             return
@@ -107,9 +107,7 @@ class Pipeline:
             and run.pending - self._outbox.rows_in_flight >= fewest
             and (batch := self._outbox.take())
         ):
-            call = self._turn.calls.submit(
-                writing.write_batch, hubspot, self._source, self._definitions, batch
-            )
+            call = self._writers.submit(writing.write_batch, hubspot, self._source, self._definitions, batch)
             self._writes[call] = batch
 
     def _land_fetches(self, run: Run) -> None:
@@ -117,8 +115,8 @@ class Pipeline:
             result = self._fetches.popleft().result()
             if result is None or not run.is_reading:
                 continue
-            if isinstance(result, Setback):
-                _meet_setback(run, result)
+            if isinstance(result, FailedFetch):
+                _note_failure(run, result)
                 continue
             run.read_problem, run.read_failures = "", 0
             try:
@@ -133,8 +131,8 @@ class Pipeline:
                 self._definitions = lookup.result()
             for call in [call for call in self._writes if call.done()]:
                 batch, written = self._writes.pop(call), call.result()
-                settle(run=run, batch=batch, fates=written.fates)
-                self._outbox.land(batch, written.fates)
+                settle(run=run, batch=batch, outcomes=written.outcomes)
+                self._outbox.land(batch, written.outcomes)
                 if written.reason:
                     runs.wait_for_hubspot(run=run, reason=written.reason, seconds=written.wait)
                 elif _has_come(run.write_at):
@@ -155,29 +153,29 @@ def _has_come(moment: datetime | None) -> bool:
     return moment is None or moment <= timezone.now()
 
 
-def _meet_setback(run: Run, setback: Setback) -> None:
-    place, pause = f"Page {run.cursor.pages + 1:,}", timedelta(seconds=setback.wait)
-    match setback.outcome:
+def _note_failure(run: Run, failure: FailedFetch) -> None:
+    place, pause = f"Page {run.cursor.pages + 1:,}", timedelta(seconds=failure.wait)
+    match failure.outcome:
         case Outcome.RATE_LIMITED:
             run.read_problem = "Waiting for the source's rate limit."
         case Outcome.QUOTA:
-            run.read_problem = f"The source's allowance is used up. {setback.reason}"
+            run.read_problem = f"The source's allowance is used up. {failure.reason}"
             pause = pause or timedelta(seconds=QUOTA_WAIT_SECONDS)
         case Outcome.RETRY | Outcome.PENDING if run.read_failures < MAX_READ_FAILURES:
             run.read_failures += 1
-            run.read_problem = f"{place} will be tried again. {setback.reason}"
+            run.read_problem = f"{place} will be tried again. {failure.reason}"
             pause = max(pause, backoff(run.read_failures, first=0.5, longest=LONGEST_RETRY_SECONDS))
         case Outcome.RESTART if run.restarts < MAX_RESTARTS:
             run.restarts += 1
             staging.start_over(run=run)
         case Outcome.RESTART:
             run.error = (
-                f"The listing could not be read to its end after {MAX_RESTARTS} restarts. {setback.reason}"
+                f"The listing could not be read to its end after {MAX_RESTARTS} restarts. {failure.reason}"
             )
         case Outcome.AUTH:
-            run.error = f"The source refuses the key. {setback.reason}"
+            run.error = f"The source refuses the key. {failure.reason}"
         case _:
-            run.error = f"{place} could not be read. {setback.reason}"
+            run.error = f"{place} could not be read. {failure.reason}"
     run.read_at = timezone.now() + pause
     # The reason can quote the source's answer, and so a person; it stays on the run's page.
-    logger.info("An import met a setback: %s", setback.outcome, extra={"run_id": run.pk})
+    logger.info("An import got no page: %s", failure.outcome, extra={"run_id": run.pk})

@@ -9,7 +9,7 @@ from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor
 from paging.rules.rows import Draft, describe
 from paging.services import runs, staging, writing
-from paging.services.reading import Reader, Setback
+from paging.services.reading import FailedFetch, Reader
 from portal import crm, properties
 from portal.client import HubSpot, Lane, Unavailable
 from sentinel.models import WatchedWorkflow
@@ -19,7 +19,7 @@ MAX_ROWS = 300
 
 
 @dataclass(frozen=True)
-class Foreseen:
+class PreviewRow:
     """One row. `state` is pending when HubSpot could not be asked."""
 
     state: Row.State
@@ -30,18 +30,18 @@ class Foreseen:
 
 
 @dataclass(frozen=True)
-class Preview:
-    rows: list[Foreseen]
+class FirstPage:
+    rows: list[PreviewRow]
     cursor: Cursor
     hubspot_problem: str
     workflows_at_risk: list[WatchedWorkflow]
 
 
-def preview(*, source: Source, variables: Mapping[str, str]) -> Preview:
+def preview(*, source: Source, variables: Mapping[str, str]) -> FirstPage:
     """Ignores the watermark, so that there are rows to show. Raises CannotStart."""
     feed = runs.feed_for(source=source, given=variables)
     page = Reader(source, feed.variables, since=source.initial_since, cursor=Cursor()).fetch()
-    if isinstance(page, Setback):
+    if isinstance(page, FailedFetch):
         raise runs.CannotStart(f"The first page could not be read. {page.reason}")
     drafts = staging.draft_rows(feed, page.records[:MAX_ROWS])
     try:
@@ -49,43 +49,45 @@ def preview(*, source: Source, variables: Mapping[str, str]) -> Preview:
     except (writing.CannotWrite, Unavailable) as error:
         rows, problem = [_as_drafted(draft) for draft in drafts], str(error)
     triggers = source.mapped_properties if source.object_type == CONTACTS else []
-    return Preview(rows, page.cursor, problem, workflows_at_risk(properties=triggers))
+    return FirstPage(rows, page.cursor, problem, workflows_at_risk(properties=triggers))
 
 
-def _compare(source: Source, drafts: list[Draft]) -> list[Foreseen]:
+def _compare(source: Source, drafts: list[Draft]) -> list[PreviewRow]:
     hubspot = HubSpot(Lane.BULK, patience=3)
     definitions = writing.checked_definitions(hubspot, source)
     current = writing.read_current(hubspot, source, [draft.key for draft in drafts if draft.key])
     known = staging.imported_versions(drafts)
-    rows: list[Foreseen] = []
+    rows: list[PreviewRow] = []
     last_with_key: dict[str, int] = {}
     for draft in drafts:
         fitted = properties.coerce(draft.values, definitions)
         if draft.state != Row.State.PENDING:
             row = _as_drafted(draft)
         elif staging.is_unchanged(draft, known):
-            row = Foreseen(Row.State.UNCHANGED, draft.key, draft.values)
+            row = PreviewRow(Row.State.UNCHANGED, draft.key, draft.values)
         elif fitted.problems:
-            row = Foreseen(Row.State.REJECTED, draft.key, draft.values, reason=describe(fitted.problems))
+            row = PreviewRow(Row.State.REJECTED, draft.key, draft.values, reason=describe(fitted.problems))
         else:
             values = fitted.values
             if (index := last_with_key.get(draft.key)) is not None:
                 values = writing.merged_values(source, rows[index].values, values)
-                rows[index] = Foreseen(Row.State.SKIPPED, draft.key, reason=writing.merged_reason(source))
+                rows[index] = PreviewRow(Row.State.SKIPPED, draft.key, reason=writing.merged_reason(source))
             last_with_key[draft.key] = len(rows)
             row = _against(source, draft.key, values, current.get(draft.key))
         rows.append(row)
     return rows
 
 
-def _against(source: Source, key: str, values: dict[str, str], record: crm.Record | None) -> Foreseen:
+def _against(source: Source, key: str, values: dict[str, str], record: crm.Record | None) -> PreviewRow:
     if record is None:
-        return Foreseen(Row.State.CREATED, key, values)
+        return PreviewRow(Row.State.CREATED, key, values)
     differing = changes(source.mapping_list, values, current=record.properties)
     replaced = {name: record.properties.get(name, "") for name in differing}
     kept = {name: record.properties.get(name, "") for name in values}
-    return Foreseen(Row.State.UPDATED if differing else Row.State.UNCHANGED, key, kept | differing, replaced)
+    return PreviewRow(
+        Row.State.UPDATED if differing else Row.State.UNCHANGED, key, kept | differing, replaced
+    )
 
 
-def _as_drafted(draft: Draft) -> Foreseen:
-    return Foreseen(Row.State(draft.state), draft.key or draft.record_id, draft.values, reason=draft.reason)
+def _as_drafted(draft: Draft) -> PreviewRow:
+    return PreviewRow(Row.State(draft.state), draft.key or draft.record_id, draft.values, reason=draft.reason)

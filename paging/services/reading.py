@@ -19,7 +19,7 @@ PATIENCE_SECONDS = 2  # A longer wait for the rate limit is spent without a thre
 
 
 @dataclass(frozen=True)
-class Setback:
+class FailedFetch:
     """Why no page came."""
 
     outcome: Outcome
@@ -46,22 +46,22 @@ class Reader:
         self._since = since
         self._cursor = cursor
 
-    def next_page(self) -> Page | Setback | None:
-        """None after the last page or a setback, and once `is_stopped` is set."""
+    def next_page(self) -> Page | FailedFetch | None:
+        """None after the last page or a failure, and once `is_stopped` is set."""
         if self.is_stopped:
             return None
         result = self.fetch()
         if isinstance(result, Page):
             self._cursor = result.cursor
         if (
-            isinstance(result, Setback)
+            isinstance(result, FailedFetch)
             or result.cursor.is_last
             or self._cursor.pages >= self._source.max_pages
         ):
             self.is_stopped = True
         return result
 
-    def fetch(self) -> Page | Setback:
+    def fetch(self) -> Page | FailedFetch:
         try:
             request = self._request()
             answer = self._client.call(request, patience=PATIENCE_SECONDS)
@@ -69,7 +69,7 @@ class Reader:
             if is_not_found and (last := pages.past_the_end(self._source.paging, self._cursor)):
                 return last
             if answer.outcome is not Outcome.OK or answer.reply is None:
-                return Setback(answer.outcome, answer.reason or "A rule refused the answer.", answer.wait)
+                return FailedFetch(answer.outcome, answer.reason or "A rule refused the answer.", answer.wait)
             page = pages.turn_page(
                 paging=self._source.paging,
                 records_path=self._source.records,
@@ -79,9 +79,9 @@ class Reader:
                 link=answer.reply.headers.get("link", ""),
             )
         except ListingShifted as shift:
-            return Setback(Outcome.RESTART, str(shift))
+            return FailedFetch(Outcome.RESTART, str(shift))
         except (TemplateError, ListingBroken) as error:
-            return Setback(Outcome.FAIL, self._client.redact(str(error)))
+            return FailedFetch(Outcome.FAIL, self._client.redact(str(error)))
         return self._without_key(page)
 
     def _request(self) -> Request:

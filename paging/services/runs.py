@@ -6,26 +6,26 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Case, F, When
 from django.urls import reverse
 from django.utils import timezone
 
-from core.alerts.kinds import clear_alert, raise_alert
+from core.alerts.kinds import Message
 from core.connections.request_templates import TemplateError
 from core.db.locks import Lock, lock
 from core.work.wake import wake
+from paging import alerts
 from paging.models import Feed, Row, Run, Source
 from paging.models.runs import JOINABLE_STATES
 from paging.rules import variables as variable_rules
 from paging.rules.digests import digest
 from paging.rules.pages import Cursor
+from paging.selectors import ADVANCE_RUNS
 from paging.services.reading import first_request
 from portal import executions
 from portal.properties import format_moment
 
 logger = logging.getLogger(__name__)
 
-SWEEP = "paging.sweep"
 # Each record multiplies the association calls. More than this is a workflow that means something else.
 MAX_LINKS = 10
 
@@ -98,8 +98,8 @@ def start(
         raise CannotStart(f"{run} is under way. Wait for it to end, or cancel it.")
     if caller and source.associate and caller.object_type != feed.object_type:
         _add_link(feed, caller, now)
-    clear_alert(cause=_refusal_cause(source.key))
-    wake(SWEEP)
+    alerts.refused.clear(subject=source.key)
+    wake(ADVANCE_RUNS)
     if run is None:
         is_incremental = trigger != Run.Trigger.RESYNC and feed.signature == source.signature
         run = feed.runs.create(
@@ -119,12 +119,8 @@ def start(
 
 def alert_refusal(*, source_key: str, refusal: CannotStart) -> None:
     """For a trigger with nobody watching."""
-    raise_alert(
-        cause=_refusal_cause(source_key),
-        title=f"An import from {source_key} could not start",
-        detail=str(refusal),
-        link=reverse("admin:paging_source_changelist"),
-    )
+    title, link = f"An import from {source_key} could not start", reverse("admin:paging_source_changelist")
+    alerts.refused.report(Message(title, str(refusal), link), subject=source_key)
 
 
 def pause(*, run: Run) -> bool:
@@ -166,7 +162,7 @@ def finish(*, run: Run, now: datetime) -> None:
         run.feed.save(update_fields=["watermark", "signature"])
     _alert_about_end(run)
     run.finished_at = now
-    run.due_at = run.lease_token = None
+    run.due_at = None
     run.read_problem = run.write_problem = ""
     run.marks.all().delete()
     executions.finish(outputs={run.subject: outputs(run.state, run)}, now=now)
@@ -184,20 +180,22 @@ def outputs(status: str, run: Run | None = None) -> dict[str, str]:
 
 
 def _alert_about_end(run: Run) -> None:
-    failed, rejected = f"import:failed:{run.feed_id}", f"import:rejected:{run.feed_id}"
     if run.state == Run.State.FAILED:
-        raise_alert(cause=failed, title=f"The import of {run.feed} failed", detail=run.error, link=run.url)
+        alerts.failed.report(
+            Message(f"The import of {run.feed} failed", run.error, run.url), subject=run.feed_id
+        )
     elif run.state == Run.State.COMPLETED:
         if run.cursor.pages:
-            clear_alert(cause=failed)
+            alerts.failed.clear(subject=run.feed_id)
         # The watermark has passed these rows, so no later run will bring them up by itself.
         if run.rejected:
-            title = f"The import of {run.feed} has rejected rows"
-            raise_alert(
-                cause=rejected, title=title, detail=f"{run.summary} Fix and replay them.", link=run.url
+            title, detail = (
+                f"The import of {run.feed} has rejected rows",
+                f"{run.summary} Fix and replay them.",
             )
+            alerts.rejected.report(Message(title, detail, run.url), subject=run.feed_id)
         elif not Row.objects.filter(run__feed=run.feed, state=Row.State.REJECTED).exists():
-            clear_alert(cause=rejected)
+            alerts.rejected.clear(subject=run.feed_id)
 
 
 def _since(source: Source, watermark: datetime | None) -> datetime | None:
@@ -217,11 +215,6 @@ def _add_link(feed: Feed, caller: Caller, now: datetime) -> None:
 
 
 def _hand_to_worker(run: Run, *, was: list[Run.State], becomes: Run.State, now: datetime) -> bool:
-    due_at = Case(When(lease_token=None, then=now), default=F("due_at"))
-    has_changed = Run.objects.filter(pk=run.pk, state__in=was).update(state=becomes, due_at=due_at)
-    wake(SWEEP)
+    has_changed = Run.objects.filter(pk=run.pk, state__in=was).update(state=becomes, due_at=now)
+    wake(ADVANCE_RUNS)
     return bool(has_changed)
-
-
-def _refusal_cause(source_key: str) -> str:
-    return f"import:refused:{source_key}"

@@ -7,8 +7,10 @@ minute and a second beat starts nothing twice.
 from datetime import datetime
 
 from django.db import transaction
+from django.utils import timezone
 from django_celery_beat.models import CrontabSchedule, PeriodicTask
 
+from core.db.locks import Lock, lock
 from paging.models import Run, Source
 from paging.rules.schedules import cron_fields, next_time
 from paging.services import runs
@@ -43,22 +45,36 @@ def remove_schedule(*, source: Source) -> None:
 
 
 @transaction.atomic
-def start_scheduled(*, now: datetime) -> list[Run]:
-    """Start what is due, and follow a change of the account's time zone."""
-    scheduled = Source.objects.exclude(schedule="").select_related("periodic_task__crontab")
-    # In the order in which an erasure locks them.
-    sources = list(scheduled.order_by("pk").select_for_update(of=["self"], no_key=True))
-    if not sources:
-        return []
-    zone, started = Account.load().zone, []
-    for source in sources:
-        if source.next_run_at and source.next_run_at <= now:
-            source.next_run_at = next_time(source.schedule, after=now, zone=zone)
-            source.save(update_fields=["next_run_at"])
-            try:
-                started.append(runs.start(source=source, trigger=Run.Trigger.SCHEDULE, now=now).run)
-            except runs.CannotStart as refusal:
-                runs.alert_refusal(source_key=source.key, refusal=refusal)
-        if not source.periodic_task or source.periodic_task.crontab.timezone != zone:
-            sync_schedule(source=source, now=now)
-    return started
+def delete_source(*, source: Source) -> None:
+    """With its runs and rows, and beat's entry."""
+    runs.lock_starts(source)
+    remove_schedule(source=source)
+    source.delete()
+
+
+def due_sources() -> list[int]:
+    """Those to start, and those whose entry is missing or not in the account's time zone."""
+    scheduled = Source.objects.exclude(schedule="").order_by("pk")
+    sources = list(scheduled.values_list("pk", "next_run_at", "periodic_task__crontab__timezone"))
+    now, zone = timezone.now(), Account.load().zone if sources else None
+    return [
+        pk
+        for pk, next_run_at, its_zone in sources
+        if its_zone != zone or (next_run_at and next_run_at <= now)
+    ]
+
+
+@transaction.atomic
+def start_scheduled(*, source_id: int, now: datetime) -> None:
+    lock(Lock.SOURCE, source_id)
+    source = Source.objects.filter(pk=source_id).exclude(schedule="").select_for_update(no_key=True).first()
+    if not source:
+        return
+    if source.next_run_at and source.next_run_at <= now:
+        source.next_run_at = next_time(source.schedule, after=now, zone=Account.load().zone)
+        source.save(update_fields=["next_run_at"])
+        try:
+            runs.start(source=source, trigger=Run.Trigger.SCHEDULE, now=now)
+        except runs.CannotStart as refusal:
+            runs.alert_refusal(source_key=source.key, refusal=refusal)
+    sync_schedule(source=source, now=now)

@@ -1,70 +1,74 @@
-"""Gives a due run one turn: read and write, then associate, then end it or hand it back."""
+"""Gives a due run one slice: read and write, then associate, then end it or say when it is due again."""
 
 import logging
-from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from django.utils import timezone
 
 from core.db.group_commit import DATABASE_OUTAGE
 from core.work.leases import LeaseLost
+from core.work.runner import DECLARED, Slice
 from core.work.threads import CallPool
-from core.work.wake import wake
+from core.work.waits import CRASHED
+from paging import selectors
 from paging.models import Run
 from paging.services import linking, outbox, runs, staging
 from paging.services.pipeline import Pipeline, next_due
-from paging.services.turns import MAX_BATCHES_IN_FLIGHT, Turn, claim, due_runs
+from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
 
 logger = logging.getLogger(__name__)
 
 MAX_FAULTS = 3  # Of our own, in a row. Without a limit, a run would meet the same one for ever.
 
 
-def advance(*, run_id: int | None = None) -> bool:
-    """Work on the oldest due run, or on the one due in that run's feed. Returns whether there was one."""
-    now = timezone.now()
-    work = due_runs(now) if run_id is None else due_runs(now).filter(feed__runs=run_id)
-    run = claim(work=work, now=now) if work.exists() else None
-    if run is None:
-        return False
-    if due_runs(now).exists():
-        wake(runs.SWEEP)
-    with CallPool(1) as fetcher, CallPool(MAX_BATCHES_IN_FLIGHT) as calls, suppress(LeaseLost):
-        turn = Turn(run, calls)
+def advance(time_slice: Slice) -> None:
+    run = selectors.due_runs().filter(pk=time_slice.subject).select_related("feed__source").first()
+    # Asked with the lease already taken, so that of two workers who want the last place, one sees the other.
+    if not run or not selectors.has_room(run):
+        return
+    current = RunSlice(run, time_slice)
+    with CallPool(1) as fetcher, CallPool(MAX_BATCHES_IN_FLIGHT) as writers:
         try:
-            _work(turn, fetcher)
+            _work(current, fetcher, writers)
         except (LeaseLost, *DATABASE_OUTAGE):
             raise
         except Exception:
-            logger.exception("A turn of an import failed unexpectedly.", extra={"run_id": run.pk})
-            _hand_back(turn, faults=run.faults + 1)
+            _end_slice(current, faults=run.faults + 1)
+            if current.run.faults < MAX_FAULTS:
+                raise
+            logger.exception("An import keeps crashing, and fails.", extra={"run_id": run.pk})
         else:
-            _hand_back(turn, faults=0)
-    wake(runs.SWEEP)
-    return True
+            _end_slice(current, faults=0)
+    time_slice.hand_over()  # To the oldest due run, which may be this one.
 
 
-def _work(turn: Turn, fetcher: CallPool) -> None:
-    if turn.goes_on and turn.run.signature != turn.run.feed.source.signature:
-        with turn.locked() as run:
+def advance_here(*, run: Run) -> None:
+    """What a worker would do, but only for this run's feed."""
+    replace(DECLARED[selectors.ADVANCE_RUNS], subjects=lambda: selectors.runs_to_advance(feed=run.feed_id))()
+
+
+def _work(current: RunSlice, fetcher: CallPool, writers: CallPool) -> None:
+    if current.goes_on and current.run.signature != current.run.feed.source.signature:
+        with current.locked() as run:
             staging.follow_edit(run=run)
-    Pipeline(turn, fetcher).flow()
-    while turn.goes_on and not next_due(turn.run) and (link := linking.next_link(turn.run)):
-        if turn.run.write_at and turn.run.write_at > timezone.now():
+    Pipeline(current, fetcher, writers).flow()
+    while current.goes_on and not next_due(current.run) and (link := linking.next_link(current.run)):
+        if current.run.write_at and current.run.write_at > timezone.now():
             break
-        linking.link_some(turn, link)
+        linking.link_some(current, link)
 
 
-def _hand_back(turn: Turn, *, faults: int) -> None:
-    while turn.run.state == Run.State.STOPPING and turn.run.pending and timezone.now() < turn.ends_at:
-        with turn.locked() as run:
+def _end_slice(current: RunSlice, *, faults: int) -> None:
+    while current.run.state == Run.State.STOPPING and current.run.pending and current.time.seconds_left:
+        with current.locked() as run:
             outbox.give_up_some(run=run)
-    with turn.locked() as run:
+    with current.locked() as run:
         run.faults, now = faults, timezone.now()
         if faults >= MAX_FAULTS:
-            runs.abort(run=run, error="Spillway met an internal error. The worker's log has the details.")
+            runs.abort(run=run, error=CRASHED)
         if due_at := _due_again(run, now):
-            run.due_at, run.lease_token = max(due_at, now), None
+            run.due_at = max(due_at, now)
         else:
             runs.finish(run=run, now=now)
 

@@ -28,7 +28,7 @@ class Waiting(NamedTuple):
     version: UUID
 
 
-class Fate(NamedTuple):
+class RowOutcome(NamedTuple):
     state: Row.State
     hubspot_id: str = ""  # Set when HubSpot has the row's values.
     reason: str = ""
@@ -36,9 +36,9 @@ class Fate(NamedTuple):
 
 @dataclass
 class Written:
-    """A row with no fate has to be sent again, after `wait` seconds."""
+    """A row with no outcome has to be sent again, after `wait` seconds."""
 
-    fates: dict[int, Fate] = field(default_factory=dict)
+    outcomes: dict[int, RowOutcome] = field(default_factory=dict)
     wait: float = 0
     reason: str = ""
 
@@ -93,25 +93,27 @@ def write_batch(
     for row in rows:
         fitted = properties.coerce(row.values, definitions)
         if fitted.problems:
-            written.fates[row.id] = Fate(Row.State.REJECTED, reason=describe(fitted.problems))
+            written.outcomes[row.id] = RowOutcome(Row.State.REJECTED, reason=describe(fitted.problems))
         else:
             rows_by_key[row.key].append(row.id)
             values[row.key] = merged_values(source, values[row.key], fitted.values)
     try:
-        fates = _write(hubspot, source, values, written)
+        outcomes = _write(hubspot, source, values, written)
     except Unavailable as outage:
-        fates, written.wait, written.reason = {}, outage.wait, str(outage)
-    for key, fate in fates.items():
+        outcomes, written.wait, written.reason = {}, outage.wait, str(outage)
+    for key, outcome in outcomes.items():
         *earlier, last = rows_by_key[key]
-        merged = Fate(Row.State.SKIPPED, fate.hubspot_id, merged_reason(source))
-        written.fates |= dict.fromkeys(earlier, merged if fate.hubspot_id else fate) | {last: fate}
+        merged = RowOutcome(Row.State.SKIPPED, outcome.hubspot_id, merged_reason(source))
+        written.outcomes |= dict.fromkeys(earlier, merged if outcome.hubspot_id else outcome) | {
+            last: outcome
+        }
     return written
 
 
 def _write(
     hubspot: HubSpot, source: Source, values: Mapping[str, dict[str, str]], written: Written
-) -> dict[str, Fate]:
-    fates, outgoing, current = {}, dict(values), None
+) -> dict[str, RowOutcome]:
+    outcomes, outgoing, current = {}, dict(values), None
     if any(not row or row.keys() & source.blanks_only for row in values.values()):
         current = read_current(hubspot, source, list(values))
         for key, row in values.items():
@@ -120,15 +122,15 @@ def _write(
             elif differing := changes(source.mapping_list, row, current=current[key].properties):
                 outgoing[key] = differing
             else:
-                fates[key] = Fate(Row.State.UNCHANGED, current[key].id)
+                outcomes[key] = RowOutcome(Row.State.UNCHANGED, current[key].id)
                 del outgoing[key]
     for key, result in crm.upsert(
         hubspot, source.object_type, outgoing, id_property=source.id_property, existing=current
     ).items():
         if result.status is crm.Status.WRITTEN:
-            fates[key] = Fate(Row.State.CREATED if result.created else Row.State.UPDATED, result.id)
+            outcomes[key] = RowOutcome(Row.State.CREATED if result.created else Row.State.UPDATED, result.id)
         elif result.status is crm.Status.RETRY:
             written.wait, written.reason = result.wait, result.reason
         else:
-            fates[key] = Fate(Row.State.REJECTED, reason=result.reason)
-    return fates
+            outcomes[key] = RowOutcome(Row.State.REJECTED, reason=result.reason)
+    return outcomes

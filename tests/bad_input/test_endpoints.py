@@ -16,7 +16,7 @@ from sandbox.hubspot import enrich, gate, run_import, send_email
 from tests.bad_input.documents import EMAIL, REQUESTS, configuration
 from tests.bad_input.poison import as_json, as_toml, damaged, spoilt
 from tests.enrichment.helpers import call_vendors, drain
-from tests.paging.conftest import take_turn
+from tests.paging.conftest import work_on
 from throttling.models import Arrival, Gate
 
 CALLBACK = "/vendors/callback/"
@@ -80,7 +80,7 @@ def work_flows(sandbox, work, time_machine):
         time_machine.move_to(timezone.now() + timedelta(seconds=10))
         work(*SWEEPS)
         for run in Run.objects.filter(finished_at=None):
-            take_turn(run)
+            work_on(run)
         drain(sandbox)
 
     def verify():

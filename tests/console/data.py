@@ -67,7 +67,7 @@ def enrich_contacts(sandbox, contact_ids):
 
 def import_registrants(work):
     runs.start(source=Source.objects.get(), trigger=Run.Trigger.COMMAND, now=timezone.now())
-    work("paging.sweep")
+    work("paging.advance_runs")
 
 
 def post_operation(client, path, **fields):

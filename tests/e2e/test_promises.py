@@ -99,12 +99,12 @@ def test_a_resubmission_that_is_charged_again_is_seen(ready, sandbox, honours_ke
 def test_rows_that_an_import_left_behind_are_seen(ready, work):
     event = ready(EventImport)
     event.feed(150)
-    work("paging.sweep")
+    work("paging.advance_runs")
     assert Result(True, "150 of 150 registrants are contacts") in event.promises()
 
     event.feed(5)
     Source.objects.update(records="items[:4]")
-    work("paging.sweep")
+    work("paging.advance_runs")
 
     assert "154 of 155 registrants are contacts" in broken(event)
 

@@ -3,11 +3,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from core.models import Lease, WorkWait
 from paging.models import Run, Source
 from paging.sections import SOURCES
-from paging.services import pipeline, runs, worker
+from paging.selectors import ADVANCE_RUNS
+from paging.services import pipeline, runs
 from portal.models import Account
 from rehearsal.stage import install_app
+from tests.harness.sandbox import run_task
 
 EMAIL = {"path": "email", "property": "email"}
 FIRST_NAME = {"path": "first_name", "property": "firstname", "overwrite": True}
@@ -58,17 +61,19 @@ def start(source, trigger=Run.Trigger.CONSOLE, caller=None, **variables):
     ).run
 
 
-def take_turn(run):
-    """One turn, with every wait and lease taken to be over."""
+def work_on(run, *, may_crash=False):
+    """One slice for each due run, with this one's waits and every lease taken to be over."""
     Run.objects.filter(pk=run.pk, finished_at=None).update(due_at=timezone.now(), read_at=None, write_at=None)
-    worker.advance(run_id=run.pk)
+    Lease.objects.filter(name__startswith=ADVANCE_RUNS).delete()
+    WorkWait.objects.filter(work=ADVANCE_RUNS).update(next_try_at=timezone.now())
+    run_task(ADVANCE_RUNS, may_crash=may_crash)
     run.refresh_from_db()
     return run
 
 
-def finish(run):
+def finish(run, **options):
     for _ in range(50):
-        if take_turn(run).finished_at:
+        if work_on(run, **options).finished_at:
             return run
     raise AssertionError(f"The run is still {run.state}. {run.problem}")
 

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django_celery_beat.models import PeriodicTask
 
 from core.configuration.sections import ConfigurationError
+from core.models import Alert
 from paging import overview
 from paging.models import Feed, Row, Run, Source
 from paging.sections import SOURCES
@@ -122,16 +123,18 @@ def test_rows_are_found_by_address_as_typed(sandbox, source, operator):
     assert "Tomas" in operator.get(reverse("admin:paging_row_change", args=[row.pk])).text
 
 
-def test_the_overview_shows_a_failure_until_a_later_run(sandbox, source):
+def test_the_overview_shows_a_failure_until_a_later_run(sandbox, source, operator):
+    def about_imports():
+        notices = operator.get("/admin/").context["notices"]
+        return [notice.level for notice in notices if "import" in notice.title]
+
     failed = pull(source, event_id="7")
-    assert [(notice.level, notice.url) for notice in overview.notices(now=timezone.now())] == [
-        ("danger", failed.url)
-    ]
+    assert (about_imports(), Alert.objects.get().link) == (["danger"], failed.url)
 
     sandbox.events.fill(4, key="7")
     pull(source, event_id="7")
 
-    assert overview.notices(now=timezone.now()) == []
+    assert about_imports() == []
     assert overview.charts(now=timezone.now())[0].series["Created"][-1] == 4
 
 

@@ -10,7 +10,7 @@ from paging import people, retention
 from paging.models import Imported, Row, Run
 from paging.services import pipeline
 from portal.contacts import Person
-from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, emails, finish, pull, start, take_turn
+from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, emails, finish, pull, start, work_on
 
 
 def by_id(contact_id):
@@ -69,7 +69,7 @@ def test_erasure_ends_a_waiting_row_and_a_rejected_one(sandbox, add_source):
         mappings=[EMAIL, {"path": "seats", "property": "company_size", "transform": "integer"}]
     )
     with sandbox.hubspot.outage():
-        run = take_turn(start(source))
+        run = work_on(start(source))
 
     erase_by_address(0)
     erase_by_address(1)

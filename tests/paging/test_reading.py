@@ -7,9 +7,10 @@ from core.connections.presets import presets_for
 from core.models import Alert
 from paging.models import Run, Source
 from paging.sections import SOURCES
+from paging.selectors import working_runs
 from paging.services import pipeline
 from sandbox import faults
-from tests.paging.conftest import address, addresses, counts, emails, pull, start, take_turn
+from tests.paging.conftest import address, addresses, counts, emails, pull, start, work_on
 
 STYLES = {
     "token": {"paging": {"style": "token", "next": "next", "param": "cursor"}},
@@ -171,7 +172,7 @@ def test_a_key_that_a_next_url_repeats_is_not_stored(sandbox, add_source):
     )
     sandbox.events.fail(faults.rate_limited("60"))
 
-    run = take_turn(start(add_source(auth={"type": "query", "name": "api_key"}, **STYLES["url"])))
+    run = work_on(start(add_source(auth={"type": "query", "name": "api_key"}, **STYLES["url"])))
 
     assert run.cursor.position.endswith("/registrants?cursor=x")
 
@@ -296,8 +297,8 @@ def test_a_source_that_stays_down_fails_the_run_and_recovery_clears_the_alert(sa
 def test_a_spent_allowance_waits_without_failing(sandbox, source):
     sandbox.events.fail(faults.answer(402))
 
-    run = take_turn(start(source))
+    run = work_on(start(source))
 
-    assert (run.state, run.lease_token, run.read_failures) == (Run.State.RUNNING, None, 0)
+    assert (run.state, working_runs(), run.read_failures) == (Run.State.RUNNING, {}, 0)
     assert "allowance is used up" in run.problem
     assert (run.due_at - run.started_at).total_seconds() >= 3600

@@ -1,15 +1,23 @@
 """A run outlives its worker, its page token and HubSpot's outages, and obeys the operator."""
 
 import math
+from dataclasses import replace
+from datetime import timedelta
+from unittest.mock import patch
+from uuid import uuid4
 
 import pytest
 from django.utils import timezone
 
-from core.work.leases import LeaseLost
+from core.models import Lease, WorkWait
+from core.work import leases
+from paging import selectors, tasks
 from paging.models import Run
-from paging.services import pipeline, runs, staging, turns, worker
+from paging.selectors import ADVANCE_RUNS
+from paging.services import pipeline, runs, staging
 from sandbox import faults
-from tests.paging.conftest import EMAIL, addresses, counts, emails, finish, pull, start, take_turn
+from tests.paging.conftest import EMAIL, addresses, counts, emails, finish, pull, start, work_on
+from tests.paging.factories import RunFactory, SourceFactory
 
 
 class Killed(BaseException):
@@ -36,41 +44,42 @@ def stalled(sandbox, source, *, after_pages):
     """A run that has read that many pages and written nothing."""
     sandbox.events.fail(faults.server_error(), skip=after_pages, times=math.inf)
     with sandbox.hubspot.outage():
-        run = take_turn(start(source))
+        run = work_on(start(source))
     sandbox.events.recover()
     return run
 
 
-def test_a_killed_worker_is_followed_at_the_first_page_it_did_not_commit(sandbox, source, monkeypatch):
+def test_a_killed_worker_is_followed_at_the_first_page_it_did_not_commit(sandbox, source, work, monkeypatch):
     sandbox.events.quirks.newest_first = True
     sandbox.events.fill(80)
     after_storing_page(monkeypatch, 6, die)
     run = start(source)
-    with pytest.raises(Killed):
-        worker.advance()
+    with pytest.raises(Killed), patch.object(leases.Held, "release"):
+        work(ADVANCE_RUNS)
     run.refresh_from_db()
     committed, asked = run.cursor.pages, len(sandbox.events.requests)
 
-    assert not worker.advance()  # Its lease still holds.
+    work(ADVANCE_RUNS)
+    assert len(sandbox.events.requests) == asked  # Its lease still holds.
     assert 0 < committed < 6
     assert run.rows.count() == run.read == committed * 10
     assert counts(finish(run)) == {"created": 80}
     assert len(sandbox.events.requests) - asked == 8 - committed
 
 
-def test_a_worker_that_lost_its_lease_stores_nothing(source):
-    start(source)
-    slow = turns.claim(work=Run.objects.all(), now=timezone.now())
-    turns.claim(work=Run.objects.all(), now=timezone.now() + turns.LEASE)
+def test_a_worker_that_lost_its_lease_stores_nothing(sandbox, source, monkeypatch):
+    sandbox.events.fill(30)
+    after_storing_page(monkeypatch, 1, lambda: Lease.objects.update(token=uuid4()))
 
-    with pytest.raises(LeaseLost), turns.Turn(slow, calls=None).locked():
-        pass
+    run = work_on(start(source))
+
+    assert (run.read, run.rows.count(), run.faults, emails(sandbox)) == (0, 0, 0, set())
 
 
 def test_reading_ends_while_hubspot_is_down(sandbox, source):
     sandbox.events.fill(150)
     with sandbox.hubspot.outage():
-        run = take_turn(start(source))
+        run = work_on(start(source))
     sandbox.events.expire_page_tokens()
 
     assert (run.cursor.is_last, run.pending, run.feed.watermark) == (True, 150, None)
@@ -117,18 +126,18 @@ def test_an_edit_of_the_source_starts_the_run_over_without_the_old_values(sandbo
     }
 
 
-def test_a_paused_run_waits_and_a_resumed_one_goes_on(sandbox, source):
+def test_a_paused_run_waits_and_a_resumed_one_goes_on(sandbox, source, work):
     sandbox.events.fill(30)
     run = stalled(sandbox, source, after_pages=1)
     runs.pause(run=run)
 
-    assert (take_turn(run).state, run.read, emails(sandbox)) == ("paused", 10, set())
+    assert (work_on(run).state, run.read, emails(sandbox)) == ("paused", 10, set())
     runs.resume(run=run, now=timezone.now())
-    assert worker.advance()
+    work(ADVANCE_RUNS)
     assert emails(sandbox) == addresses(30)
 
 
-def test_a_worker_notices_a_pause_in_mid_turn(sandbox, source, monkeypatch):
+def test_a_worker_notices_a_pause_in_mid_slice(sandbox, source, monkeypatch):
     sandbox.events.fill(500)
     run, start_writes = start(source), pipeline.Pipeline._start_writes
 
@@ -139,7 +148,7 @@ def test_a_worker_notices_a_pause_in_mid_turn(sandbox, source, monkeypatch):
 
     monkeypatch.setattr(pipeline.Pipeline, "_start_writes", pause_once_reading)
 
-    assert (take_turn(run).state, run.lease_token) == ("paused", None)
+    assert (work_on(run).state, selectors.working_runs()) == ("paused", {})
     assert run.cursor.pages == len(sandbox.events.requests) < 50
 
 
@@ -161,7 +170,7 @@ def test_a_trigger_during_a_cancellation_gets_a_run_of_its_own_afterwards(sandbo
     run = start(source)
 
     assert start(source) == run
-    assert list(turns.due_runs(timezone.now())) == [cancelled]
+    assert list(selectors.due_runs()) == [cancelled]
     assert (finish(run).state, counts(run)) == ("completed", {"created": 30})
     assert Run.objects.get(pk=cancelled.pk).state == "cancelled"
 
@@ -169,22 +178,43 @@ def test_a_trigger_during_a_cancellation_gets_a_run_of_its_own_afterwards(sandbo
 def test_a_fault_of_our_own_is_retried_but_not_for_ever(sandbox, source, monkeypatch):
     sandbox.events.fill(30)
     after_storing_page(monkeypatch, 2, lambda: 1 / 0)
-    assert counts(pull(source)) == {"created": 30}
+    assert counts(finish(start(source), may_crash=True)) == {"created": 30}
 
     monkeypatch.setattr(staging, "store_page", None)
-    assert "internal error" in pull(source).error
+    run = finish(start(source), may_crash=True)
+    assert (run.state, "internal error" in run.error) == ("failed", True)
 
 
-def test_runs_share_their_sources_calls_at_once(add_source):
-    source = add_source(max_concurrency=2)
-    for event in "123":
-        start(source, event_id=event)
-
-    claimed = [turns.claim(work=Run.objects.all(), now=timezone.now()) for _ in range(3)]
-
-    assert [run and run.feed.variables["event_id"] for run in claimed] == ["1", "2", None]
+def give_to_a_worker(run):
+    leases.take(f"{ADVANCE_RUNS}:{run.pk}", lasts=timedelta(minutes=1))
 
 
-def test_an_idle_sweep_costs_one_query(db, django_assert_num_queries):
+def test_runs_share_their_sources_calls_at_once(db):
+    runs = RunFactory.create_batch(3, feed__source=SourceFactory(max_concurrency=2))
+    assert selectors.runs_to_advance() == [runs[0].pk, runs[1].pk]
+
+    give_to_a_worker(runs[2])
+
+    assert selectors.runs_to_advance() == [runs[0].pk]
+
+
+def test_only_so_many_runs_are_worked_on_at_once(db):
+    runs = RunFactory.create_batch(selectors.MAX_RUNS_AT_ONCE + 1)
+
+    assert selectors.runs_to_advance() == [run.pk for run in runs[:-1]]
+
+
+def test_a_run_whose_place_was_taken_since_it_was_listed_waits(sandbox, add_source):
+    source = add_source(max_concurrency=1)
+    listed = start(source)
+    give_to_a_worker(RunFactory(feed__source=source))
+
+    replace(tasks.advance_runs, subjects=lambda: [listed.pk])()
+
+    assert (sandbox.events.requests, WorkWait.objects.count()) == ([], 0)
+
+
+@pytest.mark.parametrize("task", [ADVANCE_RUNS, "paging.start_scheduled"])
+def test_an_idle_sweep_costs_one_query(work, task, django_assert_num_queries):
     with django_assert_num_queries(1):
-        worker.advance()
+        work(task)

@@ -14,7 +14,6 @@ from paging.management.commands import pull as pull_command
 from paging.models import Link, Run
 from paging.rules.schedules import next_time
 from paging.services import runs
-from paging.services.schedules import start_scheduled
 from portal.models import Account
 from portal.properties import format_moment
 from rehearsal.stage import install_app
@@ -50,7 +49,7 @@ def test_an_events_registrants_become_contacts_associated_with_it(sandbox, sourc
 
     enrollment = enroll(record)
     assert enrollment.is_blocked
-    work("paging.sweep")
+    work("paging.advance_runs")
     complete(work)
 
     assert crm.associated("events", record) == set(crm.contacts.records)
@@ -72,7 +71,7 @@ def test_a_second_trigger_joins_the_run_and_both_get_its_result(sandbox, source,
 
     enrollments = [enroll(record, " Registrants ", " Event_ID = 1042 \r\n") for record in records]
     sandbox.hubspot.engine.redeliver(enrollments[0].executions[0])
-    work("paging.sweep")
+    work("paging.advance_runs")
     complete(work)
 
     assert Run.objects.count() == len(sandbox.events.requests) == 1
@@ -146,7 +145,7 @@ def test_an_action_that_cannot_start_says_failed_and_alerts(sandbox, source, enr
 
 def test_a_failed_run_completes_its_action_as_failed(sandbox, source, enroll, work):
     enrollment = enroll(sandbox.hubspot.crm.add("events", event_id="unknown"))
-    work("paging.sweep")
+    work("paging.advance_runs")
     complete(work)
 
     assert (enrollment.outputs["status"], enrollment.outputs["lastSearchDateTime"]) == ("failed", "")
@@ -160,7 +159,7 @@ def test_the_api_answers_at_once_and_a_repeat_starts_nothing(sandbox, source, wo
 
     answer = sandbox.post("/api/import", **body, **variables)
     install_app(sandbox)
-    work("paging.sweep")
+    work("paging.advance_runs")
 
     assert answer.json == {"status": "running", "run_id": str(Run.objects.get().pk)}
     assert sandbox.post("/api/import", **body, **variables).json == answer.json
@@ -206,25 +205,30 @@ def test_pull_needs_no_worker_and_fails_unless_the_run_completed(sandbox, source
     assert emails(sandbox) == addresses(12)
 
 
-def test_a_schedule_starts_one_run_however_late_or_often_beat_calls(add_source):
+def test_a_schedule_starts_one_run_however_late_or_often_beat_calls(add_source, work, time_machine):
+    def runs_started_at(moment):
+        time_machine.move_to(moment)
+        work(task.task)
+        return list(Run.objects.filter(finished_at=None))
+
     source = add_source(schedule="0 6 * * *")
     task = PeriodicTask.objects.get(pk=source.periodic_task_id)
     late = source.next_run_at + timedelta(minutes=3)
 
     assert (task.task, task.crontab.hour) == ("paging.start_scheduled", "6")
-    assert start_scheduled(now=source.next_run_at - timedelta(seconds=1)) == []
-    [run] = start_scheduled(now=late)
+    assert runs_started_at(source.next_run_at - timedelta(seconds=1)) == []
+    [run] = runs_started_at(late)
     finish(run)
-    assert start_scheduled(now=late) == []
+    assert runs_started_at(late) == []
     add_source(schedule="")
     assert not PeriodicTask.objects.filter(pk=task.pk).exists()
 
 
-def test_a_schedule_follows_the_accounts_time_zone(add_source):
+def test_a_schedule_follows_the_accounts_time_zone(add_source, work):
     source = add_source(schedule="0 6 * * *")
     Account.objects.update(time_zone="Asia/Tokyo")
 
-    start_scheduled(now=timezone.now())
+    work("paging.start_scheduled")
 
     source.refresh_from_db()
     assert (source.next_run_at.hour, str(source.periodic_task.crontab.timezone)) == (21, "Asia/Tokyo")

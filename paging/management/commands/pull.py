@@ -14,7 +14,8 @@ from core.configuration.forms import parse_pairs
 from core.db.group_commit import DATABASE_OUTAGE
 from core.work.threads import CallPool
 from paging.models import Run
-from paging.services import runs, turns, worker
+from paging.selectors import working_runs
+from paging.services import runs, worker
 from portal.client import is_connected
 
 POLL_SECONDS = 0.2
@@ -24,7 +25,7 @@ UNATTENDED = timedelta(seconds=2)
 
 def _is_unattended(run: Run) -> bool:
     now = timezone.now()
-    return bool(run.due_at and run.due_at < now - UNATTENDED) and not turns.working_runs(now).exists()
+    return bool(run.due_at and run.due_at < now - UNATTENDED) and not working_runs()
 
 
 class Command(BaseCommand):
@@ -59,15 +60,15 @@ class Command(BaseCommand):
     def _follow(self, run: Run) -> None:
         console, problem = Console(stderr=True), ""
         with console.status("") as status, CallPool(1) as helper:
-            turn = None
+            own_work = None
             while run.state in (Run.State.RUNNING, Run.State.STOPPING):
                 status.update(Text(run.summary))
                 if run.problem not in ("", problem):
                     console.print(Text(problem := run.problem))
-                if turn.done() if turn else _is_unattended(run):
+                if own_work.done() if own_work else _is_unattended(run):
                     if not is_connected():
                         raise CommandError("No worker has taken the run, and HUBSPOT_TOKEN is not set here.")
-                    turn = helper.submit(worker.advance, run_id=run.pk)
+                    own_work = helper.submit(worker.advance_here, run=run)
                 time.sleep(POLL_SECONDS)
                 try:
                     run.refresh_from_db()
