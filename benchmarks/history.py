@@ -64,12 +64,12 @@ def add_arrivals(count: int, *, days: int, until_days_ago: int = 0) -> None:
         SELECT gate_id, date_trunc('minute', received_at),
             count(*), count(sent_at), 0, count(*) - count(sent_at)
         FROM throttling_arrival GROUP BY 1, 2 ORDER BY 2;
-        INSERT INTO throttling_reading (gate_id, at, total)
+        INSERT INTO throttling_pasttotal (gate_id, at, total)
         SELECT gate_id, minute, sum(sent) OVER (PARTITION BY gate_id ORDER BY minute)
         FROM throttling_sendcounter;
-        INSERT INTO throttling_odometer (gate_id, total, counted_at)
-        SELECT gate_id, max(total), max(at) FROM throttling_reading GROUP BY 1;
-        ANALYZE throttling_sendcounter, throttling_reading
+        INSERT INTO throttling_gatetotal (gate_id, total, counted_at)
+        SELECT gate_id, max(total), max(at) FROM throttling_pasttotal GROUP BY 1;
+        ANALYZE throttling_sendcounter, throttling_pasttotal
     """)
 
 

@@ -9,7 +9,6 @@ TASK_ROUTES = {
         "sentinel.*",
         "throttling.release_holds",
         "throttling.run_triage",
-        "throttling.watch_backlogs",
         "console.dispatch_events",
     )
 }
@@ -22,7 +21,6 @@ SWEEP_SECONDS = {
     "sentinel.sync_workflows": 60,
     "throttling.release_holds": 2,
     "throttling.run_triage": 10,
-    "throttling.watch_backlogs": 60,
     "suppression.sync": 60,
     "suppression.mirror_lists": 60,
     "suppression.import_files": 10,

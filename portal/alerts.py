@@ -10,6 +10,7 @@ from portal.scopes import Scope
 
 token_refused = Condition("portal.token", level="danger")
 scope_missing = Condition("portal.scopes", level="danger")
+signature_refused = Condition("portal.signature", level="danger")
 daily_limit = Condition("portal.daily_limit", level="danger")
 list_replaced = Event("portal.list_replaced", level="danger")
 
@@ -39,6 +40,14 @@ def report_scope(scope: Scope, reason: str) -> None:
     )
     message = _leading_to_setup(f"The HubSpot token lacks a scope: {scope.name}", detail)
     scope_missing.report(message, subject=scope.key)
+
+
+def report_signature(what: str) -> None:
+    detail = (
+        f"{what} HubSpot does not retry them, so those contacts get no email. "
+        "Check PUBLIC_URL, HUBSPOT_CLIENT_SECRET, HUBSPOT_PORTAL_ID and this machine's clock."
+    )
+    signature_refused.report(_leading_to_setup("Signed requests are being refused", detail))
 
 
 def report_daily_limit(*, resets: str) -> None:

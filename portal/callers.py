@@ -8,15 +8,13 @@ from dataclasses import replace
 from django.conf import settings
 from django.http import HttpRequest
 
-from core.alerts.kinds import clear_alert, raise_alert
 from core.db.group_commit import DATABASE_OUTAGE
 from core.models import Heartbeat
-from portal import signatures
+from portal import alerts, signatures
 from portal.models import Account, ProjectDownload
 
 SIGNED_HEARTBEAT = "signed request"
 OLD_ADDRESS_HEARTBEAT = "request to an old address"
-SIGNATURE_ALERT = "hubspot:signature"
 FAILURES_BEFORE_ALERT = 5
 FAILURE_WINDOW_SECONDS = 600
 # The hot path cannot afford a write per request, nor may a stranger's requests cause one each.
@@ -27,7 +25,7 @@ class Unauthorized(Exception):
     """Answered with 401."""
 
 
-class _Witness:
+class RecentRequests:
     """What this process has seen lately."""
 
     def __init__(self) -> None:
@@ -44,7 +42,7 @@ class _Witness:
         return True
 
 
-witness = _Witness()
+recent = RecentRequests()
 
 
 def check_api_key(request: HttpRequest) -> None:
@@ -77,11 +75,11 @@ def _is_genuine(signed: signatures.SignedRequest) -> bool:
 def _is_for_an_old_address(signed: signatures.SignedRequest) -> bool:
     """An action may keep the address that it was uploaded with, and refusing it would stop its emails."""
     with suppress(*DATABASE_OUTAGE):
-        if witness.is_due("addresses"):
-            witness.addresses = ProjectDownload.addresses()
+        if recent.is_due("addresses"):
+            recent.addresses = ProjectDownload.addresses()
     path = signed.url.removeprefix(settings.PUBLIC_URL)
-    is_old = any(_is_genuine(replace(signed, url=address + path)) for address in witness.addresses)
-    if is_old and witness.is_due("old address"):
+    is_old = any(_is_genuine(replace(signed, url=address + path)) for address in recent.addresses)
+    if is_old and recent.is_due("old address"):
         with suppress(*DATABASE_OUTAGE):
             Heartbeat.touch(OLD_ADDRESS_HEARTBEAT)
     return is_old
@@ -89,34 +87,28 @@ def _is_for_an_old_address(signed: signatures.SignedRequest) -> bool:
 
 def check_portal(portal_id: str) -> None:
     """With HUBSPOT_PORTAL_ID unset, the account is the one that the token belongs to."""
-    if not settings.HUBSPOT_PORTAL_ID and (witness.is_due("portal") or not witness.portal_id):
-        witness.portal_id = Account.objects.values_list("portal_id", flat=True).first() or ""
-    expected = settings.HUBSPOT_PORTAL_ID or witness.portal_id
+    if not settings.HUBSPOT_PORTAL_ID and (recent.is_due("portal") or not recent.portal_id):
+        recent.portal_id = Account.objects.values_list("portal_id", flat=True).first() or ""
+    expected = settings.HUBSPOT_PORTAL_ID or recent.portal_id
     if expected and portal_id != expected:
         _note_failure(f"They came from HubSpot account {portal_id}, and this installation serves {expected}.")
         raise Unauthorized("The request is from another HubSpot account.")
 
 
 def note_success() -> None:
-    if witness.is_due("success"):
+    if recent.is_due("success"):
         with suppress(*DATABASE_OUTAGE):
             Heartbeat.touch(SIGNED_HEARTBEAT)
-            if not witness.failures or time.monotonic() - witness.failures[-1] > FAILURE_WINDOW_SECONDS:
-                clear_alert(cause=SIGNATURE_ALERT)
+            if not recent.failures or time.monotonic() - recent.failures[-1] > FAILURE_WINDOW_SECONDS:
+                alerts.signature_refused.clear()
 
 
 def _note_failure(what: str) -> None:
-    failures = witness.failures
+    failures = recent.failures
     failures.append(time.monotonic())
     is_repeated = (
         len(failures) == FAILURES_BEFORE_ALERT and failures[-1] - failures[0] < FAILURE_WINDOW_SECONDS
     )
-    if is_repeated and witness.is_due("failure"):
+    if is_repeated and recent.is_due("failure"):
         with suppress(*DATABASE_OUTAGE):
-            raise_alert(
-                cause=SIGNATURE_ALERT,
-                title="Signed requests are being refused",
-                detail=f"{what} HubSpot does not retry them, so those contacts get no email. "
-                "Check PUBLIC_URL, HUBSPOT_CLIENT_SECRET, HUBSPOT_PORTAL_ID and this machine's clock.",
-                link="/admin/setup/",
-            )
+            alerts.report_signature(what)

@@ -1,14 +1,12 @@
 """Stores enrich and import calls, answers their repeats, and completes those that were told to wait."""
 
 import logging
-import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import DurationField, ExpressionWrapper, Value
-from django.db.models.functions import Random
+from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
@@ -18,19 +16,16 @@ from core.work import leases
 from core.work.wake import wake
 from portal import completions
 from portal.calls import Answer, Block, Call
-from portal.client import HubSpot, Lane, is_connected
 from portal.models import Execution
 
 logger = logging.getLogger(__name__)
 
 State = Execution.State
-LEASE = completions.LONGEST_SEND + timedelta(seconds=10)
-SLICE_SECONDS = 15
-RETRY_SCATTER = timedelta(seconds=15)
+LONGEST_RETRY = timedelta(hours=1)
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class FirstAnswer:
     """With `wait`, an action blocks until `finish` names its `subject`, or gets `outputs` after that long."""
 
     outputs: Mapping[str, str]
@@ -44,7 +39,7 @@ def record(
     kind: str,
     under: Lock,
     calls: Sequence[Call],
-    decide: Callable[[Sequence[Call]], Sequence[Decision]],
+    decide: Callable[[Sequence[Call]], Sequence[FirstAnswer]],
     now: datetime,
 ) -> list[Answer]:
     """Answer each call. `decide` sees only those not seen before, and runs in this transaction.
@@ -56,20 +51,20 @@ def record(
     by_id = {call.callback_id: call for call in calls}
     known = set(Execution.objects.filter(callback_id__in=by_id).values_list("callback_id", flat=True))
     new = [call for call in by_id.values() if call.callback_id not in known]
-    decisions = decide(new) if new else []
+    first_answers = decide(new) if new else []
     # Only now: whoever calls `finish` also locks the subject first, and its executions second.
     answers = _answer_again(known, now=now) if known else {}
     rows = []
-    for call, decision in zip(new, decisions, strict=True):
-        deadline = now + decision.wait if decision.wait and call.can_block else None
-        answers[call.callback_id] = Block(deadline) if deadline else decision.outputs
+    for call, first in zip(new, first_answers, strict=True):
+        deadline = now + first.wait if first.wait and call.can_block else None
+        answers[call.callback_id] = Block(deadline) if deadline else first.outputs
         rows.append(
             call.columns(now=now)
             | {
                 "kind": kind,
-                "subject": decision.subject,
+                "subject": first.subject,
                 "state": State.WAITING if deadline else State.ANSWERED,
-                "outputs": decision.outputs,
+                "outputs": first.outputs,
                 "answered_at": now,
                 "due_at": deadline,
             }
@@ -101,31 +96,56 @@ def finish(*, outputs: Mapping[str, Mapping[str, str]], now: datetime) -> int:
     return len(rows)
 
 
-def complete_due() -> int:
-    """Send what is due, and stay for what will be due in a moment. Returns how many were sent."""
-    soon = Execution.objects.filter(due_at__isnull=False).order_by("due_at").values_list("due_at", flat=True)
+def is_any_due() -> bool:
+    """Now, or so soon that the sender will stay for it."""
+    return bool(_next_to_complete(until=timezone.now() + completions.BLOCK_GRACE).first())
 
-    def seconds_to_next() -> float | None:
-        due_at = soon.filter(due_at__lte=timezone.now() + completions.BLOCK_GRACE).first()
-        return max((due_at - timezone.now()).total_seconds(), 0) if due_at else None
 
-    count, stop_at = 0, time.monotonic() + SLICE_SECONDS
-    if not is_connected() or seconds_to_next() is None:
-        return count
-    with leases.holding("completions", lasts=LEASE, slots=2) as lease:
-        hubspot = HubSpot(Lane.COMPLETIONS, patience=3)
-        while lease and time.monotonic() < stop_at and (pause := seconds_to_next()) is not None:
-            time.sleep(pause)
-            due = leases.claim(
-                Execution.objects.all(), now=timezone.now(), lasts=LEASE, limit=completions.BATCH_SIZE
+@dataclass
+class ExecutionBatch(completions.Batch):
+    rows: list[Execution] = field(default_factory=list)
+
+
+@transaction.atomic
+def claim() -> ExecutionBatch:
+    batch = ExecutionBatch(now := timezone.now())
+    soon = _next_to_complete(until=now + completions.BLOCK_GRACE).select_for_update(skip_locked=True)
+    for row in soon[: batch.size]:
+        assert row.due_at
+        if row.due_at > now:
+            batch.next_tries.append(row.due_at)
+            break
+        if not batch.make_room(row.failed_calls):
+            break
+        batch.outputs[row.callback_id] = row.outputs
+        batch.rows.append(row)
+    fitting = Execution.objects.filter(pk__in=[row.pk for row in batch.rows])
+    batch.rows = leases.claim(fitting, now=now, lasts=completions.LEASE, limit=batch.size)
+    return batch
+
+
+@transaction.atomic
+def settle(batch: ExecutionBatch, sent: completions.Sent) -> None:
+    now, ours = timezone.now(), leases.still_held(Execution, batch.rows)
+    rows = list(ours.select_for_update().order_by("pk"))
+    for row in rows:
+        row.due_at = row.lease_token = None
+        if row.callback_id in sent.accepted:
+            row.state = State.COMPLETED
+        elif row.callback_id in sent.refused:
+            row.state = State.REFUSED
+            logger.warning(
+                "A completion was refused. %s", sent.reason, extra={"execution_id": row.callback_id}
             )
-            sent = completions.send(hubspot, {row.callback_id: row.outputs for row in due}) if due else None
-            if sent:
-                _settle(due, sent, now=timezone.now())
-            if not sent or sent.wait:
-                break
-            count += len(due)
-    return count
+        else:
+            row.failed_calls += sent.counts_as_failed and row.callback_id in sent.unknown
+            row.due_at = completions.set_aside_until(row.failed_calls, longest=LONGEST_RETRY, now=now) or now
+    columns = ["id", "state", "due_at", "lease_token", "failed_calls"]
+    bulk.update(Execution, [{name: getattr(row, name) for name in columns} for row in rows])
+
+
+def _next_to_complete(*, until: datetime) -> QuerySet[Execution]:
+    return Execution.objects.filter(due_at__lte=until).order_by("due_at", "pk")
 
 
 def _scoped(call: Call, kind: str) -> Call:
@@ -141,14 +161,3 @@ def _answer_again(callback_ids: set[str], *, now: datetime) -> dict[str, Answer]
     }
     repeated.filter(state=State.WAITING).update(answered_at=now)
     return answers
-
-
-def _settle(due: list[Execution], sent: completions.Sent, *, now: datetime) -> None:
-    ours = leases.still_held(Execution, due)
-    ours.filter(callback_id__in=sent.accepted).update(state=State.COMPLETED, due_at=None, lease_token=None)
-    ours.filter(callback_id__in=sent.refused).update(state=State.REFUSED, due_at=None, lease_token=None)
-    # Scattered, so that an id which makes every call fail does not keep the same company.
-    scatter = ExpressionWrapper(Random() * Value(RETRY_SCATTER), DurationField())
-    ours.update(due_at=now + timedelta(seconds=sent.wait) + scatter, lease_token=None)
-    for callback_id in sent.refused:
-        logger.warning("A completion was refused. %s", sent.reason, extra={"execution_id": callback_id})

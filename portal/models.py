@@ -91,6 +91,7 @@ class BaseExecution(models.Model):
     workflow_id = models.TextField("workflow", blank=True)
     contact_id = models.TextField("HubSpot id", blank=True)  # For an import, the id of any kind of record.
     email = models.TextField(blank=True)
+    failed_calls = models.PositiveSmallIntegerField(default=0)  # See `portal.completions`.
 
     class Meta:
         abstract = True

@@ -1,21 +1,28 @@
 import logging
 from datetime import timedelta
 
-from celery import shared_task
 from django.utils import timezone
 
 from core.work.progress import DONE, Progress
 from core.work.queues import Queue
 from core.work.runner import Slice, work
-from portal import account, executions
+from portal import account, completions, executions
 from portal.client import HubSpotError, is_connected
 
 logger = logging.getLogger(__name__)
 
 
-@shared_task(name="portal.complete_due")
-def complete_due() -> None:
-    executions.complete_due()
+@work(
+    "portal.complete_due",
+    label="Completing enrich and import actions",
+    queue=Queue.URGENT,
+    sweep=timedelta(seconds=5),
+    lease=completions.LEASE,
+    when=lambda: is_connected() and executions.is_any_due(),
+    processes=2,
+)
+def complete_due(time_slice: Slice) -> Progress:
+    return completions.Sender(executions.claim, executions.settle).run(seconds=time_slice.seconds_left)
 
 
 @work(

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from console import health
 from core.work.queues import Queue
-from portal.executions import LEASE
+from portal.completions import LEASE
 from rehearsal.promises import Result
 from rehearsal.scenarios import BlowOut, EventImport, KeylessLeads, LeadBurst, PacedCampaign, Scenario
 from runtime.waiting import wait_until

@@ -1,38 +1,85 @@
-"""Alerts about holds that need a person: a queue too slow for its deadlines, and a waiting quarantine."""
+"""What operators are told about gates and holds."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Count, Min
 from django.urls import reverse
 
-from core.alerts.kinds import clear_alert, raise_alert
-from core.models import Alert
+from core.alerts.kinds import Event, Message, condition
+from core.periods import DAY
+from portal.completions import SET_ASIDE_AFTER
 from throttling import selectors
-from throttling.models import Arrival
-from throttling.rules.outcomes import State
-from throttling.selectors import Backlog
+from throttling.models import Arrival, Gate
+from throttling.rules.outcomes import NOT_ACCEPTED, State
+from throttling.selectors import Backlog, arrivals_url
 
 # The queue is checked at this many places, evenly spread.
 CHECKS = 100
-DAY = timedelta(days=1)
-PREFIX = "throttling.backlog:"
+
+release_refused = Event("throttling.release_refused", quiet=DAY)
 
 
-def watch_backlogs(*, now: datetime) -> None:
-    """Raise what applies now, and clear what no longer does."""
-    open_causes = Alert.objects.filter(kind__startswith=PREFIX, cleared_at=None).values_list(
-        "kind", flat=True
+def report_refused_release(reason: str) -> None:
+    detail = (
+        f"{reason} They may have left their workflow. If this happens to every contact, "
+        "hold everything and check that the token belongs to the app that has the gate action."
     )
-    causes = set()
-    if Arrival.objects.held().order_by("state", "due_at").first():
-        for backlog in selectors.backlogs(now=now).values():
-            causes |= _warn_of_expiry(backlog)
-        causes |= _remind_of_quarantine(now)
-    for cause in set(open_causes) - causes:
-        clear_alert(cause=cause)
+    link = arrivals_url(show=NOT_ACCEPTED)
+    release_refused.report(Message("HubSpot refused to release held contacts", detail, link))
 
 
-def expiring_before_their_turn(backlog: Backlog) -> int:
+@condition("throttling.release_failing")
+def release_failing(now: datetime) -> dict[str, Message]:
+    failing = Arrival.objects.unanswered().filter(failed_calls__gte=SET_ASIDE_AFTER)
+    if not failing.order_by("state", "due_at").first():
+        return {}
+    detail = (
+        "The others go ahead of them, and they are tried again at growing intervals. "
+        "The worker's log has HubSpot's answer."
+    )
+    return {
+        "": Message("HubSpot keeps failing on some held contacts", detail, arrivals_url(show=NOT_ACCEPTED))
+    }
+
+
+@condition("throttling.unknown_gate")
+def unknown_gate(now: datetime) -> dict[int, Message]:
+    return {gate.pk: about_unknown(gate) for gate in Gate.objects.filter(is_unknown=True)}
+
+
+def about_unknown(gate: Gate) -> Message:
+    detail = (
+        "The gate was created paused, and contacts who can wait are held. "
+        "Check its caps, then resume it. If the name is a typo, also correct the workflow."
+    )
+    return Message(f"A workflow named an unknown gate: {gate}", detail, gate.get_absolute_url())
+
+
+@condition("throttling.quarantine")
+def still_in_quarantine(now: datetime) -> dict[str, Message]:
+    """The day is part of the subject, so that it reminds once a day."""
+    quarantined = Arrival.objects.quarantined()
+    groups = quarantined.values_list("incident", "incident__opened_at").annotate(Count("pk"), Min("deadline"))
+    return {
+        f"{incident_id}:{days}": Message(
+            f"{count:,} contacts are still in quarantine after incident {incident_id}",
+            f"Release or discard them. The first expires in {(deadline - now) // DAY} days.",
+            reverse("admin:throttling_triage", query={"incident": incident_id}),
+        )
+        for incident_id, opened_at, count, deadline in groups
+        if (days := (now - opened_at) // DAY) > 0
+    }
+
+
+@condition("throttling.expiry")
+def holds_will_expire(now: datetime) -> dict[int, Message]:
+    if not Arrival.objects.held().order_by("state", "due_at").first():
+        return {}
+    backlogs = selectors.backlogs(now=now).items()
+    return {gate_id: message for gate_id, backlog in backlogs if (message := _about_expiry(backlog))}
+
+
+def _expiring_before_their_turn(backlog: Backlog) -> int:
     """About how many of the queue will not be reached in time, were nothing paused."""
     if not backlog.queued:
         return 0
@@ -47,38 +94,18 @@ def expiring_before_their_turn(backlog: Backlog) -> int:
     return late
 
 
-def _warn_of_expiry(backlog: Backlog) -> set[str]:
-    gate, now = backlog.gate, backlog.turnstile.now
-    late = expiring_before_their_turn(backlog)
+def _about_expiry(backlog: Backlog) -> Message | None:
+    gate, now = backlog.gate, backlog.status.now
+    late = _expiring_before_their_turn(backlog)
     advice = "Raise its caps, widen its hours, or discard contacts who need no email."
     if not late and backlog.held.total():
         stuck = selectors.about_to_expire(now=now).filter(gate=gate)
-        late = (stuck if backlog.turnstile.is_paused else stuck.exclude(state=State.QUEUED)).count()
+        late = (stuck if backlog.status.is_paused else stuck.exclude(state=State.QUEUED)).count()
         advice = "They are paused, quarantined, over the frequency cap, or in a workflow that is off."
     if not late:
-        return set()
-    cause = f"{PREFIX}expiry:{gate.pk}"
-    raise_alert(
-        cause=cause,
-        title=f"Held contacts will expire before their turn at gate {gate}",
-        detail=f"About {late:,} of {backlog.held.total():,} will move on without their email. {advice}",
-        link=gate.get_absolute_url(),
+        return None
+    return Message(
+        f"Held contacts will expire before their turn at gate {gate}",
+        f"About {late:,} of {backlog.held.total():,} will move on without their email. {advice}",
+        gate.get_absolute_url(),
     )
-    return {cause}
-
-
-def _remind_of_quarantine(now: datetime) -> set[str]:
-    causes = set()
-    quarantined = Arrival.objects.quarantined()
-    groups = quarantined.values_list("incident", "incident__opened_at").annotate(Count("pk"), Min("deadline"))
-    for incident_id, opened_at, count, deadline in groups:
-        if days := (now - opened_at) // DAY:
-            causes.add(cause := f"{PREFIX}quarantine:{incident_id}:{days}")
-            if not Alert.objects.filter(kind=cause).exists():  # One a day, also if it was dismissed.
-                raise_alert(
-                    cause=cause,
-                    title=f"{count:,} contacts are still in quarantine after incident {incident_id}",
-                    detail=f"Release or discard them. The first expires in {(deadline - now) // DAY} days.",
-                    link=f"{reverse('admin:throttling_triage')}?incident={incident_id}",
-                )
-    return causes

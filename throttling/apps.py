@@ -8,5 +8,5 @@ class ThrottlingConfig(features.FeatureConfig):
     def ready(self) -> None:
         from auditlog.registry import auditlog
 
-        auditlog.register(self.get_model("Gate"))
+        auditlog.register(self.get_model("Gate"), exclude_fields=["is_unknown"])
         auditlog.register(self.get_model("SendingPolicy"))

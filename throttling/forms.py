@@ -14,6 +14,7 @@ from core.configuration.validation import as_validation_error
 from core.text.values import normalize_key
 from throttling.models import Gate
 from throttling.rules.hours import WEEKDAYS, parse_opening
+from throttling.selectors.quarantine import Selection
 
 MOST_CAPS = 10
 _DAY_NAMES = dict(zip(WEEKDAYS, calendar.day_name, strict=True))
@@ -61,6 +62,19 @@ class GateForm(CapsForm):
         if zone := _zones().get(typed.lower().replace(" ", "_")):
             return zone
         raise ValidationError(f"“{typed}” is not a time zone. Type one such as America/New_York.")
+
+
+class SelectionForm(forms.Form):
+    incident = forms.IntegerField(required=False)
+    minute = forms.DateTimeField(required=False)
+    workflow = forms.CharField(required=False)
+    domain = forms.CharField(required=False)
+    enrollment = forms.ChoiceField(required=False, choices=[("first", "first"), ("repeat", "repeat")])
+
+    def selection(self) -> Selection:
+        return Selection(
+            {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
+        )
 
 
 @cache

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from django.db.models import Sum
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
-from django.utils import timezone
-from django.utils.formats import date_format
 
+from core.periods import DAY
 from core.reports import Chart, Figure, Notice
+from core.text import clock
 from throttling import selectors
 from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
@@ -16,7 +16,6 @@ from throttling.rules.outcomes import State
 from throttling.selectors import Backlog, arrivals_url
 from throttling.selectors.charts import traffic_chart
 
-DAY = timedelta(days=1)
 MOST_COUNTED = 10_000
 MOST_GATES_SHOWN = 3
 GONE_SHOWN_FOR = timedelta(days=7)
@@ -82,7 +81,7 @@ def charts(*, now: datetime) -> list[Chart]:
 def queue_figure(backlog: Backlog, *, label: str) -> Figure:
     hint = ""
     if finishes_at := backlog.finishes_at:
-        hint = f"Finishes {date_format(timezone.localtime(finishes_at), 'DATETIME_FORMAT')}"
+        hint = f"Finishes {clock.in_full(finishes_at)}"
     elif backlog.queued:
         hint = "Paused"
     return Figure(label, backlog.queued, arrivals_url(gate=backlog.gate.pk, outcome=State.QUEUED), hint)

@@ -10,13 +10,13 @@ from django.utils import timezone
 
 from core.db.locks import Lock, lock
 from core.reports import Entry
+from core.text import clock
 from core.work.wake import wake
 from portal.contacts import Person
 from sentinel.selectors.workflows import names_of
-from suppression.rules.reasons import ERASED
 from suppression.services import merges
 from throttling.models import Arrival, HubSpotSend, SendingPolicy
-from throttling.rules.outcomes import OUTCOMES, Reason, State
+from throttling.rules.outcomes import OUTCOMES, State
 from throttling.selectors import wording
 from throttling.services import counts, transitions
 from throttling.services.gates import RELEASE_TASK
@@ -33,7 +33,7 @@ def verdict(*, person: Person, now: datetime) -> str:
     """The sentence for sales, about the latest email that a workflow meant for this person."""
     outside = _outside_sends(person).first()
     sent_outside = (
-        f"HubSpot confirmed an email outside any gate {wording.moment(outside.at, now=now)}."
+        f"HubSpot confirmed an email outside any gate {clock.briefly(outside.at, now=now)}."
         if outside
         else ""
     )
@@ -44,7 +44,7 @@ def verdict(*, person: Person, now: datetime) -> str:
     sentence = wording.sentence(latest, confirmed_at=_confirmations([latest]).get(latest.pk), now=now)
     if waiting := [arrival for arrival in arrivals[1:] if arrival.due_at and arrival.state != State.REFUSED]:
         sentence += (
-            f" An earlier email is still held, since {wording.moment(waiting[-1].received_at, now=now)}."
+            f" An earlier email is still held, since {clock.briefly(waiting[-1].received_at, now=now)}."
         )
     return f"{sentence} {sent_outside}" if outside and outside.at > latest.received_at else sentence
 
@@ -90,10 +90,7 @@ def erase(*, person: Person, now: datetime) -> None:
     counts.lock_identities()
     counts.lock_sending()
     theirs = Arrival.objects.filter(person.rows)
-    unanswered = theirs.unanswered().exclude(state=State.REFUSED)
-    if transitions.refuse_held(
-        unanswered, reason=Reason.SUPPRESSED, now=now, detail=ERASED, lease_token=None
-    ):
+    if transitions.refuse_erased(theirs, now=now):
         wake(RELEASE_TASK)
     # An id that custom code chose may be built from the contact's. HubSpot's own are opaque.
     theirs.filter(can_wait=False).update(callback_id=Concat(Value("erased-"), "pk", output_field=TextField()))

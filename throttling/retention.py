@@ -4,7 +4,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from core.db import bulk
-from throttling.models import Arrival, Gate, HubSpotSend, Reading, SendCounter, SendingPolicy, Triage
+from throttling.models import Arrival, Gate, HubSpotSend, PastTotal, SendCounter, SendingPolicy, Triage
 from throttling.rules.matching import MATCH_WITHIN
 
 # Kept even when no rule needs it now, so that lengthening a window counts the past month.
@@ -17,17 +17,17 @@ def prune(*, before: datetime) -> int:
     now = timezone.now()
     out_of_reach = now - _longest_window() - MATCH_WITHIN
     uncounted = min(before, out_of_reach)
-    old_readings = Reading.objects.filter(gate__in=list(Gate.objects.all()), at__lt=out_of_reach)
-    # Each gate keeps its newest old reading: windows are counted from it.
+    old_totals = PastTotal.objects.filter(gate__in=list(Gate.objects.all()), at__lt=out_of_reach)
+    # Each gate keeps its newest old total: windows are counted from it.
     superseded = Exists(
-        old_readings.filter(gate=OuterRef("gate"), at__gte=OuterRef("at"), total__gt=OuterRef("total"))
+        old_totals.filter(gate=OuterRef("gate"), at__gte=OuterRef("at"), total__gt=OuterRef("total"))
     )
     is_spent = Q(slot_at=None) | Q(slot_at__lt=uncounted)
     is_old = Q(finished_at__lt=before, received_at__lt=before, due_at=None)
     stale = [
         HubSpotSend.objects.filter(at__lt=uncounted),
         Arrival.objects.filter(is_old, is_spent),
-        old_readings.filter(superseded),
+        old_totals.filter(superseded),
         SendCounter.objects.filter(minute__lt=before),
         Triage.objects.filter(state=Triage.State.PREVIEW, created_at__lt=now - PREVIEWS_KEPT),
         Triage.objects.filter(finished_at__lt=before).exclude(

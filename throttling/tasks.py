@@ -1,33 +1,46 @@
 from datetime import timedelta
 
-from celery import shared_task
 from django.utils import timezone
 
-from core.work.progress import Progress
+from core.work.progress import DONE, MORE, Progress
 from core.work.queues import Queue
 from core.work.runner import Slice, work
 from portal.client import is_connected
+from portal.completions import Sender
 from portal.email_events import reading
 from suppression.services import mirror
-from throttling import alerts
+from throttling import selectors
+from throttling.models import Triage
 from throttling.selectors import frequency
-from throttling.services import hubspot_sends, triage
-from throttling.services.release import loop
+from throttling.services import holds, hubspot_sends, release, triage
+from throttling.services.gates import RELEASE_TASK
 
 
-@shared_task(name="throttling.release_holds")
-def release_holds() -> None:
-    loop.release_due()
+@work(
+    RELEASE_TASK,
+    label="Releasing held contacts",
+    queue=Queue.URGENT,
+    sweep=timedelta(seconds=2),
+    # It keeps the order. Caps do not depend on it, so a slow call that outlasts it does no harm.
+    lease=timedelta(seconds=20),
+    when=lambda: is_connected() and selectors.has_holds_to_work_on(now=timezone.now()),
+)
+def release_holds(time_slice: Slice) -> Progress:
+    if holds.requeue_turned_on():
+        return MORE
+    return Sender(release.claim, release.settle).run(seconds=time_slice.seconds_left)
 
 
-@shared_task(name="throttling.run_triage")
-def run_triage() -> None:
-    triage.work_through()
-
-
-@shared_task(name="throttling.watch_backlogs")
-def watch_backlogs() -> None:
-    alerts.watch_backlogs(now=timezone.now())
+@work(
+    triage.TASK,
+    label="Carrying out a triage action",
+    queue=Queue.URGENT,
+    sweep=timedelta(seconds=5),
+    lease=timedelta(seconds=5),
+    subjects=lambda: Triage.objects.filter(state__in=Triage.LIVE).order_by("pk").values_list("pk", flat=True),
+)
+def run_triage(time_slice: Slice) -> Progress:
+    return MORE if triage.advance(triage_id=time_slice.subject) else DONE
 
 
 @work(

@@ -11,8 +11,9 @@ from django.utils.crypto import salted_hmac
 from console import health
 from console.setup import downloads, hubspot_checks
 from console.setup.checks import Button, Check
-from core.models import Alert, Heartbeat
-from portal.callers import SIGNATURE_ALERT, SIGNED_HEARTBEAT
+from core.models import Heartbeat
+from portal.alerts import signature_refused
+from portal.callers import SIGNED_HEARTBEAT
 
 QUIET_AFTER = timedelta(days=7)
 
@@ -63,7 +64,7 @@ def _signed_requests(last: datetime | None, *, now: datetime) -> Check:
             "HUBSPOT_CLIENT_SECRET is not set, so every call from the app is refused. Copy it from the app's "
             "Auth tab (step 1 below), then restart Spillway. Custom code alone does not need it.",
         )
-    if refusals := Alert.objects.filter(kind=SIGNATURE_ALERT, cleared_at=None).first():
+    if refusals := signature_refused.open_alerts().first():
         return Check("danger", title, f"They are being refused. {refusals.detail}")
     if last is None:
         return Check("warning", title, "None yet. Build the workflow in step 2 and enroll a test contact.")

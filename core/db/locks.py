@@ -3,11 +3,12 @@
 Advisory locks go in the order of `Lock`, and a wrong order raises. Rows are locked after the advisory lock
 that guards them and before any later one, in this order, and by primary key within a table:
 
-    CONFIGURATION: watched workflows
+    CONFIGURATION: watched workflows, gates, sending rules
     SOURCE: sources, runs, rows
     ENRICHMENT_INTAKE: vendors, backfills, jobs
     executions, since finishing a run or a job finishes the actions that wait for it
     ADDRESSES: suppression files, entries, mirrored lists
+    triage actions
     SENDING: workflows' counts, the account's, incidents, turn-offs, arrivals, gates' totals
 
 The gates' locks come last, so that whoever holds up arrivals is never waiting for anything else.

@@ -15,7 +15,7 @@ from enrichment.rules.usage import UsageCounts
 from enrichment.services import intake, store
 from portal import contacts, executions
 from portal.calls import Answer, Call
-from portal.executions import Decision
+from portal.executions import FirstAnswer
 from sentinel.services.counting import count_calls
 
 # After this a waiting contact moves on, with the status it had when it arrived. Its job goes on.
@@ -43,11 +43,11 @@ def _record(calls: Sequence[Call], vendors: Mapping[str, Vendor], now: datetime)
     counts = UsageCounts()
     first_seen: list[Call] = []
 
-    def decide(new: Sequence[Call]) -> list[Decision]:
+    def decide(new: Sequence[Call]) -> list[FirstAnswer]:
         first_seen.extend(new)
         asks = [_ask(call, vendors[call.key]) for call in new if call.object_id]
         jobs = iter(intake.enqueue(asks, counts, now=now))
-        return [_decision(call, next(jobs)) if call.object_id else Decision(ERASED) for call in new]
+        return [_first_answer(call, next(jobs)) if call.object_id else FirstAnswer(ERASED) for call in new]
 
     answers = executions.record(
         kind="enrich", under=Lock.ENRICHMENT_INTAKE, calls=calls, decide=decide, now=now
@@ -67,6 +67,6 @@ def _ask(call: Call, vendor: Vendor) -> intake.Ask:
     return intake.Ask(vendor, call.object_id, origin, told if eligibility.can_judge(vendor, told) else None)
 
 
-def _decision(call: Call, job: Job) -> Decision:
+def _first_answer(call: Call, job: Job) -> FirstAnswer:
     waits = job.is_live and call.inputs.get("wait", "").strip().lower() == "true"
-    return Decision(job.outputs, job.subject, LONGEST_WAIT if waits else None)
+    return FirstAnswer(job.outputs, job.subject, LONGEST_WAIT if waits else None)

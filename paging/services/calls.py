@@ -12,7 +12,7 @@ from paging.rules.objects import object_type
 from paging.services import runs
 from portal import executions
 from portal.calls import Answer, BadRequest, Call
-from portal.executions import Decision
+from portal.executions import FirstAnswer
 from sentinel.services.counting import count_calls
 
 LONGEST_WAIT = timedelta(days=7)
@@ -24,7 +24,7 @@ def answer(*, call: Call, now: datetime) -> Answer:
 
     first_seen: list[Call] = []
 
-    def decide(new: Sequence[Call]) -> list[Decision]:
+    def decide(new: Sequence[Call]) -> list[FirstAnswer]:
         first_seen.extend(new)
         return [_decide(call, now)]
 
@@ -35,7 +35,7 @@ def answer(*, call: Call, now: datetime) -> Answer:
     return answered
 
 
-def _decide(call: Call, now: datetime) -> Decision:
+def _decide(call: Call, now: datetime) -> FirstAnswer:
     try:
         run = _start(call, now)
     except runs.CannotStart as refusal:
@@ -43,10 +43,10 @@ def _decide(call: Call, now: datetime) -> Decision:
             raise BadRequest(str(refusal)) from refusal
         # After a 400 the workflow would move on with no outputs, and nobody would hear why.
         runs.alert_refusal(source_key=call.key, refusal=refusal)
-        return Decision(runs.outputs(Run.State.FAILED))
+        return FirstAnswer(runs.outputs(Run.State.FAILED))
     if call.can_block:
-        return Decision(runs.outputs("timed_out"), run.subject, LONGEST_WAIT)
-    return Decision({"status": str(run.state), "run_id": str(run.pk)}, run.subject)
+        return FirstAnswer(runs.outputs("timed_out"), run.subject, LONGEST_WAIT)
+    return FirstAnswer({"status": str(run.state), "run_id": str(run.pk)}, run.subject)
 
 
 def _start(call: Call, now: datetime) -> Run:

@@ -18,7 +18,7 @@ def contact_ids(sandbox, configure, work, administrator):
 @pytest.fixture
 def checks(administrator, monkeypatch):
     """The Setup checklist's lines, by title."""
-    monkeypatch.setattr(callers, "witness", callers._Witness())
+    monkeypatch.setattr(callers, "recent", callers.RecentRequests())
     return lambda: {
         line.title: line for line in administrator.get("/admin/setup/checklist/").context["checks"]
     }

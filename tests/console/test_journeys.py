@@ -57,7 +57,7 @@ def sees(page, text):
 
 
 def test_a_newcomer_protects_a_first_workflow(page, live_server, sandbox, monkeypatch):
-    monkeypatch.setattr(callers, "witness", callers._Witness())
+    monkeypatch.setattr(callers, "recent", callers.RecentRequests())
     create_account(username="admin", password="a quiet reservoir 41")
     page.goto(live_server.url)
     page.get_by_label("Username").fill("admin")

@@ -12,7 +12,6 @@ from sandbox.hubspot import gate, send_email
 from tests.enrichment.helpers import call_vendors, drain
 from throttling.models import Gate
 from throttling.services.gates import hold_everything, resume_everything
-from throttling.services.release.loop import release_due
 
 
 @pytest.fixture
@@ -33,13 +32,13 @@ def later(**span):
     return time_machine.travel(timezone.now() + timedelta(**span))
 
 
-def test_a_smaller_limit_on_completion_batches_strands_nobody(sandbox, hold):
+def test_a_smaller_limit_on_completion_batches_strands_nobody(sandbox, hold, work):
     sandbox.hubspot.completions.batch_limit = 5
     hold(30)
     resume_everything()
 
     with later(seconds=5):
-        release_due(linger=0)
+        work("throttling.release_holds")
 
     assert len(sandbox.hubspot.mail.sent) == 30
 

@@ -6,7 +6,6 @@ from django.db.models import Sum
 from core.connections.client import Client
 from enrichment.models import Usage
 from enrichment.services import claims, driver, writing
-from portal import executions
 from tests.harness.sandbox import run_task
 
 AT_ONCE = timedelta(0)
@@ -29,7 +28,7 @@ def drain(sandbox):
     call_vendors()
     sandbox.settle()
     write()
-    executions.complete_due()
+    run_task("portal.complete_due")
     sandbox.settle()
 
 

@@ -3,6 +3,7 @@ import pytest
 from portal.client import Api, HubSpot, Lane, Rejected, Unavailable, daily_usage
 from portal.models import Account
 from sandbox import faults
+from tests.portal.factories import AccountFactory
 
 DETAILS = Api.ACCOUNT.path("details")
 
@@ -30,7 +31,7 @@ def test_without_a_token_nothing_calls_hubspot(sandbox, settings):
 
 
 def test_bulk_work_leaves_a_reserve_for_completions_and_safety(sandbox):
-    Account.objects.create(api_limit="20/1h")
+    AccountFactory(api_limit="20/1h")
     sandbox.hubspot.limits = [(20, 3600)]
 
     assert [calls_until_refused(lane) for lane in (Lane.BULK, Lane.COMPLETIONS, Lane.SAFETY)] == [15, 3, 2]

@@ -3,14 +3,15 @@ from django.db import OperationalError, connection
 
 from core.models import Alert
 from portal import callers
-from portal.models import Account, Execution
+from portal.models import Execution
+from tests.portal.factories import AccountFactory
 
 pytestmark = pytest.mark.urls("tests.portal.urls")
 
 
 @pytest.fixture(autouse=True)
 def nothing_seen_yet(monkeypatch):
-    monkeypatch.setattr(callers, "witness", type(callers.witness)())
+    monkeypatch.setattr(callers, "recent", callers.RecentRequests())
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_another_account_is_refused(act):
 
 def test_without_a_portal_id_the_tokens_account_is_the_one_served(sandbox, act, settings):
     settings.HUBSPOT_PORTAL_ID = ""
-    Account.objects.create(portal_id=sandbox.hubspot.app.portal_id)
+    AccountFactory(portal_id=sandbox.hubspot.app.portal_id)
 
     assert [act(origin={"portalId": 1}).status_code, act().status_code] == [401, 200]
 
@@ -81,6 +82,19 @@ def test_repeated_signature_failures_alert_with_the_url_that_was_checked(act, se
 
     assert statuses == {401}
     assert "https://typo.example.com/hubspot/import" in Alert.objects.get().detail
+
+
+def test_the_signature_alert_clears_and_comes_back(act, settings, monkeypatch):
+    right, seen = settings.PUBLIC_URL, []
+
+    for url in ("https://typo.example.com", right, "https://typo.example.com"):
+        settings.PUBLIC_URL = url
+        monkeypatch.setattr(callers, "recent", callers.RecentRequests())  # As after the restart.
+        for _ in range(5):
+            act()
+        seen.append(Alert.objects.open().filter(kind="portal.signature").count())
+
+    assert seen == [1, 0, 1]
 
 
 @pytest.mark.parametrize(

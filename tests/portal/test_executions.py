@@ -1,9 +1,8 @@
 import pytest
 import time_machine
-from django.db import connection
 from django.utils import timezone
 
-from portal import executions
+from portal import completions, executions
 from sandbox import faults
 from sandbox.hubspot import run_import
 from tests.portal.urls import decided
@@ -44,7 +43,7 @@ def test_a_repeat_gets_the_current_answer_and_is_not_decided_again(sandbox, wait
 
 
 def test_completions_go_in_one_batch_and_never_overtake_the_block(sandbox, waiting, work, clock, monkeypatch):
-    monkeypatch.setattr(executions.time, "sleep", clock.shift)
+    monkeypatch.setattr(completions.time, "sleep", clock.shift)
     sandbox.hubspot.completions.early_within = 2.9
 
     assert finish() == 5
@@ -65,9 +64,8 @@ def test_a_wait_that_runs_out_is_ended_by_us_before_hubspot_expires_it(sandbox, 
 
 @pytest.mark.parametrize("spares_the_rest", [False, True])
 def test_one_refused_completion_does_not_hold_up_the_others(sandbox, waiting, work, clock, spares_the_rest):
-    completions = sandbox.hubspot.completions
-    completions.refused_ids = {waiting[2].executions[0].callback_id: 404}
-    completions.refusal_spares_the_rest = spares_the_rest
+    sandbox.hubspot.completions.refused_ids = {waiting[2].executions[0].callback_id: 404}
+    sandbox.hubspot.completions.refusal_spares_the_rest = spares_the_rest
     clock.shift(5)
     finish()
 
@@ -93,17 +91,33 @@ def test_a_completion_is_sent_again_after_a_fault(sandbox, waiting, work, clock,
     assert [enrollment.outputs for enrollment in waiting] == [DONE] * 5
 
 
-def test_an_id_that_fails_every_call_does_not_take_its_batch_with_it(
+def test_an_id_that_fails_every_call_is_set_aside_and_tried_again_later(
     sandbox, waiting, work, clock, monkeypatch
 ):
-    monkeypatch.setattr(executions.time, "sleep", clock.shift)
+    monkeypatch.setattr(completions.time, "sleep", clock.shift)
     sandbox.hubspot.completions.refused_ids = {waiting[2].executions[0].callback_id: 500}
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT setseed(0)")
     finish()
 
-    for _ in range(24):
-        clock.shift(5)
-        work("portal.complete_due")
-
+    work("portal.complete_due")
     assert [enrollment.is_finished for enrollment in waiting] == [True, True, False, True, True]
+
+    sandbox.hubspot.completions.refused_ids.clear()
+    clock.shift(30)
+    work("portal.complete_due")
+    assert not waiting[2].is_finished
+    clock.shift(120)
+    work("portal.complete_due")
+    assert waiting[2].outputs == DONE
+
+
+def test_a_long_outage_sets_nobody_aside(sandbox, waiting, work, clock):
+    finish()
+    with sandbox.hubspot.outage():
+        for _ in range(10):
+            clock.shift(10)
+            work("portal.complete_due")
+
+    clock.shift(10)
+    work("portal.complete_due")
+
+    assert [enrollment.outputs for enrollment in waiting] == [DONE] * 5

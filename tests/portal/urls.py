@@ -15,7 +15,7 @@ decided = []
 
 def decide(calls):
     decided.extend(calls)
-    return [executions.Decision({"status": "waiting"}, call.key, timedelta(hours=1)) for call in calls]
+    return [executions.FirstAnswer({"status": "waiting"}, call.key, timedelta(hours=1)) for call in calls]
 
 
 def answer(call):

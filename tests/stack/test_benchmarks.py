@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from benchmarks import history, results, rig, suite
 from rehearsal.stage import apply_tables
-from throttling.models import Arrival, Odometer
+from throttling.models import Arrival, GateTotal
 
 
 @pytest.mark.parametrize(
@@ -67,5 +67,5 @@ def test_the_seeded_history_fits_the_schema_and_the_console(sandbox, client_as):
     page = client_as("Viewer").get("/admin/lookup/", {"q": history.address(1)})
 
     assert Arrival.objects.held().count() == 10
-    assert sum(Odometer.objects.values_list("total", flat=True)) == 600
+    assert sum(GateTotal.objects.values_list("total", flat=True)) == 600
     assert len(page.context["timeline"]) > history.VISITS_PER_PERSON

@@ -6,10 +6,10 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from portal import completions
 from sandbox.hubspot import gate, send_email
 from throttling.models import Arrival
 from throttling.services import triage
-from throttling.services.release import loop
 
 MONDAY_NINE = datetime(2027, 1, 4, 9, tzinfo=UTC)
 
@@ -23,7 +23,8 @@ def clock():
 class Scene:
     """HubSpot's side of a story, and the passing of time."""
 
-    def __init__(self, sandbox, clock, configure):
+    def __init__(self, sandbox, clock, configure, work):
+        self.work = work
         self.sandbox, self.hubspot, self.clock, self.configure = sandbox, sandbox.hubspot, clock, configure
         self._numbers = count(1)
 
@@ -53,9 +54,7 @@ class Scene:
     def wait(self, **span):
         """Let time pass, then have the workers do what is due."""
         self.clock.shift(timedelta(**span))
-        triage.work_through()
-        loop.release_due(linger=0)
-        self.sandbox.settle()
+        self.work("throttling.run_triage", "throttling.release_holds")
 
     def triage(self, action, arrivals=None, **options):
         arrivals = Arrival.objects.all() if arrivals is None else arrivals
@@ -73,5 +72,6 @@ class Scene:
 
 
 @pytest.fixture
-def scene(sandbox, clock, configure):
-    return Scene(sandbox, clock, configure)
+def scene(sandbox, clock, configure, work, monkeypatch):
+    monkeypatch.setattr(completions, "LINGER_SECONDS", 0)  # The clock stands still.
+    return Scene(sandbox, clock, configure, work)

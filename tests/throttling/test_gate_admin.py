@@ -3,6 +3,7 @@ from auditlog.models import LogEntry
 from django.core.management import CommandError
 from django.utils import timezone
 
+from tests.throttling.factories import HeldArrivalFactory
 from throttling import overview
 from throttling.admin.arrival_filters import GroupFilter
 from throttling.models import Arrival, Gate
@@ -133,3 +134,11 @@ def test_arrivals_are_found_by_search_and_filters(scene, client_as):
     } == expected
     assert "waiting its turn" in viewer.get(Arrival.objects.latest("pk").get_absolute_url()).text
     assert viewer.get(f"{ARRIVALS}?gate=x").status_code == 302
+
+
+def test_saving_backtested_caps_has_capped_contacts_judged_again(scene, client_as):
+    arrival = HeldArrivalFactory(state=Arrival.State.UNTIL_ELIGIBLE, reason=Arrival.Reason.FREQUENCY_CAPPED)
+
+    client_as("Operator").post(f"/admin/throttling/gate/{arrival.gate_id}/backtest/", {"caps": "9/day"})
+
+    assert Arrival.objects.get().due_at == timezone.now()

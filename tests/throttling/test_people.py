@@ -3,9 +3,11 @@ from datetime import timedelta
 from django.utils import timezone
 
 from console import erasure
+from console.models import WebhookEvent
+from enrichment.sections import VENDORS
 from portal.contacts import Person
 from throttling import people, retention
-from throttling.models import Arrival, Reading
+from throttling.models import Arrival, PastTotal
 from throttling.services.hubspot_sends import SentEmail, record_hubspot_sends
 
 
@@ -81,7 +83,7 @@ def test_pruning_keeps_holds_and_what_caps_still_count(scene):
     retention.prune(before=timezone.now() - timedelta(days=7))
 
     assert sorted(Arrival.objects.values_list("email", flat=True)) == ["c3@example.com", "p1@example.com"]
-    assert Reading.objects.count() == 2
+    assert PastTotal.objects.count() == 2
     assert [scene.ask(each, gate="yearly")["reason"] for each in "45"] == ["ok", "rate_limited"]
 
 
@@ -90,3 +92,18 @@ def test_watch_only_gate_refuses_an_erased_person(scene):
     erasure.erase(person=Person().also(emails=["c1@example.com"]), now=timezone.now())
 
     assert (scene.ask("1")["reason"], scene.ask("2")["reason"]) == ("suppressed", "ok")
+
+
+def test_merge_that_enrichment_reads_from_hubspot_reaches_the_gates_before_any_webhook(scene):
+    scene.configure('[account]\nfrequency_cap = "1/7d"')
+    workflow, (mailed, survivor) = scene.gate(), scene.contacts(2, "larkfield-freight.com")
+    scene.enroll(workflow, [mailed])
+    vendor = scene.sandbox.vendor
+    VENDORS.create({"key": "acme", "preset": "async-queue", "base_url": vendor.url}, secret=vendor.api_key)
+    scene.sandbox.post("/api/enrich", contact_id=mailed, vendor="acme")
+    scene.hubspot.crm.merge(survivor, mailed)
+
+    scene.work("enrichment.read_contacts")
+
+    assert not WebhookEvent.objects.exists()
+    assert scene.reasons(scene.enroll(scene.workflow("nurture"), [survivor])) == {"frequency_capped": 1}

@@ -13,6 +13,7 @@ from sandbox import faults
 from sandbox.hubspot import gate, send_email
 from sandbox.windows import busiest_window
 from tests.harness import wait_until
+from tests.throttling.factories import GateFactory
 from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.selectors import usage
 from throttling.services import admission, counts, gates
@@ -109,13 +110,13 @@ def test_caps_hold_and_everyone_gets_one_outcome(scene, seed):
 @pytest.mark.django_db(transaction=True)
 def test_without_the_sending_lock_two_batches_take_the_same_slot(monkeypatch):
     """The control for the race below: the lock is what keeps the cap."""
-    Gate.objects.create(key="nurture", caps="1/1h")
-    both_have_counted, open_turnstiles = Barrier(2, timeout=30), usage.open_turnstiles
+    GateFactory(key="nurture", caps="1/1h")
+    both_have_counted, gate_statuses = Barrier(2, timeout=30), usage.gate_statuses
 
     def count_then_wait(*args, **kwargs):
-        turnstiles = open_turnstiles(*args, **kwargs)
+        statuses = gate_statuses(*args, **kwargs)
         both_have_counted.wait()
-        return turnstiles
+        return statuses
 
     def arrive(name):
         try:
@@ -126,7 +127,7 @@ def test_without_the_sending_lock_two_batches_take_the_same_slot(monkeypatch):
 
     SendingPolicy.load()
     monkeypatch.setattr(counts, "lock_sending", lambda: None)
-    monkeypatch.setattr(usage, "open_turnstiles", count_then_wait)
+    monkeypatch.setattr(usage, "gate_statuses", count_then_wait)
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(arrive, "ab")) == ["true", "true"]
 

@@ -8,8 +8,7 @@ from sentinel.models import WatchedWorkflow
 from tests.suppression.factories import SuppressionEntryFactory
 from throttling import alerts, selectors
 from throttling.models import Arrival, Gate
-from throttling.services import gates, triage
-from throttling.services.release import batches
+from throttling.services import gates, release, triage
 
 
 def times(scene):
@@ -158,11 +157,11 @@ def test_call_that_never_left_spends_nothing(scene):
 def test_release_claimed_by_a_worker_that_died_is_sent_again(scene):
     enrollments = scene.enroll(scene.gate(settings='caps = ["2/1h"]'), 5)
     scene.clock.shift(3602)
-    batches.claim()
+    release.claim()
 
     scene.wait(seconds=10)
     assert len(scene.sent) == 2
-    scene.wait(seconds=batches.LEASE.total_seconds())
+    scene.wait(seconds=release.LEASE.total_seconds())
 
     assert scene.reasons(enrollments) == {"ok": 4, "held": 1}
 
@@ -216,11 +215,11 @@ def test_finish_time_comes_true(scene):
 def test_queue_too_slow_for_its_deadlines_alerts_until_it_is_fixed(scene):
     scene.enroll(scene.gate(settings='caps = ["2/1d"]\nmax_hold = "60h"'), 9)
 
-    alerts.watch_backlogs(now=timezone.now())
+    alerts.holds_will_expire.check()
     assert Alert.objects.get().detail.startswith("About 3 of 7 will move on")
 
     scene.gate(settings='caps = ["9/1d"]')
-    alerts.watch_backlogs(now=timezone.now())
+    alerts.holds_will_expire.check()
     assert Alert.objects.get().cleared_at
 
 

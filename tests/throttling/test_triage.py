@@ -10,7 +10,7 @@ from sentinel.models import Incident
 from sentinel.services import incidents
 from throttling import alerts
 from throttling.models import Arrival, Triage
-from throttling.services import triage
+from throttling.services import holds, triage
 
 PAGE = "/admin/throttling/triage/groups/"
 
@@ -94,7 +94,7 @@ def test_released_contacts_obey_the_caps_and_stopping_holds_the_rest_again(scene
 def test_stopping_a_discard_keeps_those_hubspot_has_not_heard_about(scene, workflow):
     enrollments = scene.enroll(workflow, 2)
     job = scene.triage("discard")
-    triage.work_through()
+    scene.work("throttling.run_triage")
 
     triage.stop(triage=job)
     scene.wait(seconds=5)
@@ -141,7 +141,7 @@ def test_quarantine_reminds_once_a_day_and_expires_at_its_deadline(scene, workfl
 
     for _ in range(5):
         scene.wait(hours=12)
-        alerts.watch_backlogs(now=timezone.now())
+        alerts.still_in_quarantine.check()
     assert Alert.objects.filter(title__startswith="2 contacts are still in quarantine").count() == 2
 
     scene.wait(days=25)
@@ -157,3 +157,14 @@ def test_queued_contacts_can_be_discarded_from_the_list(scene, client_as):
     scene.wait(seconds=4)
 
     assert scene.reasons(enrollments) == {"ok": 1, "discarded": 2}
+
+
+def test_action_larger_than_a_chunk_covers_everyone_once(scene, monkeypatch):
+    monkeypatch.setattr(holds, "CHUNK", 2)
+    enrollments = scene.enroll(scene.gate(settings="paused = true"), 5)
+
+    scene.triage("discard")
+    scene.wait(seconds=4)
+
+    assert scene.reasons(enrollments) == {"discarded": 5}
+    assert Triage.objects.values_list("position", "changed").get() == (5, 5)

@@ -1,7 +1,7 @@
 """The page that tries other caps on a gate's history before they are saved."""
 
 from copy import copy
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -13,13 +13,13 @@ from unfold.widgets import UnfoldAdminSelectWidget
 
 from core import audit
 from core.admin import ConsoleAdmin
-from core.reports import Chart
+from core.periods import MINUTE
 from throttling.admin.pages import render, require
 from throttling.forms import CapsForm
 from throttling.models import Gate
 from throttling.rules.replay import Replay
-from throttling.selectors.backtest import MOST_ARRIVALS, Backtest, backtest, sent_per_period
-from throttling.selectors.charts import DAY, HOUR, MINUTE, Periods
+from throttling.selectors.backtest import MOST_ARRIVALS, Backtest, backtest
+from throttling.services import gates
 
 SETTINGS = ["caps", "pace", "overflow"]
 
@@ -48,7 +48,7 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
     if form.is_valid():
         if is_saving:
             with audit.because(form.cleaned_data["change_reason"] or "Back-tested"):
-                form.instance.save(update_fields=SETTINGS)
+                gates.save_settings(form.instance, fields=SETTINGS)
             messages.success(request, f"The caps of gate {gate} are saved.")
             return redirect(gate)
         now, period = timezone.now(), timedelta(days=form.cleaned_data["days"])
@@ -56,7 +56,7 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
             context |= {
                 "result": result,
                 "most": MOST_ARRIVALS,
-                "chart": _chart(result, now),
+                "chart": result.chart(now=now),
                 "rows": _comparison(result),
             }
             context["header"] = [
@@ -66,21 +66,6 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
             ]
         context["may_save"] = admin.has_change_permission(request) and set(form.changed_data) & set(SETTINGS)
     return render(admin, request, "throttling/backtest.html", **context)
-
-
-def _chart(result: Backtest, now: datetime) -> Chart:
-    span = now - result.since
-    step = MINUTE if span < 2 * HOUR else HOUR if span <= 7 * DAY else DAY
-    periods = Periods.between(result.since - step, now, step=step)
-    replays = {"Present": result.present, "Proposed": result.proposed}
-    return Chart(
-        title=f"Let through per {periods.unit}",
-        labels=periods.labels,
-        series={
-            name: sent_per_period(replay, starts=periods.starts, step=step)
-            for name, replay in replays.items()
-        },
-    )
 
 
 def _comparison(result: Backtest) -> list[tuple[Any, ...]]:

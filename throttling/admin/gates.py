@@ -63,8 +63,7 @@ class GateAdmin(ConsoleAdmin):
         return not is_used and super().has_delete_permission(request, obj)
 
     def save_model(self, request: HttpRequest, obj: Gate, form: Any, change: bool) -> None:
-        # Only the form's own fields: someone may have paused the gate a moment ago.
-        obj.save(update_fields=set(form._meta.fields) - {"change_reason"} if change else None)
+        super().save_model(request, obj, form, change)
         gates.settings_saved(obj)
 
     def get_actions_list(self, request: HttpRequest) -> list[Any]:
@@ -93,8 +92,8 @@ class GateAdmin(ConsoleAdmin):
 
     @display(description="Caps used")
     def use_of_caps(self, gate: Any) -> str:
-        gauges = gate.backlog.turnstile.gauges
-        return "; ".join(f"{each.used:,} of {each.cap.in_words}" for each in gauges) or "No cap"
+        uses = gate.backlog.status.uses
+        return "; ".join(f"{each.used:,} of {each.cap.in_words}" for each in uses) or "No cap"
 
     def queued(self, gate: Any) -> str:
         return _link(gate.backlog.queued, gate=gate.pk, outcome=State.QUEUED)
@@ -152,19 +151,19 @@ class SendingPolicyAdmin(SingletonAdmin):
     fields = ["caps", "frequency_cap"]
 
     def save_model(self, request: HttpRequest, obj: SendingPolicy, form: Any, change: bool) -> None:
-        obj.save(update_fields=self.fields)  # Never "hold everything", which may have just changed.
+        super().save_model(request, obj, form, change)
         gates.settings_saved(obj)
 
 
 def _status(backlog: Backlog) -> str:
-    turnstile = backlog.turnstile
-    if turnstile.is_paused:
+    status = backlog.status
+    if status.is_paused:
         return "Paused" if backlog.gate.paused else "Everything is held"
     if backlog.gate.watch_only:
         return "Watch-only"
-    if turnstile.opens_at > turnstile.now:
+    if status.opens_at > status.now:
         return "Outside hours"
-    return "Open" if turnstile.room() else "At its cap"
+    return "Open" if status.room() else "At its cap"
 
 
 def _figures(backlog: Backlog) -> list[Figure]:
@@ -173,12 +172,12 @@ def _figures(backlog: Backlog) -> list[Figure]:
     figures = [Figure("Status", _status(backlog), arrivals_url(gate=gate.pk))]
     figures += [
         Figure(
-            f"Sent in the last {period_in_words(gauge.cap.window)}",
-            gauge.used,
+            f"Sent in the last {period_in_words(use.cap.window)}",
+            use.used,
             counters,
-            f"Cap {gauge.cap.count:,}",
+            f"Cap {use.cap.count:,}",
         )
-        for gauge in backlog.turnstile.gauges
+        for use in backlog.status.uses
     ]
     figures.append(queue_figure(backlog, label="Queued"))
     figures += [

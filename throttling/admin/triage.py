@@ -12,16 +12,15 @@ from unfold.decorators import display
 from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, operation
 from core.reports import Entry, Figure
 from sentinel.selectors.workflows import names_of
-from throttling.admin import quarantine
 from throttling.admin.pages import render, require
+from throttling.forms import SelectionForm
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.selectors import arrivals_url
+from throttling.selectors import arrivals_url, quarantine
 from throttling.services import triage
 
 SAMPLE_SIZE = 10
 RECENT_ACTIONS = 5
-LIVE = (Triage.State.RUNNING, Triage.State.STOPPING)
 STATE_COLORS = {"Running": "info", "Stopping": "warning", "Stopped": "warning", "Done": "success"}
 
 
@@ -75,9 +74,10 @@ class TriageAdmin(RecordAdmin):
         require(self.has_operate_permission(request) if is_acting else self.has_view_permission(request))
         if is_acting:
             return self._act_on_group(request)
-        selection = quarantine.Selection(request.GET)
-        if not selection.is_valid():
-            return HttpResponseBadRequest(selection.errors.as_text(), content_type="text/plain")
+        form = SelectionForm(request.GET)
+        if not form.is_valid():
+            return HttpResponseBadRequest(form.errors.as_text(), content_type="text/plain")
+        selection = form.selection()
         total = selection.arrivals().count()
         recent = self.get_queryset(request).exclude(state=Triage.State.PREVIEW)[:RECENT_ACTIONS]
         return render(
@@ -109,10 +109,10 @@ class TriageAdmin(RecordAdmin):
     def _act_on_group(self, request: HttpRequest) -> HttpResponse:
         """The button's name is the action, and its value the group."""
         action = next((name for name in ("release", "trial", "discard") if name in request.POST), "")
-        selection = quarantine.Selection(QueryDict(request.POST.get(action)))
-        if not (action and selection.is_valid()):
+        form = SelectionForm(QueryDict(request.POST.get(action)))
+        if not (action and form.is_valid()):
             return HttpResponseBadRequest("Choose a group and an action on the Triage page.")
-        is_trial = action == "trial"
+        selection, is_trial = form.selection(), action == "trial"
         return open_preview(
             request,
             Triage.Action.RELEASE if is_trial else action,
@@ -131,13 +131,13 @@ class TriageAdmin(RecordAdmin):
             Figure("Status", self.status(job), ""),
             Figure("Finished with", done, rows, f"Of {job.total:,} previewed"),
         ]
-        if job.state in LIVE:
+        if job.state in Triage.LIVE:
             hint = "Within the caps" if job.action == Triage.Action.RELEASE else "Telling HubSpot"
             figures.append(Figure("To go", waiting + job.total - job.position, rows, hint))
         elif job.state != Triage.State.PREVIEW and job.total > job.changed:
             hint = "Still held, or no longer held by then"
             figures.append(Figure("Left as they were", job.total - job.changed, "", hint))
-        context |= {"figures": figures, "is_live": job.state in LIVE, "done": done}
+        context |= {"figures": figures, "is_live": job.state in Triage.LIVE, "done": done}
         return super().render_change_form(request, context, *args, **kwargs)
 
     @display(label=STATE_COLORS)

@@ -1,14 +1,14 @@
 from throttling.models.arrivals import Arrival, HubSpotSend
-from throttling.models.counters import Odometer, Reading, SendCounter
+from throttling.models.counters import GateTotal, PastTotal, SendCounter
 from throttling.models.gates import Gate, SendingPolicy
 from throttling.models.triage import Triage
 
 __all__ = [
     "Arrival",
     "Gate",
+    "GateTotal",
     "HubSpotSend",
-    "Odometer",
-    "Reading",
+    "PastTotal",
     "SendCounter",
     "SendingPolicy",
     "Triage",

@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Self
 
 from django.db import models
@@ -10,10 +12,14 @@ from sentinel.models import Incident
 from throttling.models.gates import Gate
 from throttling.models.triage import Triage
 from throttling.rules.contacts import Step
-from throttling.rules.outcomes import HELD, NOT_ACCEPTED, Reason, State
+from throttling.rules.decision import delay_minutes
+from throttling.rules.outcomes import HELD, NOT_ACCEPTED, PROCEED, Reason, State
 
 
 class ArrivalQuerySet(models.QuerySet["Arrival"]):
+    def by_id(self, ids: Iterable[int]) -> Self:
+        return self.filter(pk__any=list(ids))
+
     def held(self) -> Self:
         """Those waiting inside their workflow with no outcome yet."""
         return self.unanswered().filter(state__in=HELD)
@@ -46,7 +52,8 @@ class ArrivalQuerySet(models.QuerySet["Arrival"]):
 class Arrival(BaseExecution, LeasedWork):
     """One contact's request to pass a gate, and its outcome.
 
-    `due_at` is set for as long as HubSpot waits: the next moment at which the release loop must act.
+    `due_at` is set for as long as HubSpot waits: the next moment at which the release must act.
+    Only `throttling.services.transitions` changes its state.
     """
 
     State = State
@@ -69,7 +76,6 @@ class Arrival(BaseExecution, LeasedWork):
         db_persist=True,
     )
     detail = models.TextField(blank=True)  # Why suppressed, or NOT_ACCEPTED.
-    strikes = models.PositiveSmallIntegerField(default=0)  # See `throttling.services.release.strikes`.
     watched_reason = models.TextField("watch-only would have said", choices=Reason, blank=True)
     answered_at = models.DateTimeField()  # When HubSpot's call, or its latest repeat, was answered.
     deadline = models.DateTimeField("held until at most", null=True, blank=True)
@@ -80,7 +86,7 @@ class Arrival(BaseExecution, LeasedWork):
     # An answer that was lost, or may have been, is given again; these are the first and the latest.
     first_sent_at = models.DateTimeField(null=True, blank=True)
     sent_at = models.DateTimeField("let through", null=True, blank=True)
-    # Its one slot under the caps is dated `slot_at`, and is in the readings as of `counted_at`.
+    # Its one slot under the caps is dated `slot_at`, and is in the totals as of `counted_at`.
     slot_at = models.DateTimeField(null=True, blank=True)
     counted_at = models.DateTimeField(null=True, blank=True)
 
@@ -96,6 +102,19 @@ class Arrival(BaseExecution, LeasedWork):
     objects = ArrivalQuerySet.as_manager()
 
     class Meta(BaseExecution.Meta):
+        constraints = [
+            *BaseExecution.Meta.constraints,
+            models.CheckConstraint(
+                condition=Q(state__in=[State.ALLOWED, State.REFUSED], due_at=None, lease_token=None)
+                | Q(due_at__isnull=False, deadline__isnull=False)
+                & (
+                    Q(state__in=HELD, lease_token=None)
+                    | Q(state=State.RELEASING, lease_token__isnull=False)
+                    | Q(state=State.REFUSED)  # HubSpot has yet to hear of it.
+                ),
+                name="arrival_state_fits",
+            ),
+        ]
         indexes = [
             # A person's history.
             models.Index(fields=["contact_id", "workflow_id", "id"], name="arrival_visits"),
@@ -117,7 +136,7 @@ class Arrival(BaseExecution, LeasedWork):
             ),
             models.Index(
                 fields=["state", "workflow_id", "cleared_through"],
-                condition=Q(state__in=[State.QUEUED, State.RESTING, State.PARKED]),
+                condition=Q(state__in=[State.QUEUED, State.UNTIL_ELIGIBLE, State.WORKFLOW_OFF]),
                 name="arrival_held_by_workflow",
             ),
             # Lists and their filters.
@@ -151,6 +170,12 @@ class Arrival(BaseExecution, LeasedWork):
     @property
     def step(self) -> Step:
         return Step(self.workflow_id, self.action_id, self.gate_id)
+
+    def outputs(self, *, now: datetime) -> dict[str, str]:
+        if self.state != State.REFUSED:
+            return PROCEED
+        minutes = delay_minutes(self.ask_again_at, now=now)
+        return {"proceed": "false", "reason": str(self.reason), "delayMinutes": str(minutes)}
 
 
 class HubSpotSend(models.Model):

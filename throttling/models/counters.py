@@ -5,7 +5,7 @@ from django.db import models
 from throttling.models.gates import Gate
 
 
-class Odometer(models.Model):
+class GateTotal(models.Model):
     """A gate's running state. It is apart from `Gate`, so that saving a form never overwrites it."""
 
     gate = models.OneToOneField(Gate, models.CASCADE, primary_key=True)
@@ -21,8 +21,8 @@ class Odometer(models.Model):
         return f"{self.gate}: {self.total:,}"
 
 
-class Reading(models.Model):
-    """The odometer's total at one moment. Any window's count is the difference of two totals."""
+class PastTotal(models.Model):
+    """A gate's total at one moment. Any window's count is the difference of two totals."""
 
     gate = models.ForeignKey(Gate, models.CASCADE, db_index=False, db_constraint=False)
     at = models.DateTimeField()
@@ -30,14 +30,14 @@ class Reading(models.Model):
 
     class Meta:
         default_permissions = ()
-        indexes = [models.Index(fields=["gate", "at", "total"], name="reading_by_time")]
+        indexes = [models.Index(fields=["gate", "at", "total"], name="past_total_by_time")]
 
     def __str__(self) -> str:
         return f"{self.total:,} at {self.at}"
 
 
 class SendCounter(models.Model):
-    """One gate's traffic in one minute, for people to read. Caps are enforced from the readings."""
+    """One gate's traffic in one minute, for people to read. Caps are enforced from the totals."""
 
     gate = models.ForeignKey(Gate, models.CASCADE, db_index=False)
     minute = models.DateTimeField(db_index=True)

@@ -89,6 +89,8 @@ class Gate(models.Model):
         help_text="Let everyone through, its queue included, and record what the gate would have done.",
     )
     paused = models.BooleanField(default=False)
+    # Created because a workflow named it, and not yet resumed.
+    is_unknown = models.BooleanField(default=False, editable=False)
 
     class Meta:
         ordering = ["key"]

@@ -17,6 +17,8 @@ class Triage(models.Model):
         STOPPED = "stopped"
         DONE = "done"
 
+    LIVE = (State.RUNNING, State.STOPPING)
+
     action = models.TextField(choices=Action)
     scope = models.TextField("contacts")  # The group, in words.
     state = models.TextField(choices=State, default=State.PREVIEW)

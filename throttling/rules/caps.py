@@ -12,7 +12,7 @@ HORIZON = timedelta(days=366)
 
 
 @dataclass(slots=True)
-class Gauge:
+class CapUse:
     """One cap, with the slots spent in the window that ends now."""
 
     cap: Rate
@@ -31,14 +31,14 @@ class Gauge:
         return (self.oldest or now) + self.cap.window - now
 
 
-def room_for_gate(gauge: Gauge, *, gate_used: int, active_gates: int) -> int:
+def room_for_gate(use: CapUse, *, gate_used: int, active_gates: int) -> int:
     """What one gate may take of an account cap.
 
     The last tenth is kept for gates that have had less than an equal share, so a backlog at one gate
     cannot shut out the others. A gate that is alone may use the whole cap.
     """
-    below_share = -(-gauge.cap.count // max(active_gates, 1)) - gate_used
-    return min(gauge.room, max(gauge.room - gauge.cap.count // 10, below_share))
+    below_share = -(-use.cap.count // max(active_gates, 1)) - gate_used
+    return min(use.room, max(use.room - use.cap.count // 10, below_share))
 
 
 def travel_time(caps: Sequence[Rate]) -> timedelta:
@@ -55,16 +55,16 @@ def scaled(span: timedelta, times: int) -> timedelta:
 
 
 def turn_at(
-    position: int, *, gauges: Sequence[Gauge], pace: timedelta, hours: Hours, start: datetime
+    position: int, *, uses: Sequence[CapUse], pace: timedelta, hours: Hours, start: datetime
 ) -> datetime:
     """Estimate when the contact at `position` (the first is 1) is let through.
 
-    `gauges` come longest window first. Each lap of the longest cap restarts the shorter ones.
+    `uses` come longest window first. Each lap of the longest cap restarts the shorter ones.
     """
-    if not gauges:
+    if not uses:
         return hours.advance(start, scaled(pace, position - 1))
-    longest, *shorter = gauges
-    by_shorter = turn_at(position, gauges=shorter, pace=pace, hours=hours, start=start)
+    longest, *shorter = uses
+    by_shorter = turn_at(position, uses=shorter, pace=pace, hours=hours, start=start)
     if position <= longest.room:
         return by_shorter
     laps, ahead_in_lap = divmod(position - longest.room - 1, longest.cap.count)
@@ -72,7 +72,5 @@ def turn_at(
     # Laps of a short window only run while the gate is open; a day's cap also recovers overnight.
     is_short = longest.cap.window < DAY and laps
     lap_start = hours.advance(start, wait) if is_short else start + wait
-    restarted = [Gauge(gauge.cap) for gauge in shorter]
-    return max(
-        by_shorter, turn_at(ahead_in_lap + 1, gauges=restarted, pace=pace, hours=hours, start=lap_start)
-    )
+    restarted = [CapUse(use.cap) for use in shorter]
+    return max(by_shorter, turn_at(ahead_in_lap + 1, uses=restarted, pace=pace, hours=hours, start=lap_start))

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from core.text.rates import Rate
-from throttling.rules.caps import Gauge, room_for_gate, spacing, travel_time, turn_at
+from throttling.rules.caps import CapUse, room_for_gate, spacing, travel_time, turn_at
 from throttling.rules.contacts import Contact, eligible_again_at, is_repeat_enrollment
 from throttling.rules.hours import MINUTE, Hours
 from throttling.rules.outcomes import ASK_AGAIN, Reason, State
@@ -55,23 +55,23 @@ class GateRules:
 
 @dataclass(slots=True)
 class AccountLimits:
-    """Shared by the turnstiles of one batch, so a slot taken at one is gone for all."""
+    """Shared by the statuses of one batch, so a slot taken at one is gone for all."""
 
-    gauges: list[Gauge] = field(default_factory=list)
+    uses: list[CapUse] = field(default_factory=list)
     frequency_cap: Rate | None = None
     holds_everything: bool = False
     active_gates: int = 1
 
 
 @dataclass(slots=True, kw_only=True)
-class Turnstile:
+class GateStatus:
     """One gate at one instant. It keeps count of the slots it hands out."""
 
     rules: GateRules
     now: datetime
-    gauges: list[Gauge]
+    uses: list[CapUse]
     account: AccountLimits
-    account_use: list[int]  # This gate's part of each account gauge.
+    account_use: list[int]  # This gate's part of each account use.
     queued: int = 0
     paced_at: datetime | None = None
     promised_until: datetime | None = None
@@ -80,13 +80,13 @@ class Turnstile:
     opens_at: datetime = field(init=False)
     pace: timedelta = field(init=False)
     answer_lands_at: datetime = field(init=False)
-    _all_gauges: list[Gauge] = field(init=False)
+    _all_uses: list[CapUse] = field(init=False)
 
     def __post_init__(self) -> None:
         self.opens_at = self.rules.hours.next_open(self.now)
         self.pace = self.rules.pace
-        self._all_gauges = [*self.gauges, *self.account.gauges]
-        self.answer_lands_at = self.now + travel_time([gauge.cap for gauge in self._all_gauges])
+        self._all_uses = [*self.uses, *self.account.uses]
+        self.answer_lands_at = self.now + travel_time([use.cap for use in self._all_uses])
 
     @property
     def is_paused(self) -> bool:
@@ -114,7 +114,7 @@ class Turnstile:
         if contact.is_quarantined:
             return Decision(State.QUARANTINED if contact.can_wait else State.REFUSED, Reason.PAUSED)
         if eligible_at:
-            return Decision(State.RESTING, Reason.FREQUENCY_CAPPED, eligible_at)
+            return Decision(State.UNTIL_ELIGIBLE, Reason.FREQUENCY_CAPPED, eligible_at)
         wait = State.QUEUED if contact.can_wait else State.REFUSED
         if self.is_paused:  # It loses nobody who can wait, even at a gate that denies its overflow.
             return Decision(wait, Reason.PAUSED)
@@ -133,12 +133,12 @@ class Turnstile:
             self.queued += count
         elif decision.state is State.ALLOWED:
             self.taken += count
-            for gauge in self.gauges:
-                if not gauge.counts(contact.slot_at, self.now):
-                    gauge.used += count
-            for index, gauge in enumerate(self.account.gauges):
-                if not gauge.counts(contact.slot_at, self.now):
-                    gauge.used += count
+            for use in self.uses:
+                if not use.counts(contact.slot_at, self.now):
+                    use.used += count
+            for index, use in enumerate(self.account.uses):
+                if not use.counts(contact.slot_at, self.now):
+                    use.used += count
                     self.account_use[index] += count
             if self.pace:
                 self.paced_at = min(self._next_paced_slot() + self.pace * (count - 1), self.now)
@@ -147,16 +147,16 @@ class Turnstile:
         """How many may go at this instant. Someone whose answer is being repeated reuses their own slot."""
         if self.is_paused or self.opens_at > self.now:
             return 0
-        rooms = [gauge.room + gauge.counts(slot_at, self.now) for gauge in self.gauges]
-        if self.account.gauges:
-            rooms += [room + gauge.counts(slot_at, self.now) for gauge, room in self._account_rooms()]
+        rooms = [use.room + use.counts(slot_at, self.now) for use in self.uses]
+        if self.account.uses:
+            rooms += [room + use.counts(slot_at, self.now) for use, room in self._account_rooms()]
         if self.pace:
             rooms.append((self.now - self._next_paced_slot()) // self.pace + 1)
         return max(min(rooms, default=UNCAPPED), 0)
 
     def still_stands(self, *, sent_at: datetime, slot_at: datetime) -> bool:
         """Whether a `true` may be repeated unjudged: it is recent, and every cap still counts its slot."""
-        is_counted = all(gauge.counts(slot_at, self.now) for gauge in self._all_gauges)
+        is_counted = all(use.counts(slot_at, self.now) for use in self._all_uses)
         return is_counted and self.now - sent_at <= TRUE_LASTS
 
     def turn_at(self, position: int, *, backlogs: int = 1) -> datetime:
@@ -164,13 +164,13 @@ class Turnstile:
 
         `backlogs` is how many gates are sharing out the account's caps.
         """
-        gauges = list(self.gauges)
-        for gauge, room in self._account_rooms():
-            share = Rate(max(gauge.cap.count // backlogs, 1), gauge.cap.window)
-            gauges.append(Gauge(share, share.count - min(room, share.count), gauge.oldest))
-        gauges.sort(key=lambda gauge: gauge.cap.window, reverse=True)
+        uses = list(self.uses)
+        for use, room in self._account_rooms():
+            share = Rate(max(use.cap.count // backlogs, 1), use.cap.window)
+            uses.append(CapUse(share, share.count - min(room, share.count), use.oldest))
+        uses.sort(key=lambda use: use.cap.window, reverse=True)
         start = max(self.now, self._next_paced_slot()) if self.pace else self.now
-        return turn_at(position, gauges=gauges, pace=self.pace, hours=self.rules.hours, start=start)
+        return turn_at(position, uses=uses, pace=self.pace, hours=self.rules.hours, start=start)
 
     @property
     def has_promises(self) -> bool:
@@ -180,9 +180,9 @@ class Turnstile:
     def _promise_turn(self, *, at_least: timedelta) -> datetime:
         """Give a refused caller a turn after the queue and after the callers refused before it."""
         if self.promised_until and self.has_promises:
-            gaps = [spacing(gauge.cap) for gauge in self._all_gauges]
+            gaps = [spacing(use.cap) for use in self._all_uses]
             # The caps that are in the way set the spacing: a far-off daily cap should not slow the return.
-            full = [gauge.cap for gauge in self._all_gauges if gauge.room < 1]
+            full = [use.cap for use in self._all_uses if use.room < 1]
             gap = max(map(spacing, full)) if full else self.pace or min(gaps, default=UNCAPPED_GAP)
             turn = self.rules.hours.advance(self.promised_until, gap)
         else:
@@ -198,10 +198,10 @@ class Turnstile:
             return promised
         return self._promise_turn(at_least=PAUSE_RETRY if decision.reason == Reason.PAUSED else timedelta())
 
-    def _account_rooms(self) -> list[tuple[Gauge, int]]:
+    def _account_rooms(self) -> list[tuple[CapUse, int]]:
         return [
-            (gauge, room_for_gate(gauge, gate_used=used, active_gates=self.account.active_gates))
-            for gauge, used in zip(self.account.gauges, self.account_use, strict=True)
+            (use, room_for_gate(use, gate_used=used, active_gates=self.account.active_gates))
+            for use, used in zip(self.account.uses, self.account_use, strict=True)
         ]
 
     def _next_paced_slot(self) -> datetime:

@@ -4,13 +4,15 @@ from django.db.models import TextChoices
 
 
 class State(TextChoices):
+    """The values are also the labels of a metric."""
+
     ALLOWED = "allowed", "Let through"
     REFUSED = "refused", "Refused"
     QUEUED = "queued", "Queued"
     QUARANTINED = "quarantined", "Quarantined"
     # Beside the queue, until the frequency cap allows an email or a release that keeps failing is retried.
-    RESTING = "resting", "Held until eligible"
-    PARKED = "parked", "Held: workflow is off"
+    UNTIL_ELIGIBLE = "resting", "Held until eligible"
+    WORKFLOW_OFF = "parked", "Held: workflow is off"
     RELEASING = "releasing", "Being released"
 
 
@@ -29,8 +31,10 @@ class Reason(TextChoices):
     DISCARDED = "discarded", "Discarded"
 
 
-HELD = (State.QUEUED, State.QUARANTINED, State.RESTING, State.PARKED)
+HELD = (State.QUEUED, State.QUARANTINED, State.UNTIL_ELIGIBLE, State.WORKFLOW_OFF)
+WAITING = (State.QUEUED, State.UNTIL_ELIGIBLE, State.WORKFLOW_OFF)  # The holds that end by themselves.
 ASK_AGAIN = (Reason.RATE_LIMITED, Reason.PAUSED, Reason.OUTSIDE_HOURS)
+PROCEED = {"proceed": "true", "reason": Reason.OK.value, "delayMinutes": "0"}
 NOT_ACCEPTED = "not_accepted"  # The `detail` of a release that HubSpot refused, or keeps failing on.
 
 # The words for each value of `Arrival.outcome`.

@@ -7,18 +7,21 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from core.text.rates import Rate
-from throttling.rules.caps import Gauge
+from throttling.rules.caps import CapUse
 from throttling.rules.contacts import Contact
-from throttling.rules.decision import AccountLimits, GateRules, Turnstile
+from throttling.rules.decision import AccountLimits, GateRules, GateStatus
 from throttling.rules.outcomes import State
 
-_TICKS = (timedelta(minutes=1), timedelta(seconds=10), timedelta(seconds=1))
+_INTERVALS = (timedelta(minutes=1), timedelta(seconds=10), timedelta(seconds=1))
 _ANYONE = Contact()
 
 
-def tick_for(caps: Sequence[Rate]) -> timedelta:
+def interval_for(caps: Sequence[Rate]) -> timedelta:
     """The step of a replay's clock: as long as it can be, at sixty steps to the shortest window."""
-    return next((tick for tick in _TICKS if all(cap.window >= 60 * tick for cap in caps)), _TICKS[-1])
+    return next(
+        (interval for interval in _INTERVALS if all(cap.window >= 60 * interval for cap in caps)),
+        _INTERVALS[-1],
+    )
 
 
 @dataclass(slots=True)
@@ -26,7 +29,7 @@ class Replay:
     """What one gate, with no other gate beside it, does with a series of arrivals."""
 
     rules: GateRules
-    tick: timedelta
+    interval: timedelta
     sent: list[datetime] = field(default_factory=list)
     queue: deque[datetime] = field(default_factory=deque)
     held: int = 0
@@ -44,18 +47,18 @@ class Replay:
             self._arrive(Contact(can_wait=can_wait), count, now)
         self._release_until(until)
         if self.queue:
-            self.finishes_at = self._turnstile(until).turn_at(len(self.queue))
+            self.finishes_at = self._status(until).turn_at(len(self.queue))
             self.longest_wait = max(self.longest_wait, self.finishes_at - self.queue[-1])
         return self
 
     def _arrive(self, contact: Contact, count: int, now: datetime) -> None:
-        turnstile = self._turnstile(now)
-        turnstile.queued = len(self.queue)
-        count -= self._let_through(turnstile, count)
-        if count and turnstile.judge(contact).state is State.QUEUED:
+        status = self._status(now)
+        status.queued = len(self.queue)
+        count -= self._let_through(status, count)
+        if count and status.judge(contact).state is State.QUEUED:
             self.queue.extend([now] * count)
             self.held += count
-            self._next_release = self._next_release or now + self.tick
+            self._next_release = self._next_release or now + self.interval
         else:
             self.refused += count
 
@@ -64,35 +67,33 @@ class Replay:
             while self.queue and now - self.queue[0] >= self.rules.max_hold:
                 self.queue.popleft()
                 self.expired += 1
-            turnstile = self._turnstile(now)
-            if released := [
-                self.queue.popleft() for _ in range(self._let_through(turnstile, len(self.queue)))
-            ]:
+            status = self._status(now)
+            if released := [self.queue.popleft() for _ in range(self._let_through(status, len(self.queue)))]:
                 self.longest_wait = max(self.longest_wait, now - released[0])
-            self._next_release = max(turnstile.turn_at(1), now + self.tick) if self.queue else None
+            self._next_release = max(status.turn_at(1), now + self.interval) if self.queue else None
 
-    def _let_through(self, turnstile: Turnstile, waiting: int) -> int:
-        decision = turnstile.judge(_ANYONE)
+    def _let_through(self, status: GateStatus, waiting: int) -> int:
+        decision = status.judge(_ANYONE)
         if not waiting or decision.state is not State.ALLOWED:
             return 0
-        count = min(waiting, turnstile.room())
-        turnstile.record(decision, _ANYONE, count=count)
-        self.sent += [turnstile.now] * count
-        self._paced_at = turnstile.paced_at
+        count = min(waiting, status.room())
+        status.record(decision, _ANYONE, count=count)
+        self.sent += [status.now] * count
+        self._paced_at = status.paced_at
         return count
 
-    def _turnstile(self, now: datetime) -> Turnstile:
-        gauges = []
+    def _status(self, now: datetime) -> GateStatus:
+        uses = []
         for cap in self.rules.caps:
             first = bisect_right(self.sent, now - cap.window)
             used = len(self.sent) - first
-            gauges.append(Gauge(cap, used, self.sent[first] if used else None))
-        return Turnstile(
+            uses.append(CapUse(cap, used, self.sent[first] if used else None))
+        return GateStatus(
             rules=self.rules,
             now=now,
-            gauges=gauges,
+            uses=uses,
             account=AccountLimits(),
             account_use=[],
             paced_at=self._paced_at,
-            catch_up=self.tick,
+            catch_up=self.interval,
         )

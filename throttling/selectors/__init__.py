@@ -1,20 +1,19 @@
 """Backlogs and counts, for pages and alerts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from urllib.parse import urlencode
 
-from django.db.models import Count, F, Q, Sum
+from django.db.models import Count, F, Q
 from django.urls import reverse
 
 from core.reports import Figure
 from sentinel.models import Incident
-from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
+from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.rules.decision import Turnstile
-from throttling.rules.outcomes import OUTCOMES, State
+from throttling.rules.decision import GateStatus
+from throttling.rules.outcomes import HELD, OUTCOMES, State
 from throttling.selectors import configuration, usage
 
 # A refused caller counts as gone once it is this late.
@@ -25,7 +24,7 @@ EXPIRING_WITHIN = timedelta(days=2)
 @dataclass(frozen=True)
 class Backlog:
     gate: Gate
-    turnstile: Turnstile
+    status: GateStatus
     held: Counter[str]  # By state.
     rivals: int  # Gates with a queue, this one included.
 
@@ -36,23 +35,33 @@ class Backlog:
     @property
     def finishes_at(self) -> datetime | None:
         """None if there is no queue, or it is not moving."""
-        return self.turn_at(self.queued) if self.queued and not self.turnstile.is_paused else None
+        return self.turn_at(self.queued) if self.queued and not self.status.is_paused else None
 
     def turn_at(self, position: int) -> datetime:
-        return self.turnstile.turn_at(position, backlogs=max(self.rivals, 1))
+        return self.status.turn_at(position, backlogs=max(self.rivals, 1))
 
 
 def backlogs(*, now: datetime) -> dict[int, Backlog]:
     """Every gate, by id."""
     settings = configuration.current()
     gates = settings.gates.values()
-    turnstiles = usage.open_turnstiles(settings, now=now)
+    statuses = usage.gate_statuses(settings, now=now)
     held: defaultdict[int, Counter[str]] = defaultdict(Counter)
     by_state = Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
     for gate_id, state, count in by_state:
         held[gate_id][state] = count
     rivals = sum(1 for gate in gates if held[gate.pk][State.QUEUED] and not gate.paused)
-    return {gate.pk: Backlog(gate, turnstiles[gate.pk], held[gate.pk], rivals) for gate in gates}
+    return {gate.pk: Backlog(gate, statuses[gate.pk], held[gate.pk], rivals) for gate in gates}
+
+
+def has_holds_to_work_on(*, now: datetime) -> bool:
+    """One look at the head of each state in `arrival_due`, however many are held."""
+    heads = []
+    for state in (*HELD, State.RELEASING, State.REFUSED):
+        rows = Arrival.objects.unanswered().filter(state=state)
+        rows = rows if state in (State.QUEUED, State.WORKFLOW_OFF) else rows.filter(due_at__lte=now)
+        heads.append(rows.order_by("due_at").values("pk")[:1])
+    return bool(heads[0].union(*heads[1:], all=True))
 
 
 def is_everything_held() -> bool:
@@ -99,17 +108,3 @@ def incident_numbers(*, incident_id: int) -> list[Figure]:
             if counts[outcome] or outcome == State.QUARANTINED
         ),
     ]
-
-
-def traffic(
-    *, starts: Sequence[datetime], step: timedelta, gate: Gate | None = None
-) -> tuple[list[int], list[int]]:
-    """Arrivals, and contacts let through, in each of the equal periods that begin at `starts`."""
-    counters = SendCounter.objects.filter(minute__gte=starts[0], minute__lt=starts[-1] + step)
-    counters = counters.filter(gate=gate) if gate else counters
-    arrived, sent = [0] * len(starts), [0] * len(starts)
-    for minute, *counts in counters.values_list("minute").annotate(Sum("arrived"), Sum("sent")):
-        period = (minute - starts[0]) // step
-        arrived[period] += counts[0]
-        sent[period] += counts[1]
-    return arrived, sent

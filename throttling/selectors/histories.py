@@ -8,8 +8,8 @@ from typing import Any
 from django.db import connection
 
 from throttling.models import Arrival
-from throttling.rules.contacts import Send, Step
-from throttling.rules.decision import Turnstile
+from throttling.rules.contacts import Contact, Send, Step
+from throttling.rules.decision import GateStatus
 from throttling.rules.enrollments import Visit, same_enrollment
 
 # OFFSET 0 keeps it to one look-up for each person. A blast outruns PostgreSQL's statistics, and it
@@ -45,14 +45,14 @@ LATERAL (
 class Sends:
     """The recent emails of these arrivals' contacts, by id or by address. It learns of the batch's own."""
 
-    def __init__(self, arrivals: Collection[Arrival], turnstiles: Mapping[int, Turnstile]) -> None:
+    def __init__(self, arrivals: Collection[Arrival], statuses: Mapping[int, GateStatus]) -> None:
         self._by_id: defaultdict[str, dict[str, Send]] = defaultdict(dict)
         self._by_email: defaultdict[str, dict[str, Send]] = defaultdict(dict)
-        judged = [arrival for arrival in arrivals if not turnstiles[arrival.gate_id].rules.is_exempt]
+        judged = [arrival for arrival in arrivals if not statuses[arrival.gate_id].rules.is_exempt]
         if not judged:
             return
         parameters: dict[str, Any] = {
-            "since": min(each.now - _memory(each) for each in turnstiles.values()),
+            "since": min(each.now - _memory(each) for each in statuses.values()),
             "ids": [arrival.contact_id for arrival in judged if arrival.contact_id],
             "emails": [arrival.email for arrival in judged if arrival.email],
         }
@@ -61,10 +61,18 @@ class Sends:
             for key, contact_id, email, at, *step in cursor.fetchall():
                 self._note(key, contact_id, email, Send(at, Step(*step) if step[-1] else None))
 
-    def before(self, arrival: Arrival) -> list[Send]:
+    def contact_of(self, arrival: Arrival, *, suppressed: str | None, incident_id: int = 0) -> Contact:
         sends = self._by_id.get(arrival.contact_id, {}) | self._by_email.get(arrival.email, {})
         sends.pop(arrival.callback_id, None)
-        return list(sends.values())
+        return Contact(
+            can_wait=arrival.can_wait,
+            has_email=bool(arrival.email or suppressed),
+            is_suppressed=bool(suppressed),
+            is_quarantined=incident_id > arrival.cleared_through,
+            step=arrival.step,
+            sends=list(sends.values()),
+            slot_at=arrival.slot_at,
+        )
 
     def add(self, arrival: Arrival) -> None:
         if arrival.sent_at:
@@ -105,7 +113,7 @@ class Visits:
         return next((visit for visit in at_this_gate if visit.is_awaited), None)
 
 
-def _memory(turnstile: Turnstile) -> timedelta:
+def _memory(status: GateStatus) -> timedelta:
     """How far back a send can still matter."""
-    cap = turnstile.account.frequency_cap
-    return max(cap.window if cap else timedelta(), turnstile.rules.repeat_guard or timedelta())
+    cap = status.account.frequency_cap
+    return max(cap.window if cap else timedelta(), status.rules.repeat_guard or timedelta())

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from django.db import connection
 
-from throttling.rules.caps import Gauge
-from throttling.rules.decision import AccountLimits, Turnstile
+from throttling.rules.caps import CapUse
+from throttling.rules.decision import AccountLimits, GateStatus
 from throttling.selectors.configuration import Configuration
 
 # Written out, like the other statements of the hot path: the ORM takes longer to build them than
@@ -15,13 +15,13 @@ from throttling.selectors.configuration import Configuration
 _READ = """
 SELECT gate_id, since,
     coalesce(total, 0) - coalesce((
-        SELECT total FROM throttling_reading WHERE gate_id = span.gate_id AND at <= since
+        SELECT total FROM throttling_pasttotal WHERE gate_id = span.gate_id AND at <= since
         ORDER BY at DESC, total DESC LIMIT 1
     ), 0) + (
         SELECT count(*) FROM throttling_arrival WHERE gate_id = span.gate_id AND slot_at > since
         AND (counted_at IS NULL OR slot_at > counted_at) AND coalesce(counted_at, since) <= since
     ),
-    (SELECT at FROM throttling_reading WHERE gate_id = span.gate_id AND at > since ORDER BY at LIMIT 1),
+    (SELECT at FROM throttling_pasttotal WHERE gate_id = span.gate_id AND at > since ORDER BY at LIMIT 1),
     EXISTS (
         SELECT FROM (VALUES ('queued'), ('releasing')) AS ahead (state), LATERAL (
             SELECT FROM throttling_arrival WHERE gate_id = span.gate_id AND due_at IS NOT NULL
@@ -30,13 +30,13 @@ SELECT gate_id, since,
     ),
     paced_at, promised_until
 FROM unnest(%s::bigint[], %s::timestamptz[]) AS span (gate_id, since)
-LEFT JOIN throttling_odometer USING (gate_id)
+LEFT JOIN throttling_gatetotal USING (gate_id)
 """
 
 
-def open_turnstiles(
+def gate_statuses(
     settings: Configuration, *, now: datetime, gate_ids: Collection[int] | None = None
-) -> dict[int, Turnstile]:
+) -> dict[int, GateStatus]:
     """Those gates, or all, as they stand now, by id. `queued` is 1 for a queue of any length."""
     policy, all_gates = settings.policy, settings.gates.values()
     gates = [gate for gate in all_gates if gate_ids is None or gate.pk in gate_ids]
@@ -50,8 +50,8 @@ def open_turnstiles(
         for gate_id, since, count, first_at, *standing[gate_id] in cursor.fetchall():
             used[gate_id, now - since], oldest[gate_id, now - since] = count, first_at
     account = AccountLimits(
-        gauges=[
-            Gauge(
+        uses=[
+            CapUse(
                 cap,
                 sum(used[gate.pk, cap.window] for gate in all_gates),
                 min(filter(None, (oldest[gate.pk, cap.window] for gate in all_gates)), default=None),
@@ -63,10 +63,10 @@ def open_turnstiles(
         active_gates=sum(not gate.paused for gate in all_gates),
     )
     return {
-        gate.pk: Turnstile(
+        gate.pk: GateStatus(
             rules=gate.rules,
             now=now,
-            gauges=[Gauge(cap, used[gate.pk, cap.window], oldest[gate.pk, cap.window]) for cap in gate.caps],
+            uses=[CapUse(cap, used[gate.pk, cap.window], oldest[gate.pk, cap.window]) for cap in gate.caps],
             account=account,
             account_use=[used[gate.pk, cap.window] for cap in policy.caps],
             queued=int(standing[gate.pk][0]),

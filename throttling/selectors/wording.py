@@ -4,9 +4,8 @@ from datetime import datetime, timedelta
 
 from django.contrib.humanize.templatetags.humanize import apnumber
 from django.template.defaultfilters import pluralize
-from django.utils import timezone
-from django.utils.formats import date_format
 
+from core.text.clock import briefly
 from core.text.rates import Rate, format_span
 from throttling import selectors
 from throttling.models import Arrival, SendingPolicy
@@ -29,27 +28,21 @@ _SUPPRESSED = {
 }
 
 
-def moment(at: datetime, *, now: datetime) -> str:
-    """The weekday and time within a few days of now, and otherwise the date too."""
-    is_near = abs(at - now) < timedelta(days=6)
-    return date_format(timezone.localtime(at), "l H:i" if is_near else "j M Y H:i")
-
-
 def sentence(arrival: Arrival, *, confirmed_at: datetime | None, now: datetime) -> str:
     if confirmed_at:
-        return f"Sent {moment(confirmed_at, now=now)}: HubSpot confirmed it."
+        return f"Sent {briefly(confirmed_at, now=now)}: HubSpot confirmed it."
     if arrival.state == State.ALLOWED:
-        allowed = f"Allowed {moment(arrival.sent_at or now, now=now)}"
+        allowed = f"Allowed {briefly(arrival.sent_at or now, now=now)}"
         if arrival.detail == NOT_ACCEPTED:
             return f"{allowed}, but HubSpot did not accept the release: it was probably not sent."
         return f"{allowed}, but HubSpot has not confirmed sending it."
     if arrival.state == State.REFUSED:
-        at = moment(arrival.finished_at or now, now=now)
+        at = briefly(arrival.finished_at or now, now=now)
         why = why_refused(arrival, frequency_cap=SendingPolicy.load().frequency_cap, now=now)
         if arrival.sent_at:
-            return f"Perhaps sent {moment(arrival.sent_at, now=now)}; stopped on a second try {at}: {why}."
+            return f"Perhaps sent {briefly(arrival.sent_at, now=now)}; stopped on a second try {at}: {why}."
         return f"Not sent {at}: {why}."
-    return f"Not sent yet, held since {moment(arrival.received_at, now=now)}: {_why_held(arrival, now)}."
+    return f"Not sent yet, held since {briefly(arrival.received_at, now=now)}: {_why_held(arrival, now)}."
 
 
 def why_refused(arrival: Arrival, *, frequency_cap: Rate | None, now: datetime) -> str:
@@ -63,21 +56,21 @@ def why_refused(arrival: Arrival, *, frequency_cap: Rate | None, now: datetime) 
 def _why_held(arrival: Arrival, now: datetime) -> str:
     if arrival.state == State.QUARANTINED:
         return "the workflow enrolled unusually many contacts, and an operator has to decide"
-    if arrival.state == State.PARKED:
+    if arrival.state == State.WORKFLOW_OFF:
         return "the workflow is turned off"
-    if arrival.state == State.RESTING and arrival.reason != Reason.FREQUENCY_CAPPED:
-        return f"HubSpot fails on its release; the next try is {moment(arrival.due_at or now, now=now)}"
-    if arrival.state == State.RESTING:
+    if arrival.state == State.UNTIL_ELIGIBLE and arrival.reason != Reason.FREQUENCY_CAPPED:
+        return f"HubSpot fails on its release; the next try is {briefly(arrival.due_at or now, now=now)}"
+    if arrival.state == State.UNTIL_ELIGIBLE:
         return _too_many(arrival, SendingPolicy.load().frequency_cap, now)
     if arrival.state == State.RELEASING:
         return "it is being released now"
     backlog = selectors.backlogs(now=now)[arrival.gate_id]
-    if backlog.turnstile.is_paused:
+    if backlog.status.is_paused:
         return "sending is paused"
     turn = backlog.turn_at(Arrival.objects.in_line(arrival.gate_id).filter(pk__lte=arrival.pk).count())
     if arrival.deadline and turn > arrival.deadline:
-        return f"the queue is too long, and the hold will expire {moment(arrival.deadline, now=now)}"
-    return f"waiting its turn, expected {moment(turn, now=now)}"
+        return f"the queue is too long, and the hold will expire {briefly(arrival.deadline, now=now)}"
+    return f"waiting its turn, expected {briefly(turn, now=now)}"
 
 
 def _too_many(arrival: Arrival, cap: Rate | None, now: datetime) -> str:
@@ -86,4 +79,4 @@ def _too_many(arrival: Arrival, cap: Rate | None, now: datetime) -> str:
         days, rest = divmod(cap.window, timedelta(days=1))
         window = format_span(cap.window) if rest else f"{apnumber(days)} day{pluralize(days)}"
         why = f"{apnumber(cap.count)} email{pluralize(cap.count)} in {window}"
-    return f"{why}; eligible again {moment(arrival.ask_again_at, now=now)}" if arrival.ask_again_at else why
+    return f"{why}; eligible again {briefly(arrival.ask_again_at, now=now)}" if arrival.ask_again_at else why

@@ -9,14 +9,14 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from portal import contacts
-from portal.calls import Answer, BadRequest, Call
+from portal.calls import Answer, BadRequest, Block, Call
 from sentinel.services.counting import Enrollment, count_enrollments
 from suppression.rules.reasons import ERASED
 from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling.models import Arrival, Gate
 from throttling.rules.decision import ALLOWED, Decision
 from throttling.rules.enrollments import Visit
-from throttling.rules.outcomes import ASK_AGAIN, Reason, State
+from throttling.rules.outcomes import ASK_AGAIN, State
 from throttling.selectors import configuration, usage
 from throttling.selectors.configuration import Configuration
 from throttling.selectors.histories import Sends, Visits
@@ -55,7 +55,10 @@ def admit(calls: Sequence[Call]) -> list[Answer]:
         is_theirs = arrival.contact_id in ("", merged.get(call.object_id, call.object_id))
         if not (call.can_block or (is_theirs and arrival.gate_id == settings.gates[call.key].pk)):
             raise BadRequest("execution_id was already used for another contact or gate.")
-        answers.append(transitions.answer(arrival, now=batch.now))
+        if arrival.deadline and arrival.state not in (State.ALLOWED, State.REFUSED):
+            answers.append(Block(arrival.deadline))
+        else:
+            answers.append(arrival.outputs(now=batch.now))
     return answers
 
 
@@ -89,8 +92,8 @@ class _Batch:
         self._requests = requests
         self._stored = _stored([request.arrival.callback_id for request in requests])
         gate_ids = {each.gate.pk for each in requests} | {each.gate_id for each in self._stored.values()}
-        self._turnstiles = usage.open_turnstiles(settings, gate_ids=gate_ids, now=now)
-        self._tallies: defaultdict[int, counts.Tally] = defaultdict(counts.Tally)
+        self._statuses = usage.gate_statuses(settings, gate_ids=gate_ids, now=now)
+        self._traffic: defaultdict[int, counts.Traffic] = defaultdict(counts.Traffic)
 
     def decide(self) -> None:
         new, to_judge = [], []
@@ -108,7 +111,7 @@ class _Batch:
             for each in to_judge
         ]
         incident_ids = count_enrollments(enrollments=enrollments, now=self.now)
-        sends = Sends([request.arrival for request in to_judge], self._turnstiles)
+        sends = Sends([request.arrival for request in to_judge], self._statuses)
         for request, incident_id in zip(to_judge, incident_ids, strict=True):
             self._judge(request, sends, incident_id)
 
@@ -116,37 +119,35 @@ class _Batch:
         transitions.update(self._stored.values())
         if came_back := [request.awaited.callback_id for request in to_judge if request.awaited]:
             Arrival.objects.filter(callback_id__any=came_back).update(is_awaited=False)
-        for gate_id, tally in self._tallies.items():
-            counts.record(gate_id=gate_id, tally=tally, now=self.now, turnstile=self._turnstiles[gate_id])
+        for gate_id, traffic in self._traffic.items():
+            counts.record(gate_id=gate_id, traffic=traffic, now=self.now, status=self._statuses[gate_id])
 
     def _answer_stands(self, arrival: Arrival) -> bool:
         """Note a repeat, and say whether it gets the stored answer."""
         if arrival.state == State.ALLOWED:
-            turnstile = self._turnstiles[arrival.gate_id]
+            status = self._statuses[arrival.gate_id]
             assert arrival.sent_at and arrival.slot_at
-            if not turnstile.still_stands(sent_at=arrival.sent_at, slot_at=arrival.slot_at):
+            if not status.still_stands(sent_at=arrival.sent_at, slot_at=arrival.slot_at):
                 return False
-            arrival.slot_at = turnstile.answer_lands_at  # If the first answer was lost, the email goes now.
+            arrival.slot_at = status.answer_lands_at  # If the first answer was lost, the email goes now.
         elif arrival.state == State.REFUSED:
             arrival.finished_at = arrival.finished_at or self.now
             return not (arrival.is_awaited and arrival.ask_again_at and arrival.ask_again_at <= self.now)
         elif arrival.state == State.RELEASING:
             # HubSpot never got our BLOCK, so the completion now on its way may be lost. Send it again.
-            transitions.hold(arrival, Decision(State.QUEUED, Reason(arrival.reason)))
+            transitions.restart_release(arrival)
         return True
 
     def _judge(self, request: _Request, sends: Sends, incident_id: int | None) -> None:
         arrival, suppressed = request.arrival, request.suppressed
-        turnstile = self._turnstiles[arrival.gate_id]
-        contact = transitions.contact_of(
-            arrival, suppressed=suppressed, sends=sends, incident_id=incident_id or 0
-        )
-        decision = turnstile.judge(contact)
+        status = self._statuses[arrival.gate_id]
+        contact = sends.contact_of(arrival, suppressed=suppressed, incident_id=incident_id or 0)
+        decision = status.judge(contact)
         if contact.is_quarantined:
             arrival.incident_id = incident_id
-        if turnstile.only_watches and decision != ALLOWED and suppressed != ERASED:
+        if status.only_watches and decision != ALLOWED and suppressed != ERASED:
             arrival.watched_reason, decision = decision.reason, ALLOWED
-        turnstile.record(decision, contact)
+        status.record(decision, contact)
         self._apply(arrival, decision, promised=request.awaited.ask_again_at if request.awaited else None)
         arrival.detail = suppressed or ""
         if suppressed == ERASED:
@@ -154,26 +155,24 @@ class _Batch:
         sends.add(arrival)
 
     def _apply(self, arrival: Arrival, decision: Decision, *, promised: datetime | None) -> None:
-        turnstile, tally = self._turnstiles[arrival.gate_id], self._tallies[arrival.gate_id]
+        status, traffic = self._statuses[arrival.gate_id], self._traffic[arrival.gate_id]
         is_new = not arrival.pk
-        tally.arrived += is_new
-        arrival.state, arrival.reason, arrival.finished_at = decision.state, decision.reason, self.now
-        arrival.is_awaited = decision.reason in ASK_AGAIN and not arrival.can_wait
+        traffic.arrived += is_new
         if decision.state is State.ALLOWED:
-            transitions.grant(arrival, now=self.now, slot_at=turnstile.answer_lands_at)
+            transitions.allow(arrival, slot_at=status.answer_lands_at, now=self.now)
             if not arrival.counted_at:
                 arrival.counted_at = arrival.slot_at
-                tally.sent += 1
+                traffic.sent += 1
         elif decision.state is State.REFUSED:
-            if decision.reason in ASK_AGAIN and turnstile.queued and not turnstile.has_promises:
+            if decision.reason in ASK_AGAIN and status.queued and not status.has_promises:
                 # The first of a run of refused callers gets a turn behind the whole queue, so count it.
-                turnstile.queued += Arrival.objects.in_line(arrival.gate_id).count()
-            arrival.ask_again_at = turnstile.ask_again_at(decision, promised=promised)
-            tally.refused += is_new
+                status.queued += Arrival.objects.in_line(arrival.gate_id).count()
+            ask_again_at = status.ask_again_at(decision, promised=promised)
+            transitions.refuse(arrival, decision.reason, ask_again_at=ask_again_at, now=self.now)
+            traffic.refused += is_new
         else:
-            arrival.deadline = self.now + turnstile.rules.max_hold
-            transitions.hold(arrival, decision)
-            tally.held += is_new
+            transitions.hold(arrival, decision, deadline=self.now + status.rules.max_hold)
+            traffic.held += is_new
 
 
 def _stored(callback_ids: list[str]) -> dict[str, Arrival]:

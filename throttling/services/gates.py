@@ -1,4 +1,4 @@
-"""Creating, pausing and resuming gates."""
+"""Creating, saving, pausing and resuming gates."""
 
 from collections.abc import Collection
 
@@ -6,47 +6,47 @@ from django.db import transaction
 from django.utils import timezone
 
 from core import audit
-from core.alerts.kinds import clear_alert, raise_alert
 from core.db import bulk
+from core.db.locks import Lock, lock
 from core.work.wake import wake
+from throttling import alerts
 from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.rules.outcomes import Reason, State
-from throttling.services import counts
+from throttling.services import counts, transitions
 
 RELEASE_TASK = "throttling.release_holds"
 
 
 def create_unknown_gates(*, keys: Collection[str]) -> None:
     """They start paused, so that a typo sends nothing and loses no held contact."""
-    rows = [{"key": key, "paused": True} for key in sorted(keys)]
+    rows = [{"key": key, "paused": True, "is_unknown": True} for key in sorted(keys)]
     created = [pk for (pk,) in bulk.insert(Gate, rows, ignore_conflicts=True, returning=["id"])]
     for gate in Gate.objects.filter(pk__in=created):
         audit.record(gate, "Created, paused", reason="A workflow named a gate that did not exist.")
-        raise_alert(
-            cause=_unknown_gate_cause(gate),
-            title=f"A workflow named an unknown gate: {gate}",
-            detail="The gate was created paused, and contacts who can wait are held. "
-            "Check its caps, then resume it. If the name is a typo, also correct the workflow.",
-            link=gate.get_absolute_url(),
-        )
+        alerts.unknown_gate.report(alerts.about_unknown(gate), subject=gate.pk)
+
+
+@transaction.atomic
+def save_settings(gate: Gate, *, fields: Collection[str]) -> None:
+    """Only those fields: someone may have paused the gate a moment ago."""
+    # Or this would hold a row that `apply` wants, while it waits for the sending lock that `apply` holds.
+    lock(Lock.CONFIGURATION)
+    gate.save(update_fields=fields)
+    settings_saved(gate)
 
 
 @transaction.atomic
 def settings_saved(saved: Gate | SendingPolicy) -> None:
     """Those waiting out the frequency cap are judged again, since it may have been raised or lifted."""
-    resting = Arrival.objects.held().filter(state=State.RESTING, reason=Reason.FREQUENCY_CAPPED)
+    capped = Arrival.objects.held().filter(state=State.UNTIL_ELIGIBLE, reason=Reason.FREQUENCY_CAPPED)
     if isinstance(saved, Gate):
-        resting = resting.filter(gate=saved)
-        if not saved.paused:
-            clear_alert(cause=_unknown_gate_cause(saved))
-    if resting.exists():
+        capped = capped.filter(gate=saved)
+        if Gate.objects.filter(pk=saved.pk, is_unknown=True, paused=False).update(is_unknown=False):
+            alerts.unknown_gate.clear(subject=saved.pk)
+    if capped.exists():
         counts.lock_sending()
-        resting.update(due_at=timezone.now())
+        transitions.judge_again(capped, now=timezone.now())
     wake(RELEASE_TASK)
-
-
-def _unknown_gate_cause(gate: Gate) -> str:
-    return f"throttling.unknown_gate:{gate.pk}"
 
 
 def pause(*, gate: Gate) -> None:
@@ -54,11 +54,9 @@ def pause(*, gate: Gate) -> None:
     gate.save(update_fields=["paused"])
 
 
-@transaction.atomic
 def resume(*, gate: Gate) -> None:
     gate.paused = False
-    gate.save(update_fields=["paused"])
-    settings_saved(gate)
+    save_settings(gate, fields=["paused"])
 
 
 def hold_everything() -> None:

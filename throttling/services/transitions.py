@@ -1,27 +1,35 @@
-"""What a decision does to an arrival's row, and what HubSpot is told about it."""
+"""Every change of an arrival's state. The caller holds the sending lock.
 
-from collections.abc import Iterable, Sequence
+A change to one arrival is made in memory, raises unless its state allows it, and is stored by `insert` or
+`update`. A change to many is one statement, which skips those in another state and returns how many it made.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter
+from uuid import UUID
 
-from django.db.models import DateTimeField, F, Value
-from django.db.models.functions import Greatest
+from django.db.models import Case, DateTimeField, F, Q, Value, When
+from django.db.models.functions import Coalesce, Greatest
 
 from core.db import bulk
-from portal.calls import Answer, Block
+from portal.calls import BLOCK_MARGIN
 from portal.completions import block_grace
-from throttling.models import Arrival
+from suppression.rules.reasons import ERASED
+from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.rules.contacts import Contact
-from throttling.rules.decision import Decision, delay_minutes
-from throttling.rules.outcomes import Reason, State
-from throttling.selectors.histories import Sends
+from throttling.rules.decision import Decision
+from throttling.rules.outcomes import ASK_AGAIN, HELD, NOT_ACCEPTED, WAITING, Reason, State
 
-PROCEED = {"proceed": "true", "reason": Reason.OK.value, "delayMinutes": "0"}
-
+# A new arrival has no state. A repeated call whose answer no longer stands is judged again.
+_ARRIVING = ("", State.ALLOWED, State.REFUSED)
 _COLUMNS = [field.attname for field in Arrival._meta.concrete_fields if not field.db_returning]
 # An erasure or a merge may rewrite these while a batch is being judged.
 _IDENTITY = ("callback_id", "contact_id", "email")
+
+
+class WrongState(RuntimeError):
+    pass
 
 
 def grace() -> timedelta:
@@ -29,47 +37,56 @@ def grace() -> timedelta:
     return block_grace() + timedelta(milliseconds=500)
 
 
-def contact_of(arrival: Arrival, *, suppressed: str | None, sends: Sends, incident_id: int = 0) -> Contact:
-    return Contact(
-        can_wait=arrival.can_wait,
-        has_email=bool(arrival.email or suppressed),
-        is_suppressed=bool(suppressed),
-        is_quarantined=incident_id > arrival.cleared_through,
-        step=arrival.step,
-        sends=sends.before(arrival),
-        slot_at=arrival.slot_at,
-    )
+def allow(arrival: Arrival, *, slot_at: datetime, now: datetime) -> None:
+    _enter(arrival, State.ALLOWED, Reason.OK, was=_ARRIVING)
+    arrival.finished_at = now
+    spend_slot(arrival, slot_at=slot_at, now=now)
 
 
-def grant(arrival: Arrival, *, now: datetime, slot_at: datetime) -> None:
+def refuse(arrival: Arrival, reason: Reason, *, ask_again_at: datetime | None, now: datetime) -> None:
+    _enter(arrival, State.REFUSED, reason, was=_ARRIVING)
+    arrival.finished_at, arrival.ask_again_at = now, ask_again_at
+    arrival.is_awaited = reason in ASK_AGAIN and not arrival.can_wait
+
+
+def hold(arrival: Arrival, decision: Decision, *, deadline: datetime) -> None:
+    arrival.deadline = deadline
+    _hold(arrival, decision, was=_ARRIVING)
+
+
+def hold_until_eligible(arrival: Arrival, decision: Decision) -> None:
+    _hold(arrival, decision, was=[State.QUEUED])
+
+
+def refuse_queued(arrival: Arrival, decision: Decision, *, detail: str, now: datetime) -> None:
+    _enter(arrival, State.REFUSED, decision.reason, was=[State.QUEUED])
+    arrival.ask_again_at, arrival.due_at, arrival.detail = decision.eligible_at, now, detail
+
+
+def start_release(arrival: Arrival, *, token: UUID, until: datetime, now: datetime) -> None:
+    _enter(arrival, State.RELEASING, arrival.reason, was=[State.QUEUED])
+    arrival.lease_token, arrival.due_at = token, until
+    # Until the call is settled, its slot is dated the last moment at which it can land.
+    spend_slot(arrival, slot_at=until, now=now)
+
+
+def restart_release(arrival: Arrival) -> None:
+    _hold(arrival, Decision(State.QUEUED, Reason(arrival.reason)), was=[State.RELEASING])
+
+
+def set_aside(arrival: Arrival, *, until: datetime, now: datetime) -> None:
+    """Its completion makes every call fail, so it waits beside the queue."""
+    if arrival.state != State.REFUSED:
+        hold_until_eligible(arrival, Decision(State.UNTIL_ELIGIBLE, Reason.RATE_LIMITED, until))
+        arrival.detail = NOT_ACCEPTED
+    else:
+        is_blocked = arrival.deadline and now < arrival.deadline + BLOCK_MARGIN
+        arrival.due_at, arrival.lease_token = until if is_blocked else None, None
+
+
+def spend_slot(arrival: Arrival, *, slot_at: datetime, now: datetime) -> None:
     arrival.first_sent_at = arrival.first_sent_at or now
     arrival.sent_at, arrival.slot_at, arrival.ask_again_at = now, slot_at, None
-
-
-def hold(arrival: Arrival, decision: Decision) -> None:
-    """The arrival has its deadline."""
-    arrival.state, arrival.reason, arrival.ask_again_at = decision
-    arrival.due_at = min(filter(None, (arrival.deadline, decision.eligible_at)))
-    arrival.finished_at = arrival.lease_token = None
-
-
-def refuse_held(arrivals: ArrivalQuerySet, *, reason: Reason, now: datetime, **changes: object) -> int:
-    """End these holds. The release loop tells HubSpot."""
-    due_at = Greatest(Value(now, DateTimeField()), F("answered_at") + grace())
-    return arrivals.update(state=State.REFUSED, reason=reason, due_at=due_at, ask_again_at=None, **changes)
-
-
-def outputs(arrival: Arrival, *, now: datetime) -> dict[str, str]:
-    if arrival.state != State.REFUSED:
-        return PROCEED
-    minutes = delay_minutes(arrival.ask_again_at, now=now)
-    return {"proceed": "false", "reason": str(arrival.reason), "delayMinutes": str(minutes)}
-
-
-def answer(arrival: Arrival, *, now: datetime) -> Answer:
-    if arrival.deadline and arrival.state not in (State.ALLOWED, State.REFUSED):
-        return Block(arrival.deadline)
-    return outputs(arrival, now=now)
 
 
 def insert(arrivals: Iterable[Arrival]) -> None:
@@ -77,8 +94,118 @@ def insert(arrivals: Iterable[Arrival]) -> None:
 
 
 def update(arrivals: Iterable[Arrival]) -> None:
-    """Store rows that were read under the sending lock."""
+    """Also undoes a release whose call failed, when given the arrival as it was before."""
     bulk.update(Arrival, _rows(arrivals, ["id", *(name for name in _COLUMNS if name not in _IDENTITY)]))
+
+
+def finish_releases(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
+    """HubSpot has been told by now, so that is when the slots count from."""
+    return _only(arrivals, [State.RELEASING]).update(
+        state=State.ALLOWED,
+        reason=Reason.OK,
+        detail="",
+        finished_at=now,
+        slot_at=now,
+        counted_at=Coalesce("counted_at", Value(now)),
+        due_at=None,
+        lease_token=None,
+    )
+
+
+def start_refusals(arrivals: ArrivalQuerySet, *, token: UUID, until: datetime) -> int:
+    return _only(arrivals, [State.REFUSED]).update(lease_token=token, due_at=until)
+
+
+def finish_refusals(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
+    return _only(arrivals, [State.REFUSED]).update(finished_at=now, due_at=None, lease_token=None)
+
+
+def judge_again(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
+    return _only(arrivals, [State.UNTIL_ELIGIBLE]).update(due_at=now)
+
+
+def requeue(arrivals: ArrivalQuerySet) -> int:
+    was = [State.UNTIL_ELIGIBLE, State.WORKFLOW_OFF, State.RELEASING]
+    return _hold_all(arrivals, was=was, state=State.QUEUED)
+
+
+def hold_while_off(arrivals: ArrivalQuerySet) -> int:
+    return _hold_all(arrivals, was=[State.QUEUED], state=State.WORKFLOW_OFF)
+
+
+def quarantine(arrivals: ArrivalQuerySet, *, incident_id: int) -> int:
+    return _hold_all(
+        arrivals, was=WAITING, state=State.QUARANTINED, reason=Reason.PAUSED, incident=incident_id
+    )
+
+
+def release_quarantined(arrivals: ArrivalQuerySet, triage: Triage) -> int:
+    return _hold_all(
+        arrivals,
+        was=[State.QUARANTINED],
+        state=State.QUEUED,
+        reason=Reason.RATE_LIMITED,
+        cleared_through=triage.cleared_through,
+        triage=triage,
+    )
+
+
+def undo_triage(arrivals: ArrivalQuerySet, triage: Triage) -> int:
+    is_discard = triage.action == Triage.Action.DISCARD
+    was_quarantined = Q(incident__gt=F("cleared_through")) if is_discard else Q(incident__isnull=False)
+    return _hold_all(
+        arrivals,
+        was=[State.REFUSED] if is_discard else WAITING,
+        state=Case(When(was_quarantined, then=Value(State.QUARANTINED)), default=Value(State.QUEUED)),
+        reason=Case(When(was_quarantined, then=Value(Reason.PAUSED)), default=Value(Reason.RATE_LIMITED)),
+        cleared_through=F("cleared_through") if is_discard else 0,
+        triage=None,
+    )
+
+
+def discard(arrivals: ArrivalQuerySet, triage: Triage, *, now: datetime) -> int:
+    return _refuse_all(arrivals, was=HELD, now=now, reason=Reason.DISCARDED, triage=triage)
+
+
+def expire(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
+    return _refuse_all(arrivals, was=[*HELD, State.RELEASING], now=now, reason=Reason.EXPIRED)
+
+
+def refuse_erased(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
+    return _refuse_all(
+        arrivals, was=[*HELD, State.RELEASING], now=now, reason=Reason.SUPPRESSED, detail=ERASED
+    )
+
+
+def _enter(arrival: Arrival, state: State, reason: str, *, was: Collection[str]) -> None:
+    if arrival.state not in was:
+        raise WrongState(f"{arrival} cannot go from {arrival.state} to {state}.")
+    arrival.state, arrival.reason, arrival.is_awaited = state, reason, False
+
+
+def _hold(arrival: Arrival, decision: Decision, *, was: Collection[str]) -> None:
+    _enter(arrival, decision.state, decision.reason, was=was)
+    arrival.ask_again_at = decision.eligible_at
+    arrival.due_at = min(filter(None, (arrival.deadline, decision.eligible_at)))
+    arrival.finished_at = arrival.lease_token = None
+
+
+def _hold_all(arrivals: ArrivalQuerySet, *, was: Collection[str], **changes: object) -> int:
+    return _only(arrivals, was).update(due_at=F("deadline"), ask_again_at=None, lease_token=None, **changes)
+
+
+def _refuse_all(arrivals: ArrivalQuerySet, *, was: Collection[str], now: datetime, **changes: object) -> int:
+    """They stay due, so that the release tells HubSpot."""
+    due_at = Greatest(Value(now, DateTimeField()), F("answered_at") + grace())
+    return _only(arrivals, was).update(
+        state=State.REFUSED, due_at=due_at, ask_again_at=None, lease_token=None, **changes
+    )
+
+
+def _only(arrivals: ArrivalQuerySet, states: Collection[str]) -> ArrivalQuerySet:
+    # By exclusion, which no index serves. Asked for a state, PostgreSQL would read every hold of a fresh
+    # blow-out for each chunk, believing them to be few.
+    return arrivals.exclude(state__in=[state for state in State if state not in states])
 
 
 def _rows(arrivals: Iterable[Arrival], columns: Sequence[str]) -> list[bulk.Row]:

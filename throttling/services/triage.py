@@ -11,10 +11,9 @@ from core.work.wake import wake
 from sentinel.models import Incident
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.rules.outcomes import HELD, Reason, State
-from throttling.services import counts, transitions
+from throttling.rules.outcomes import HELD, State
+from throttling.services import counts, holds, transitions
 from throttling.services.gates import RELEASE_TASK
-from throttling.services.release import moves
 
 TASK = "throttling.run_triage"
 TRIAL_SIZE = 100
@@ -68,44 +67,35 @@ def stop(*, triage: Triage) -> bool:
     return bool(running.update(state=Triage.State.STOPPING))
 
 
-def work_through() -> None:
-    """Take every live action as far as it can go now. Any number of workers may run this at once."""
-    live = Triage.objects.filter(state__in=[Triage.State.RUNNING, Triage.State.STOPPING]).order_by("pk")
-    for triage in live.defer("arrival_ids"):
-        while _step(triage):
-            wake(RELEASE_TASK)
-        _finish_if_done(triage)
-
-
 @transaction.atomic
-def _step(triage: Triage) -> bool:
-    """Returns whether it did anything."""
-    counts.lock_sending()
-    triage.refresh_from_db(fields=["state", "position"])
-    row = Triage.objects.filter(pk=triage.pk)
-    if triage.state == Triage.State.STOPPING:
-        return bool(moves.hold_again(triage))
-    if triage.state != Triage.State.RUNNING or triage.position >= triage.total:
+def advance(*, triage_id: int) -> bool:
+    """Do one chunk of a live action, or else end it if it is over. Returns whether there was a chunk."""
+    live = Triage.objects.filter(pk=triage_id, state__in=Triage.LIVE)
+    if not (triage := live.defer("arrival_ids").select_for_update().first()):
         return False
-    ids = triage.arrival_ids[triage.position : triage.position + moves.CHUNK]
-    # By key alone: given a state too, PostgreSQL reads every hold of a fresh blow-out for each chunk.
-    states = Arrival.objects.filter(pk__any=ids).values_list("pk", "state")
-    arrivals = Arrival.objects.filter(
-        pk__any=[pk for pk, state in states if state in _ACTS_ON[triage.action]]
-    )
-    if triage.action == Triage.Action.DISCARD:
-        changed = transitions.refuse_held(
-            arrivals, reason=Reason.DISCARDED, now=timezone.now(), triage=triage
-        )
-    else:
-        changed = arrivals.update(
-            state=State.QUEUED,
-            reason=Reason.RATE_LIMITED,
-            cleared_through=triage.cleared_through,
-            triage=triage,
-        )
-    row.update(position=triage.position + len(ids), changed=F("changed") + changed)
+    if triage.state == Triage.State.RUNNING and triage.position < triage.total:
+        _act_on_chunk(triage)
+    elif triage.state == Triage.State.RUNNING or not _undo_chunk(triage):
+        _finish_if_done(triage)
+        return False
+    wake(RELEASE_TASK)
     return True
+
+
+def _act_on_chunk(triage: Triage) -> None:
+    row = Triage.objects.filter(pk=triage.pk)
+    ids = row.values_list(f"arrival_ids__{triage.position}_{triage.position + holds.CHUNK}", flat=True).get()
+    counts.lock_sending()
+    if triage.action == Triage.Action.DISCARD:
+        changed = transitions.discard(Arrival.objects.by_id(ids), triage, now=timezone.now())
+    else:
+        changed = transitions.release_quarantined(Arrival.objects.by_id(ids), triage)
+    row.update(position=triage.position + len(ids), changed=F("changed") + changed)
+
+
+def _undo_chunk(triage: Triage) -> int:
+    counts.lock_sending()
+    return holds.hold_again(triage)
 
 
 def _finish_if_done(triage: Triage) -> None:
@@ -117,6 +107,5 @@ def _finish_if_done(triage: Triage) -> None:
         state = Triage.State.DONE
     else:
         return
-    still = Triage.objects.filter(pk=triage.pk, state=triage.state)
-    if still.update(state=state, finished_at=timezone.now(), arrival_ids=[]):
-        audit.record(triage, state.label)
+    Triage.objects.filter(pk=triage.pk).update(state=state, finished_at=timezone.now(), arrival_ids=[])
+    audit.record(triage, state.label)

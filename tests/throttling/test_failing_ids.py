@@ -67,7 +67,7 @@ def test_long_outage_sets_nobody_aside(scene):
     with scene.hubspot.outage():
         for _ in range(12):
             scene.wait(minutes=1)
-    assert Arrival.objects.filter(state="queued", strikes=0).count() == 5
+    assert Arrival.objects.filter(state="queued", failed_calls=0).count() == 5
     scene.wait(minutes=1)
 
     assert [email.contact_id for email in scene.sent] == contacts

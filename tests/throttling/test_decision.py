@@ -21,12 +21,14 @@ def busiest(moments, window):
 
 
 def test_even_pace_is_smooth_at_500_a_second():
-    tick = SECOND / 5
+    interval = SECOND / 5
 
-    replay = Replay(rules("500/1s", is_even=True), tick).run([(START, True, 2500)], until=START + 5 * SECOND)
+    replay = Replay(rules("500/1s", is_even=True), interval).run(
+        [(START, True, 2500)], until=START + 5 * SECOND
+    )
 
     assert len(replay.sent) == 2500
-    assert busiest(replay.sent, tick) <= 101
+    assert busiest(replay.sent, interval) <= 101
 
 
 @given(st.lists(st.tuples(st.integers(0, 600), st.integers(1, 20)), min_size=1, max_size=10), st.booleans())

@@ -5,12 +5,10 @@ from datetime import UTC, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
-from django import forms
 from django.db.models import Case, Count, F, Func, TextField, Value, When
 from django.db.models.functions import TruncMinute
-from django.utils import timezone
-from django.utils.formats import date_format
 
+from core.text import clock
 from sentinel.models import WatchedWorkflow
 from throttling.models import Arrival
 from throttling.models.arrivals import ArrivalQuerySet
@@ -28,21 +26,14 @@ TITLES = {
 _DOMAIN = Func(F("email"), Value("@"), Value(-1), function="split_part", output_field=TextField())
 
 
-class Selection(forms.Form):
-    """One group: the quarantined contacts who match every field that is given."""
+@dataclass(frozen=True)
+class Selection:
+    """One group: the quarantined contacts who match all that is chosen."""
 
-    incident = forms.IntegerField(required=False)
-    minute = forms.DateTimeField(required=False)
-    workflow = forms.CharField(required=False)
-    domain = forms.CharField(required=False)
-    enrollment = forms.ChoiceField(required=False, choices=[("first", "first"), ("repeat", "repeat")])
-
-    @property
-    def chosen(self) -> dict[str, Any]:
-        return {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
+    chosen: dict[str, Any]  # By the names in TITLES.
 
     def arrivals(self) -> ArrivalQuerySet:
-        rows, chosen = Arrival.objects.quarantined().alias(domain=_DOMAIN), self.chosen
+        rows, chosen = Arrival.objects.quarantined().alias(domain=_DOMAIN), dict(self.chosen)
         if minute := chosen.pop("minute", None):
             rows = rows.filter(received_at__gte=minute, received_at__lt=minute + timedelta(minutes=1))
         if enrollment := chosen.pop("enrollment", None):
@@ -104,7 +95,7 @@ def breakdowns(selection: Selection, *, total: int) -> list[Breakdown]:
 
 def _labels(name: str, values: list[Any]) -> dict[Any, str]:
     if name == "minute":
-        return {value: date_format(timezone.localtime(value), "DATETIME_FORMAT") for value in values}
+        return {value: clock.in_full(value) for value in values}
     if name == "incident":
         return {value: f"Incident {value}" for value in values}
     if name == "enrollment":

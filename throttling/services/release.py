@@ -1,0 +1,171 @@
+"""Ends holds, one completion call's worth at a time: claimed before the call, and settled after it."""
+
+import logging
+from collections import Counter, deque
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.utils import timezone
+
+from portal.completions import BATCH_SIZE, LEASE, SET_ASIDE_AFTER, Batch, Sent, set_aside_until
+from suppression.selectors.recipients import Recipient, suppressed_reasons
+from throttling import alerts
+from throttling.models import Arrival, Triage
+from throttling.rules.decision import ALLOWED, LONGEST_HOLD, GateStatus
+from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, State
+from throttling.selectors import configuration, usage
+from throttling.selectors.histories import Sends
+from throttling.services import counts, holds, transitions
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class ReleaseBatch(Batch):
+    token: UUID = field(default_factory=uuid4)
+    # Each of its arrivals as it was, to put back if the call fails.
+    before: list[Arrival] = field(default_factory=list)
+
+    def add(self, arrival: Arrival) -> None:
+        self.before.append(copy(arrival))
+        self.outputs[arrival.callback_id] = arrival.outputs(now=self.now)
+
+
+@transaction.atomic
+def claim() -> ReleaseBatch:
+    """Take the slots for those whose turn it is, and fill the call up with refusals that are due."""
+    stopping = Triage.objects.filter(state=Triage.State.STOPPING).only("action")
+    locked = list(stopping.select_for_update().order_by("pk"))
+    counts.lock_sending()
+    batch = ReleaseBatch(timezone.now())
+    if not holds.sort(stopping=locked, now=batch.now):
+        batch.has_more = True
+        return batch
+    _add_releases(batch)
+    if batch.make_room(0):
+        _add_refusals(batch)
+    return batch
+
+
+def settle(batch: ReleaseBatch, sent: Sent) -> None:
+    with transaction.atomic():
+        counts.lock_sending()
+        now, told = timezone.now(), sent.accepted | sent.refused
+        # A repeated call or an erasure may have taken a row back meanwhile; its slot then stays as it is.
+        rows = Arrival.objects.by_id(each.pk for each in batch.before).filter(lease_token=batch.token)
+        still_held = set(rows.values_list("pk", flat=True))
+        ours = [each for each in batch.before if each.pk in still_held]
+        _finish([each for each in ours if each.callback_id in told], sent, now=now)
+        unsure = [each for each in ours if each.callback_id in sent.unknown]
+        for arrival in unsure:
+            _note_unknown(arrival, sent, claimed_at=batch.now, now=now)
+        transitions.update(each for each in ours if each.callback_id not in told)
+    if any(arrival.failed_calls == SET_ASIDE_AFTER for arrival in unsure):
+        alerts.release_failing.check()
+
+
+def _add_releases(batch: ReleaseBatch) -> None:
+    statuses = usage.gate_statuses(configuration.current(), now=batch.now)
+    lines = {gate_id: _ready(gate_id, status, batch) for gate_id, status in statuses.items()}
+    lines = {gate_id: line for gate_id, line in lines.items() if line}
+    waiting = [arrival for line in lines.values() for arrival in line]
+    recipients = [Recipient(arrival.contact_id, arrival.email) for arrival in waiting]
+    suppressed = dict(zip(waiting, suppressed_reasons(recipients=recipients, now=batch.now), strict=True))
+    sends, judged = Sends(waiting, statuses), []
+    while lines:
+        # Gates take turns, the one that has had least of the account's caps first.
+        gate_id = min(lines, key=lambda each: (statuses[each].taken, statuses[each].account_use))
+        status, arrival = statuses[gate_id], lines[gate_id].popleft()
+        if not batch.make_room(arrival.failed_calls):
+            break
+        contact = sends.contact_of(arrival, suppressed=suppressed[arrival])
+        decision = status.judge(contact)
+        if decision.reason in ASK_AGAIN and status.only_watches:
+            # Newcomers pass freely and fill its caps, so the queue's turn would never come.
+            arrival.watched_reason, decision = decision.reason, ALLOWED
+        is_stopped = decision.reason in ASK_AGAIN  # Also at a gate that denies overflow: these are held.
+        if is_stopped or not lines[gate_id]:
+            del lines[gate_id]
+            batch.next_tries.append(status.turn_at(1))
+        if is_stopped:
+            continue
+        status.record(decision, contact)
+        judged.append(arrival)
+        if decision.state is State.ALLOWED:
+            batch.add(arrival)
+            transitions.start_release(arrival, token=batch.token, until=batch.now + LEASE, now=batch.now)
+            sends.add(arrival)
+        elif decision.state is State.UNTIL_ELIGIBLE:
+            transitions.hold_until_eligible(arrival, decision)
+        else:
+            transitions.refuse_queued(arrival, decision, detail=suppressed[arrival] or "", now=batch.now)
+    transitions.update(judged)
+    for gate_id, status in statuses.items():
+        if status.taken and status.pace:
+            counts.record(gate_id=gate_id, traffic=counts.Traffic(), now=batch.now, status=status)
+
+
+def _ready(gate_id: int, status: GateStatus, batch: ReleaseBatch) -> deque[Arrival]:
+    """The head of a gate's queue, as far as it may be completed now."""
+    line: deque[Arrival] = deque()
+    if not status.queued or status.is_paused:
+        return line
+    status.queued = 0  # Nobody is ahead of the head.
+    queue = Arrival.objects.in_line(gate_id)
+    may_go = status.only_watches or status.room()
+    if not may_go and not status.room(queue.values_list("slot_at", flat=True).first()):
+        batch.next_tries.append(status.turn_at(1))
+        return line
+    grace = transitions.grace()
+    for arrival in queue[:BATCH_SIZE]:
+        if arrival.answered_at + grace > batch.now:
+            batch.next_tries.append(arrival.answered_at + grace)
+            break
+        line.append(arrival)
+    return line
+
+
+def _add_refusals(batch: ReleaseBatch) -> None:
+    refused = Arrival.objects.filter(state=State.REFUSED).unanswered().order_by("due_at")
+    for arrival in refused[: batch.size - len(batch.outputs) + 1]:
+        assert arrival.due_at
+        if arrival.due_at > batch.now:
+            batch.next_tries.append(arrival.due_at)
+            break
+        if batch.make_room(arrival.failed_calls):
+            batch.add(arrival)
+    refusals = Arrival.objects.by_id(each.pk for each in batch.before if each.state == State.REFUSED)
+    transitions.start_refusals(refusals, token=batch.token, until=batch.now + LEASE)
+
+
+def _finish(told: list[Arrival], sent: Sent, *, now: datetime) -> None:
+    released = [each for each in told if each.state != State.REFUSED]
+    refusals = [each for each in told if each.state == State.REFUSED]
+    transitions.finish_releases(Arrival.objects.by_id(each.pk for each in released), now=now)
+    transitions.finish_refusals(Arrival.objects.by_id(each.pk for each in refusals), now=now)
+    for gate_id, count in Counter(each.gate_id for each in released if not each.counted_at).items():
+        counts.record(gate_id=gate_id, traffic=counts.Traffic(sent=count), now=now)
+    # HubSpot does not say whether it acted on a completion that it refuses, so each has counted as sent.
+    refused = [each for each in released if each.callback_id in sent.refused]
+    for arrival in refused:
+        logger.warning("A release was refused. %s", sent.reason, extra={"execution_id": arrival.callback_id})
+    # A second attempt is expected to be refused if the first landed.
+    if first_attempts := [each.pk for each in refused if not each.sent_at]:
+        Arrival.objects.by_id(first_attempts).update(detail=NOT_ACCEPTED)
+        alerts.report_refused_release(sent.reason)
+
+
+def _note_unknown(arrival: Arrival, sent: Sent, *, claimed_at: datetime, now: datetime) -> None:
+    """It may have landed: a slot stays spent, and a discard cannot be taken back."""
+    if arrival.state == State.REFUSED:
+        arrival.finished_at = now
+    else:
+        transitions.spend_slot(arrival, slot_at=now, now=claimed_at)
+    if sent.counts_as_failed:
+        arrival.failed_calls += 1
+        # Each try spends a slot, so the wait must come to outlast any cap's window.
+        if until := set_aside_until(arrival.failed_calls, longest=LONGEST_HOLD, now=now):
+            transitions.set_aside(arrival, until=until, now=now)
