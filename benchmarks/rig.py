@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from celery import current_app
 from django.core.management import call_command
 
 from console.health import request_heartbeats
 from core.connections.limiter import redis
-from core.work.wake import TASK_QUEUES
+from core.work.wake import wake
 from rehearsal.stage import install_app, log_file
 from runtime.processes import Stack, wait_until_healthy
 from runtime.supervisor import PROJECT_ROOT, Supervisor
@@ -72,7 +71,7 @@ def in_environment(name: str, secret: str) -> str:
 
 def run_task(name: str) -> None:
     """Ask a worker for now what beat would ask for within a minute."""
-    current_app.send_task(name, queue=TASK_QUEUES.get(name))
+    wake(name)
 
 
 @contextmanager

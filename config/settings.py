@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 
 from config.environment import env, secret, secrets
-from config.schedule import BEAT_SCHEDULE, TASK_ROUTES
 from console import appearance
 
 django_stubs_ext.monkeypatch()
@@ -153,12 +152,10 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout"
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_DEFAULT_QUEUE = "bulk"
-CELERY_TASK_ROUTES = TASK_ROUTES
 CELERY_WORKER_PREFETCH_MULTIPLIER = 4
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULER = "core.work.beat:Scheduler"
-CELERY_BEAT_SCHEDULE = BEAT_SCHEDULE
 
 LOGGING = {
     "version": 1,

@@ -88,7 +88,7 @@ def erase(request: HttpRequest) -> HttpResponse:
     rows = [("Email" if name == "email" else "HubSpot id", value) for name, value in listed]
     warning = "HubSpot could not be asked for their other addresses. " if search.hubspot_problem else ""
     preview = Preview(f"{warning}Everything stored under these will be erased:", ("Kind", "Value"), rows)
-    context = {"operation": operation, "preview": preview, "form": form, "selection": listed}
+    context = {"operation": operation, "preview": preview, "form": form, "posted_back": listed}
     return page(request, "core/operation.html", "Erase this person", **context)
 
 

@@ -171,9 +171,9 @@ def _use(selection: Selection, unchanged: QuerySet[Any]) -> int:
     return selection.total - count
 
 
-def _posted_back(request: HttpRequest, selection: Selection | None) -> dict[str, object]:
+def _posted_back(request: HttpRequest, selection: Selection | None) -> list[tuple[str, object]]:
     """What the list needs to call the action again. It insists on one ticked row, which is not used."""
     if not selection:
-        return {}
+        return []
     names = ("action", "index", ACTION_CHECKBOX_NAME)
-    return {name: request.POST.get(name, "0") for name in names} | {"selection": selection.pk}
+    return [*((name, request.POST.get(name, "0")) for name in names), ("selection", selection.pk)]

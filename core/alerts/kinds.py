@@ -114,11 +114,3 @@ class Event(Kind):
 
     def check(self) -> None:
         self.open_alerts().filter(raised_at__lt=timezone.now() - EVENT_LASTS).clear()
-
-
-def raise_alert(*, cause: str, title: str, detail: str = "", link: str = "") -> None:
-    Kind(cause).report(Message(title, detail, link))
-
-
-def clear_alert(*, cause: str) -> None:
-    Alert.objects.open().filter(kind=cause).clear()

@@ -15,7 +15,7 @@ HEARTBEAT_SECONDS = 20
 class Scheduler(DatabaseScheduler):
     def setup_schedule(self) -> None:
         PeriodicTask.objects.exclude(task__in=list(self.app.tasks)).delete()  # Left by an earlier release.
-        self.update_from_dict(self.app.conf.beat_schedule | entries())
+        self.update_from_dict(entries())
 
 
 def entries() -> dict[str, dict[str, Any]]:

@@ -160,8 +160,7 @@ def work(
 
     `subjects` lists what there is to work on, such as ids. Each has its own lease, waits and crashes, so
     none holds up another; a step must check that its subject is still due. They share a slice, unless they
-    run `side_by_side`, on a thread each. `processes` is how
-    many processes may work on one subject at once.
+    run `side_by_side`, on a thread each. `processes` is how many may work on one subject at once.
     """
 
     def declare(step: Step) -> Work:

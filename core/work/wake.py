@@ -20,21 +20,19 @@ EXPIRY_SECONDS = 60
 
 TASK_QUEUES: dict[str, Queue] = {}  # Filled as work is declared.
 
-Message = tuple[str, tuple[tuple[str, int | str], ...]]
-
 
 class _Publisher:
     """Sends from a thread of its own, so that no request waits for Redis."""
 
     def __init__(self) -> None:
-        self._waiting: set[Message] = set()
+        self._waiting: set[str] = set()
         self._arrived = threading.Condition()
         self._sending = threading.Lock()
         self._thread: threading.Thread | None = None
 
-    def add(self, message: Message) -> None:
+    def add(self, task: str) -> None:
         with self._arrived:
-            self._waiting.add(message)
+            self._waiting.add(task)
             if not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._run, name="wake", daemon=True)
                 self._thread.start()
@@ -43,16 +41,10 @@ class _Publisher:
     def flush(self) -> None:
         with self._sending:
             with self._arrived:
-                messages, self._waiting = self._waiting, set()
+                tasks, self._waiting = self._waiting, set()
             try:
-                for task, arguments in messages:
-                    current_app.send_task(
-                        task,
-                        kwargs=dict(arguments),
-                        queue=TASK_QUEUES.get(task),
-                        expires=EXPIRY_SECONDS,
-                        retry=False,
-                    )
+                for task in tasks:
+                    current_app.send_task(task, queue=TASK_QUEUES[task], expires=EXPIRY_SECONDS, retry=False)
             except (KombuError, RedisError, OSError) as error:
                 logger.warning("Could not wake a worker; the next sweep will find the work: %s", error)
 
@@ -69,10 +61,11 @@ send_waiting = _publisher.flush
 atexit.register(send_waiting)
 
 
-def wake(task: str, **arguments: int | str) -> None:
-    """Run the named task soon after the current transaction commits. Never raises or blocks."""
-    message = (task, tuple(sorted(arguments.items())))
+def wake(task: str) -> None:
+    """Run the named work soon after the current transaction commits. Never blocks."""
+    if task not in TASK_QUEUES:
+        raise LookupError(f"No work is called {task}.")
     if connection.in_atomic_block:
-        transaction.on_commit(lambda: _publisher.add(message))
+        transaction.on_commit(lambda: _publisher.add(task))
     else:  # `on_commit` would open a connection.
-        _publisher.add(message)
+        _publisher.add(task)

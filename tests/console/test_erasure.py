@@ -9,9 +9,9 @@ from django.db import connection
 from django.utils import timezone
 
 from console import erasure
-from core.alerts.kinds import raise_alert
 from portal.contacts import Person
 from tests.console import data
+from tests.console.factories import AlertFactory
 from tests.enrichment.helpers import call_vendors, drain
 
 READ_HUBSPOT = ("suppression.sync", "suppression.read_merges", "throttling.read_sends")
@@ -54,7 +54,7 @@ def person(sandbox, configure, work, administrator):
     data.upload_list(administrator, work, [EMAIL, f"{EMAIL} oops@"])
     suppress = "/admin/suppression/suppressionentry/suppress/"
     data.post_operation(administrator, suppress, addresses=OLD_EMAIL, reason=f"{EMAIL.upper()} asked")
-    raise_alert(cause="test", title=f"Contact {ids[0]} is stuck", link=f"/admin/lookup/?q={EMAIL}")
+    AlertFactory(title=f"Contact {ids[0]} is stuck", link=f"/admin/lookup/?q={EMAIL}")
     hubspot.webhooks.subscribe("object.merge")
     ids.append(hubspot.crm.merge(*ids, new_id=True))
     sandbox.settle()

@@ -81,12 +81,12 @@ def configure(db, tmp_path):
     return apply
 
 
-def run_task(task, *, may_crash=False, **arguments):
+def run_task(task, *, may_crash=False):
     """Here, as a worker would, but a step's crash is raised."""
     log = BufferingHandler(sys.maxsize)
     runner.logger.addHandler(log)
     try:
-        current_app.tasks[task](**arguments)
+        current_app.tasks[task]()
     finally:
         runner.logger.removeHandler(log)
     crashes = [record.exc_info[1] for record in log.buffer if record.exc_info]

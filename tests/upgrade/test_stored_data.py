@@ -4,7 +4,6 @@ import io
 import tomllib
 
 from celery import current_app
-from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django_celery_beat.models import PeriodicTask
@@ -107,7 +106,7 @@ def test_beat_sends_todays_sweeps_and_the_sources_schedule_and_nothing_else(db):
     sent = {entry.name for entry in start_beat()}
 
     assert [each.name for each in PeriodicTask.objects.all() if each.task not in current_app.tasks] == []
-    [own] = sent - beat.entries().keys() - settings.CELERY_BEAT_SCHEDULE.keys() - {"celery.backend_cleanup"}
+    [own] = sent - beat.entries().keys() - {"celery.backend_cleanup"}
     crontab = PeriodicTask.objects.get(name=own).crontab
     assert (crontab.minute, crontab.hour) == ("0", "6")
     assert sent >= beat.entries().keys()
