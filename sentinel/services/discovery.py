@@ -67,6 +67,7 @@ def _sync(hubspot: HubSpot, *, now: datetime) -> None:
     watch(listed)
     for summary in _changed(listed):
         _store_summary(summary, now=now)
+    alerts.live_incident.check()  # A workflow may have had its incident before Spillway knew its name.
     _audit_new_revisions(hubspot, listed, now=now)
     _check_unlisted(hubspot, listed, now=now)
     _find_legacy_ids(hubspot, listed)
