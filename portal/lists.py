@@ -11,6 +11,8 @@ from portal.contacts import CONTACT_TYPE_ID
 
 PAGE_SIZE = 250
 
+Change = Literal["add", "remove"]
+
 
 @dataclass(frozen=True)
 class HubSpotList:
@@ -55,9 +57,7 @@ def read_members(hubspot: HubSpot, list_id: str, *, after: str = "") -> tuple[li
     return members, str(paths.pick("paging.next.after", page) or "")
 
 
-def change_members(
-    hubspot: HubSpot, list_id: str, change: Literal["add", "remove"], record_ids: Sequence[str]
-) -> None:
+def change_members(hubspot: HubSpot, list_id: str, change: Change, record_ids: Sequence[str]) -> None:
     hubspot.put(Api.LISTS.path(list_id, "memberships", change), record_ids)
 
 

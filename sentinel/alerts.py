@@ -53,7 +53,8 @@ def rate_unknown(now: datetime) -> dict[str, Message]:
     """One alert for all that became unknown at the same poll, however the reason changes afterwards."""
     after = SentinelPolicy.load().unknown_after
     groups: dict[str, dict[str, list[WatchedWorkflow]]] = defaultdict(lambda: defaultdict(list))
-    for workflow in workflows.unknown().filter(unknown_since__lte=now - after).order_by("name"):
+    unknown = workflows.unknown().exclude(unknown_reason=Unknown.WITHDRAWN)  # That has an alert of its own.
+    for workflow in unknown.filter(unknown_since__lte=now - after).order_by("name"):
         groups[str(workflow.unknown_since)][Unknown(workflow.unknown_reason).label].append(workflow)
     return {
         since: Message(

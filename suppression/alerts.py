@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 from django.urls import reverse
 
 from core.alerts.kinds import Message, condition
+from portal import versions
 from portal.email_events.reading import cursors
 from suppression.selectors import mirror
 
@@ -11,6 +12,8 @@ STALE_AFTER = timedelta(hours=1)
 
 @condition("suppression.sync")
 def sync_failing(now: datetime) -> dict[str, Message]:
+    if versions.is_withdrawn(versions.EMAIL_EVENTS):
+        return {}  # That has an alert of its own.
     for cursor in cursors():
         if cursor.error and now - (cursor.synced_until or cursor.window_end or now) > STALE_AFTER:
             title = "The suppression list has not been updated from HubSpot for over an hour"

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from core.periods import DAY, Periods
 from core.reports import Chart, Figure, Notice
+from portal import versions
 from portal.client import is_connected
 from portal.email_events import reading
 from suppression import alerts
@@ -27,7 +28,7 @@ _FROM_HUBSPOT = (
 def notices(*, now: datetime) -> list[Notice]:
     waiting = SuppressionImport.objects.filter(state=SuppressionImport.State.PREVIEW).only("name")
     status = hubspot_status()
-    if alerts.sync_failing.open_alerts().exists():
+    if alerts.sync_failing.open_alerts().exists() or versions.is_withdrawn(versions.EMAIL_EVENTS):
         status = status[1:]  # The alert says how the sync stands.
     return [
         *(notice for notice in status if notice.level != "success"),
@@ -52,7 +53,7 @@ def charts(*, now: datetime) -> list[Chart]:
     days = Periods.latest(CHART_DAYS, step=DAY, now=now)
     recent = SuppressionEntry.objects.filter(origin=Origin.HUBSPOT, started_at__gte=days.start)
     daily = recent.values_list("reason", TruncDay("started_at")).annotate(Count("address", distinct=True))
-    if not daily:
+    if not daily or versions.is_withdrawn(versions.EMAIL_EVENTS):  # Days that were not read are not zero.
         return []
     series = {
         reason.label: days.totals((day, count) for each, day, count in daily if each == reason)
@@ -76,6 +77,8 @@ def hubspot_status() -> list[Notice]:
 
 
 def _sync_status() -> Notice:
+    if versions.is_withdrawn(api := versions.EMAIL_EVENTS):
+        return Notice("warning", f"HubSpot has withdrawn its API for {api.name}", api.without_it, _list_url())
     cursors = reading.cursors()
     synced = [cursor.synced_until for cursor in cursors if cursor.synced_until]
     if error := next((cursor.error for cursor in cursors if cursor.error), ""):

@@ -2,24 +2,21 @@
 
 import logging
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from core.connections import paths
 from core.work.progress import DONE, MORE, Progress
 from core.work.wake import wake
 from enrichment.models import Backfill, Job, Vendor
 from enrichment.services import intake, replay, store
-from portal.client import LONGEST_CALL, Api, HubSpot, HubSpotError, Lane, Rejected, Unavailable
-from portal.contacts import CONTACT_TYPE_ID
+from portal import lists
+from portal.client import LONGEST_CALL, HubSpot, HubSpotError, Lane, Rejected, Unavailable
 
 logger = logging.getLogger(__name__)
 
 Stage = Backfill.Stage
-PAGE_SIZE = 250
 PATIENCE_SECONDS = 5
 LEASE = LONGEST_CALL + timedelta(seconds=2 * PATIENCE_SECONDS)
 
@@ -31,16 +28,15 @@ class UnusableList(Exception):
 def draft(*, vendor: Vendor, list_id: str, now: datetime) -> Backfill:
     """Look the list up, so that its size and cost can be seen before it starts. Raises UnusableList."""
     try:
-        found = HubSpot(Lane.COMPLETIONS, patience=PATIENCE_SECONDS).get(Api.LISTS.path(list_id))
+        found = lists.find(HubSpot(Lane.COMPLETIONS, patience=PATIENCE_SECONDS), list_id)
     except HubSpotError as error:
-        reason = f"HubSpot has no list with the id {list_id}." if error.status == 404 else str(error)
-        raise UnusableList(reason) from error
-    name = str(paths.pick("list.name", found) or list_id)
-    if paths.pick("list.objectTypeId", found) != CONTACT_TYPE_ID:
-        raise UnusableList(f"“{name}” is not a list of contacts.")
-    size = paths.pick("to_number(list.size || list.additionalProperties.hs_list_size)", found)
+        raise UnusableList(str(error)) from error
+    if found is None:
+        raise UnusableList(f"HubSpot has no list with the id {list_id}.")
+    if not found.holds_contacts:
+        raise UnusableList(f"“{found.name}” is not a list of contacts.")
     return Backfill.objects.create(
-        vendor=vendor, list_id=list_id, list_name=name, size=int(size or 0), created_at=now
+        vendor=vendor, list_id=list_id, list_name=found.name, size=found.size, created_at=now
     )
 
 
@@ -65,9 +61,7 @@ def read_page(*, backfill_id: int) -> Progress:
         return DONE
     hubspot = HubSpot(Lane.BULK, patience=PATIENCE_SECONDS)
     try:
-        page = hubspot.get(
-            Api.LISTS.path(backfill.list_id, "memberships"), limit=PAGE_SIZE, after=backfill.cursor or None
-        )
+        members, cursor = lists.read_members(hubspot, backfill.list_id, after=backfill.cursor)
     except Rejected as rejection:
         logger.warning("A backfill failed. %s", rejection, extra={"backfill_id": backfill.pk})
         reading.update(stage=Stage.FAILED, error=str(rejection))
@@ -75,24 +69,22 @@ def read_page(*, backfill_id: int) -> Progress:
     except Unavailable as outage:
         reading.update(error=str(outage))
         raise
-    _queue_page(backfill, page, now=timezone.now())
+    _queue_page(backfill, members, cursor=cursor, now=timezone.now())
     return MORE
 
 
 @transaction.atomic
-def _queue_page(backfill: Backfill, page: Any, *, now: datetime) -> None:
+def _queue_page(backfill: Backfill, members: list[str], *, cursor: str, now: datetime) -> None:
     store.lock_intake()
     # During the call it may have been stopped, or another worker may have queued this page.
     ours = Backfill.objects.filter(pk=backfill.pk, stage=Stage.READING, cursor=backfill.cursor)
     if not ours.select_for_update().exists():
         return
-    members = [str(each) for each in paths.pick("results[].recordId", page) or []]
     asks = [
         intake.Ask(backfill.vendor, each, Job.Origin.BACKFILL, is_background=True, backfill=backfill)
         for each in members
     ]
     jobs = intake.enqueue_contacts(asks, now=now)
-    cursor = str(paths.pick("paging.next.after", page) or "")
     has_more = cursor not in ("", backfill.cursor)
     ours.update(
         stage=Stage.READING if has_more else Stage.READ,

@@ -3,6 +3,7 @@ from django.utils.html import format_html
 from unfold.decorators import display
 
 from core.admin import RecordAdmin
+from portal import versions
 from sentinel.models import Finding
 
 
@@ -16,7 +17,12 @@ class FindingAdmin(RecordAdmin):
     search_fields = ["workflow__name", "=workflow__id"]
     search_help_text = "Search by a workflow's name or id."
     fields = readonly_fields = ["workflow_link", "problem", "how_to_fix", "found_at"]
-    when_empty = "No risk was found. Each workflow is audited within a minute of being edited in HubSpot."
+
+    @property
+    def when_empty(self) -> str:  # type: ignore[override]
+        if versions.is_withdrawn(versions.WORKFLOWS):
+            return "The risks are unknown: HubSpot has withdrawn its API for workflows."
+        return "No risk was found. Each workflow is audited within a minute of being edited in HubSpot."
 
     @display(description="Workflow")
     def workflow_link(self, finding: Finding) -> str:

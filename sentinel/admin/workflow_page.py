@@ -28,6 +28,8 @@ ACCESS_PROBLEMS = {
     Access.UNCHECKED: "It is read within a minute, once HubSpot is connected.",
     Access.UNREADABLE: "It exists, but HubSpot does not let Spillway read it, so it cannot be audited or "
     "turned off. If it uses sensitive properties, the token needs the sensitive-data scopes.",
+    Access.UNKNOWN: "HubSpot has withdrawn its API for workflows, so this one cannot be audited "
+    "or turned off.",
     Access.NOT_FOUND: "HubSpot knows no workflow with this id. Check the number.",
     Access.DELETED: "It was deleted in HubSpot. Contacts held for it are not released.",
 }
@@ -121,7 +123,7 @@ def _coverage(workflow: Any) -> Iterator[Notice]:
 
 
 def _why_polled(workflow: Any) -> str:
-    if workflow.access == Access.UNREADABLE:
+    if workflow.access in (Access.UNREADABLE, Access.UNKNOWN):
         return "Its steps cannot be checked for a gate"
     if workflow.is_protected:
         return "No call to a gate has given this workflow's id"

@@ -98,7 +98,7 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
     def title(self, workflow: WatchedWorkflow) -> str:
         return str(workflow)
 
-    @display(label={"Incident": "danger", "On": "success", "Unreadable": "warning"})
+    @display(label={"Incident": "danger", "On": "success", "Unreadable": "warning", "Unknown": "warning"})
     def state(self, workflow: Any) -> str:
         if workflow.has_incident:
             return "Incident"
@@ -110,6 +110,8 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
 
     @display(label={"Protected": "success", "Unprotected": "danger", "Calls a gate": "info"})
     def protection(self, workflow: Any) -> str:
+        if workflow.access == Access.UNKNOWN:
+            return "Unknown"
         if workflow.sends_email:
             return "Protected" if workflow.is_protected else "Unprotected"
         if workflow.sends_email is False:

@@ -27,6 +27,7 @@ class WatchedWorkflow(models.Model):
         UNCHECKED = "unchecked", "Not read yet"
         READABLE = "readable", "Readable"
         UNREADABLE = "unreadable", "Unreadable"
+        UNKNOWN = "unknown", "Unknown"  # HubSpot has withdrawn the API that shows it.
         NOT_FOUND = "not_found", "Not found in HubSpot"
         DELETED = "deleted", "Deleted"
 

@@ -20,6 +20,7 @@ class Unknown(models.TextChoices):
     RESET = "reset", "HubSpot's total went down"
     NO_TOTAL = "no_total", "HubSpot gives no total"
     FAILED = "failed", "the last poll failed"
+    WITHDRAWN = "withdrawn", "HubSpot has withdrawn its API for enrollment totals"
 
 
 class Rise(NamedTuple):

@@ -12,6 +12,7 @@ from sentinel.models import Incident, RunningCount, WatchedWorkflow
 MOST_NAMED = 10
 
 _HAS_HUBSPOT_ID = Q(pk__regex=r"^[0-9]+$")
+_IS_HIDDEN = Q(access__in=[WatchedWorkflow.Access.UNREADABLE, WatchedWorkflow.Access.UNKNOWN])
 _IS_GONE = Q(access__in=[WatchedWorkflow.Access.DELETED, WatchedWorkflow.Access.NOT_FOUND])
 
 
@@ -27,7 +28,7 @@ def _needs_polling() -> Q:
     Also while it is off: turning one on for all existing contacts is a common way to start a runaway.
     """
     has_a_total = _HAS_HUBSPOT_ID & Q(enrolls_contacts=True) & ~_IS_GONE
-    may_skip_the_gate = Q(sends_email=True, is_protected=False) | Q(access=WatchedWorkflow.Access.UNREADABLE)
+    may_skip_the_gate = Q(sends_email=True, is_protected=False) | _IS_HIDDEN
     # Spillway's own action always names its workflow. A webhook or custom code step may not.
     is_counted_at_a_gate = Q(_calls_a_gate()) | Q(is_protected=True, has_unexported_settings=False)
     return has_a_total & (may_skip_the_gate | ~is_counted_at_a_gate)

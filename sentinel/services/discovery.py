@@ -6,10 +6,13 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import F
+from django.db.models.functions import NullIf
 
 from core.alerts.kinds import Message
 from core.db import bulk
-from portal.client import HubSpot, HubSpotError, Lane, Rejected
+from core.db.locks import Lock, lock
+from portal import versions
+from portal.client import Denied, HubSpot, HubSpotError, Lane, Rejected, Withdrawn
 from sentinel import alerts
 from sentinel import hubspot as api
 from sentinel.models import Finding, SentinelPolicy, TurnOff, WatchedWorkflow
@@ -31,11 +34,15 @@ def sync_workflows(*, now: datetime) -> None:
     try:
         # A safety call: it keeps holds from being released into a workflow that is off.
         _sync(HubSpot(Lane.SAFETY), now=now)
+    except Withdrawn:
+        _forget_what_was_read()
+    except Denied as denial:
+        logger.warning("Could not read the account's workflows. %s", denial)
     except HubSpotError as error:
         _report_failure(error, now=now)
-    else:
-        if SentinelPolicy.objects.exclude(sync_failing_since=None).update(sync_failing_since=None):
-            alerts.sync_failing.clear()
+        return
+    if SentinelPolicy.objects.exclude(sync_failing_since=None).update(sync_failing_since=None):
+        alerts.sync_failing.clear()
 
 
 def watch(ids: Iterable[str]) -> None:
@@ -73,13 +80,31 @@ def _sync(hubspot: HubSpot, *, now: datetime) -> None:
     _find_legacy_ids(hubspot, listed)
 
 
+@transaction.atomic
+def _forget_what_was_read() -> None:
+    """Edits can no longer be seen, so an audit would only seem to hold. Triggers stay, for early warnings."""
+    lock(Lock.CONFIGURATION, shared=True)  # `apply` locks many workflows too, in its file's order.
+    existing = in_hubspot().exclude(access__in=[Access.DELETED, Access.NOT_FOUND])
+    existing.exclude(access=Access.UNKNOWN).update(
+        access=Access.UNKNOWN,
+        revision="",
+        is_protected=None,
+        re_enrolls=None,
+        sends_email=NullIf("sends_email", False),
+    )
+    Finding.objects.all().delete()
+    # The older list says whether contact workflows are on. Without it, a stale "off" would hold for ever.
+    unlisted = existing if versions.is_withdrawn(versions.TOTALS) else existing.filter(enrolls_contacts=False)
+    unlisted.exclude(is_enabled=None).update(is_enabled=None)
+
+
 def _report_failure(error: HubSpotError, *, now: datetime) -> None:
     logger.warning("Could not read the account's workflows. %s", error)
     policy = SentinelPolicy.load()
     if policy.sync_failing_since is None:
         SentinelPolicy.objects.update(sync_failing_since=now)
     elif now - policy.sync_failing_since >= policy.unknown_after:
-        detail = f"{error} The audit and on/off states may be out of date. Gates still work."
+        detail = f"{error} The audit and on/off states may be out of date."
         alerts.sync_failing.report(
             Message("Spillway cannot read the account's workflows", detail, list_url())
         )
@@ -130,7 +155,7 @@ def _check_unlisted(hubspot: HubSpot, listed: Collection[str], *, now: datetime)
                 existed = workflow.is_enabled is not None
                 _mark(workflow.pk, Access.DELETED if existed else Access.NOT_FOUND, now=now)
                 continue
-            if error.status != 403 and not isinstance(error, Rejected):
+            if not isinstance(error, Rejected):
                 raise
             flow = None
         if flow:

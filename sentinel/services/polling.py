@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from core.db import bulk
 from core.db.locks import Lock, lock
-from portal.client import HubSpot, HubSpotError, Lane
+from portal.client import HubSpot, HubSpotError, Lane, Withdrawn
 from sentinel import alerts
 from sentinel import hubspot as api
 from sentinel.models import Incident, SentinelPolicy, WatchedWorkflow
@@ -23,7 +23,7 @@ from sentinel.services import discovery, incidents, running_counts
 
 logger = logging.getLogger(__name__)
 
-UNREAD = [WatchedWorkflow.Access.UNCHECKED, WatchedWorkflow.Access.UNREADABLE]
+UNREAD = [WatchedWorkflow.Access.UNCHECKED, WatchedWorkflow.Access.UNREADABLE, WatchedWorkflow.Access.UNKNOWN]
 
 
 def poll() -> None:
@@ -32,12 +32,14 @@ def poll() -> None:
     SentinelPolicy.objects.update(polled_at=asked_at)
     try:
         totals = _by_flow_id(api.read_totals(HubSpot(Lane.SAFETY)))
+    except Withdrawn:
+        _store({}, absent=Unknown.WITHDRAWN, now=timezone.now())
     except HubSpotError as error:
         logger.warning("Could not read enrollment totals. %s", error)
-        _store(None, now=timezone.now())
+        _store({}, absent=Unknown.FAILED, now=timezone.now())
     else:
         _learn_of_unlisted(totals, as_of=asked_at)
-        _store(totals, now=timezone.now())
+        _store(totals, absent=Unknown.NO_TOTAL, now=timezone.now())
     alerts.rate_unknown.check()
 
 
@@ -58,16 +60,16 @@ def _learn_of_unlisted(totals: dict[str, api.Total], *, as_of: datetime) -> None
 
 
 @transaction.atomic
-def _store(totals: dict[str, api.Total] | None, *, now: datetime) -> None:
-    """`totals` is None after a failed poll. The last good total stays, for the next to be compared with."""
+def _store(totals: dict[str, api.Total], *, absent: Unknown, now: datetime) -> None:
+    """`absent` is why a total is missing. The last good one stays, for the next to be compared with."""
     lock(Lock.CONFIGURATION, shared=True)  # `apply` locks many workflows too, in its file's order.
     polled, rises = [], {}
     for workflow in workflows.with_coverage().filter(is_polled=True).order_by("pk"):
-        total = totals[workflow.pk].enrolled if totals and workflow.pk in totals else None
+        total = totals[workflow.pk].enrolled if workflow.pk in totals else None
         outcome = compare_totals(previous=workflow.polled_total, current=total)
         reason = ""
         if isinstance(outcome, Unknown):
-            reason = Unknown.FAILED if totals is None else outcome
+            reason = absent if total is None else outcome
         elif outcome and workflow.polled_at:
             rises[workflow] = Rise(workflow.polled_at, now, outcome)
         polled.append(

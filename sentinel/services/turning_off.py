@@ -52,7 +52,7 @@ def carry_out(*, turn_off_id: int, lease: Held) -> None:
     except HubSpotError as error:
         now = timezone.now()
         seconds_left = (turn_off.requested_at + GIVE_UP_AFTER - now).total_seconds()
-        if isinstance(error, Unavailable) and error.status != 403 and error.wait < seconds_left:
+        if isinstance(error, Unavailable) and error.wait < seconds_left:
             _pending(turn_off_id).update(problem=str(error))
             raise
         lease.renew()

@@ -14,8 +14,8 @@ from core.work.batches import batches
 from core.work.progress import DONE, MORE, Progress
 from core.work.runner import Slice
 from core.work.wake import wake
-from portal import contacts
-from portal.client import LONGEST_CALL, Api, HubSpot, HubSpotError, Lane, Rejected, Unavailable, is_connected
+from portal import contacts, lists
+from portal.client import LONGEST_CALL, HubSpot, HubSpotError, Lane, Unavailable, is_connected
 from suppression.models.sync import ErasedContact, MirrorList, MirrorMember
 from suppression.selectors import mirror as listed
 from suppression.services import mirror_contacts
@@ -117,29 +117,12 @@ def _is_up_to_date(mirror: MirrorList, *, now: datetime) -> bool:
 
 def _ensure_list(mirror: MirrorList, hubspot: HubSpot) -> None:
     """If the list was deleted in HubSpot, it is made and filled again."""
-    if mirror.list_id and _find_list(hubspot, mirror.list_id):
+    if mirror.list_id and lists.find(hubspot, mirror.list_id):
         return
-    # By name first: an earlier attempt may have made the list and lost the answer.
-    list_id = _find_list(hubspot, "object-type-id", contacts.CONTACT_TYPE_ID, "name", str(mirror))
-    if not list_id:
-        definition = {
-            "name": str(mirror),
-            "objectTypeId": contacts.CONTACT_TYPE_ID,
-            "processingType": "MANUAL",
-        }
-        list_id = str(hubspot.post(Api.LISTS.path(), definition)["list"]["listId"])
+    list_id = lists.obtain(hubspot, str(mirror), deleted_id=mirror.list_id)
     mirror.members.update(confirmed_at=None)
     mirror.list_id, mirror.synced_at = list_id, None
     mirror.save(update_fields=["list_id", "synced_at"])
-
-
-def _find_list(hubspot: HubSpot, *segments: str) -> str:
-    try:
-        return str(hubspot.get(Api.LISTS.path(*segments))["list"]["listId"])
-    except Rejected as rejection:
-        if rejection.status != 404:
-            raise
-        return ""
 
 
 def _members(mirror: MirrorList, *, now: datetime) -> tuple[_Ids, _Ids]:
@@ -180,7 +163,7 @@ def _batches(ids: list[str], time_slice: Slice) -> Iterator[Sequence[str]]:
         yield batch
 
 
-def _change_members(mirror: MirrorList, change: str, ids: Iterable[str], hubspot: HubSpot) -> None:
+def _change_members(mirror: MirrorList, change: lists.Change, ids: Iterable[str], hubspot: HubSpot) -> None:
     # A caller of /api/gate can name any contact id, and one that HubSpot cannot read would sink the batch.
     if record_ids := [each for each in ids if _RECORD_ID.fullmatch(each)]:
-        hubspot.put(Api.LISTS.path(mirror.list_id, "memberships", change), record_ids)
+        lists.change_members(hubspot, mirror.list_id, change, record_ids)

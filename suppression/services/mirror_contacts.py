@@ -1,6 +1,5 @@
 """Asks HubSpot which contacts have an address or a domain."""
 
-import time
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
@@ -16,8 +15,6 @@ from portal.client import HubSpot, Rejected
 from suppression import alerts
 from suppression.models.sync import MirroredAddress
 from suppression.rules.reasons import covering_addresses
-
-SEARCH_PAUSE_SECONDS = 0.25  # HubSpot allows five searches a second, apart from its other limits.
 
 
 def look_up(wanted: Collection[str], hubspot: HubSpot, time_slice: Slice, *, now: datetime) -> None:
@@ -50,7 +47,6 @@ def _search(hubspot: HubSpot, time_slice: Slice, domain: str) -> Iterator[str]:
     while True:
         records = crm.search_domain(hubspot, domain, after=last_id)
         time_slice.renew()
-        time.sleep(SEARCH_PAUSE_SECONDS)
         for record in records:
             last_id = record.id
             # A token can match more than the domain itself.

@@ -46,13 +46,23 @@ def test_a_backfill_says_why_it_waits_and_then_goes_on(sandbox, crm, work, later
     assert (backfill.stage, backfill.error, backfill.jobs.count()) == ("read", "", 3)
 
 
+def test_a_backfill_whose_list_is_deleted_fails_and_says_so(sandbox, crm, work):
+    backfill = BackfillFactory(list_id=sandbox.hubspot.lists.add("Leads", crm.add_contacts(3)).id)
+    sandbox.hubspot.lists.delete(backfill.list_id)
+
+    work("enrichment.read_lists")
+
+    backfill.refresh_from_db()
+    assert (backfill.stage, backfill.error) == ("failed", "The list was deleted in HubSpot.")
+
+
 def test_a_page_that_comes_after_a_stop_queues_nobody(sandbox, crm, work, monkeypatch):
     backfill = BackfillFactory(list_id=sandbox.hubspot.lists.add("Leads", crm.add_contacts(3)).id)
     queue_page = backfills._queue_page
 
-    def stop_first(*arguments, now):
+    def stop_first(*arguments, **more):
         backfills.stop(backfill=backfill, now=timezone.now())
-        queue_page(*arguments, now=now)
+        queue_page(*arguments, **more)
 
     monkeypatch.setattr(backfills, "_queue_page", stop_first)
     work("enrichment.read_lists")

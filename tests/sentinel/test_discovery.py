@@ -117,3 +117,17 @@ def test_each_edit_that_removes_protection_alerts_once(sandbox, sync, slack):
         sync()
         assert len(slack()) == alerts
     assert "unprotected: Welcome" in slack()[0]
+
+
+def test_a_batch_that_is_forbidden_for_one_workflow_hides_no_other(sandbox, sync):
+    for _ in range(2):
+        sandbox.hubspot.workflows.add(send_email())
+    sandbox.hubspot.fail(faults.answer(403), path="/flows/batch/read", times=2)
+
+    sync()
+
+    assert list(WatchedWorkflow.objects.order_by("pk").values_list("access", flat=True)) == [
+        "unreadable",
+        "readable",
+    ]
+    assert not Alert.objects.exists()

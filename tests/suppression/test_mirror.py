@@ -13,7 +13,7 @@ from sandbox import faults
 from suppression import overview
 from suppression.models import SuppressionEntry, SuppressionImport
 from suppression.models.sync import ErasedContact
-from suppression.services import edits, imports, mirror_contacts
+from suppression.services import edits, imports
 from tests.suppression.conftest import READ_SENDS, SYNC
 from tests.suppression.files import ADA, BEN, CY
 
@@ -22,8 +22,7 @@ SUPPRESSED, CAPPED = "Spillway: do not mail", "Spillway: at the frequency cap"
 
 
 @pytest.fixture
-def hubspot(sandbox, configure, monkeypatch):
-    monkeypatch.setattr(mirror_contacts, "SEARCH_PAUSE_SECONDS", 0)
+def hubspot(sandbox, configure):
     configure("[suppression]\nmirror_suppressed = true\nmirror_capped = true")
     sandbox.hubspot.limits = []
     return sandbox.hubspot
@@ -87,6 +86,19 @@ def test_lost_answers_make_no_second_list_and_a_deleted_list_is_filled_again(
     assert (len(hubspot.lists.by_id), hubspot.lists.named(SUPPRESSED).members) == (2, {ada})
 
     hubspot.lists.by_id.clear()
+    work(*MIRROR)
+
+    assert hubspot.lists.named(SUPPRESSED).members == {ada}
+
+
+@pytest.mark.parametrize("keeps_its_name", [False, True])
+def test_a_list_that_hubspot_shows_as_deleted_comes_back_full(hubspot, work, suppress, keeps_its_name):
+    hubspot.lists.deleted_keep_their_names = keeps_its_name
+    ada = hubspot.crm.add_contact(ADA)
+    suppress(ADA)
+    work(*MIRROR)
+
+    hubspot.lists.delete(hubspot.lists.named(SUPPRESSED).id)
     work(*MIRROR)
 
     assert hubspot.lists.named(SUPPRESSED).members == {ada}
