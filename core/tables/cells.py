@@ -33,7 +33,7 @@ def are_yes_and_no(values: set[str]) -> bool:
     if filled <= _MARKS | {"0"}:
         return len(values) > 1 and not filled.isdisjoint(_MARKS)
     known = {value for value in filled if _YES.fullmatch(value) or _NO.fullmatch(value)}
-    unreadable = {value for value in filled if not value.strip(UNDECODABLE)}
+    unreadable = {value for value in filled if not any(map(str.isascii, value))}
     return known == filled or (len(filled) == 2 and bool(known or unreadable))
 
 

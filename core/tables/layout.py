@@ -1,7 +1,7 @@
-"""Find the table of people in a file, and its headings, from its first rows."""
+"""Find the table in a file, and its headings, from its first rows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice, takewhile
 
 from core.tables.cells import has_address, listed, quoted, simplify
@@ -15,21 +15,18 @@ ADDRESS_HEADING = re.compile(
 _MISTYPED_ADDRESS = re.compile(r"@|\w\.[a-z]{2,}\s*$|\bdot\b", re.IGNORECASE)
 
 
-def choose_table(tables: dict[str, Table], wanted: str) -> tuple[list[Row], Iterator[Row]]:
-    """The first rows and the remaining rows of the one table that holds addresses."""
+def choose_table(tables: dict[str, Table], wanted: str) -> tuple[list[Row], Table]:
+    """The one table that holds addresses, or else any rows: its first rows, and a way to read them all."""
     names = [name for name in tables if not wanted or simplify(name) == simplify(wanted)]
     if wanted and not names:
         raise UnreadableFile(f"No sheet is named {quoted(wanted)}. The sheets are: {listed(tables)}.")
-    found = {}
-    for name in names:
-        rows = tables[name]()
-        sample = list(islice(rows, SAMPLE_ROWS))
-        if len(names) == 1 or any(has_address(cells) for _, cells in sample):
-            found[name] = sample, rows
-        if len(found) > 1:
-            # One sheet may list those who left and the next those who stayed.
-            raise UnreadableFile(f"Several sheets hold addresses. Name the sheet to import: {listed(names)}.")
-    return next(iter(found.values()), ([], iter(())))
+    samples = {name: list(islice(tables[name](), SAMPLE_ROWS)) for name in names}
+    filled = [name for name in names if samples[name]]
+    found = [name for name in filled if any(has_address(cells) for _, cells in samples[name])] or filled
+    if len(found) > 1:
+        # One sheet may list those who left and the next those who stayed.
+        raise UnreadableFile(f"Several sheets hold rows. Name the sheet to import: {listed(found)}.")
+    return (samples[found[0]], tables[found[0]]) if found else ([], lambda: iter(()))
 
 
 def find_headings(sample: Sequence[Row], wanted: str) -> Row:
@@ -54,6 +51,8 @@ def find_headings(sample: Sequence[Row], wanted: str) -> Row:
         titles = list(takewhile(lambda row: not any(map(_MISTYPED_ADDRESS.search, row[1])), above))
         if titles and not candidates:
             return titles[-1][0], []
+    elif not candidates:  # A table of companies, say. Titles fill fewer cells than headings do.
+        candidates = [row for row in top if sum(map(bool, row[1])) > 1]
     line, headings = max(candidates, key=lambda row: sum(map(bool, row[1])), default=(0, []))
     if len(headings) > MAX_COLUMNS:
         raise UnreadableFile(f"Line {line:,} has more than {MAX_COLUMNS:,} columns.")

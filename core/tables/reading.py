@@ -1,5 +1,6 @@
 """Open a CSV file, a workbook or a zip archive of them as rows of text."""
 
+import codecs
 import csv
 import io
 import re
@@ -7,12 +8,12 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import filterfalse, islice
 from typing import IO
 
-import webencodings
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+import chardet
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from core.text.emails import parse_addresses
 
@@ -25,7 +26,7 @@ MAX_LINE_LENGTH = 1_000_000
 SAMPLE_ROWS = 1_000
 
 Row = tuple[int, list[str]]  # The line it starts on, and its cells.
-Table = Callable[[], Iterator[Row]]
+Table = Callable[[], Iterator[Row]]  # Each call reads from the top. Finish one before the next.
 
 _ZIP_MAGIC = b"PK\x03\x04"
 _XLS_MAGIC = b"\xd0\xcf\x11\xe0"
@@ -33,6 +34,8 @@ _LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 _REMARKS = ("sep=", "# ", "```")
 _DELIMITERS = ",;\t|"
 _CHUNK_BYTES = 64 * 1024
+# What Excel saves. Among more code pages, one accent in a list is too little to choose by.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SHEET_EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,10})"')
 
 
@@ -103,13 +106,15 @@ def _document_tables(file: IO[bytes]) -> dict[str, Table]:
     if _starts_with(file, _ZIP_MAGIC):
         _check_workbook_size(file)
     elif not _starts_with(file, _XLS_MAGIC):
-        return {"": partial(_csv_rows, file, _choose_delimiter(file))}
+        lines = partial(_lines, file, _encoding(file))
+        return {"": partial(_csv_rows, lines, _choose_delimiter(lines()))}
     file.seek(0)
     workbook = CalamineWorkbook.from_filelike(file)
     names = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if len(names) > MAX_SHEETS:
         raise UnreadableFile(f"The workbook has more than {MAX_SHEETS} sheets. Save the one you need as CSV.")
-    return {name: partial(_sheet_rows, workbook, name) for name in names}
+    load = lru_cache(maxsize=1)(partial(workbook.get_sheet_by_name, load_merged_cells=False))
+    return {name: partial(_sheet_rows, load, name) for name in names}
 
 
 def _check_workbook_size(file: IO[bytes]) -> None:
@@ -130,9 +135,9 @@ def _check_workbook_size(file: IO[bytes]) -> None:
             )
 
 
-def _sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
+def _sheet_rows(load: Callable[[str], CalamineSheet], name: str) -> Iterator[Row]:
     with _refusing_damage():
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        sheet = load(name)
         if sheet.start is None:
             return
         for line, values in enumerate(sheet.iter_rows(), start=1):
@@ -145,9 +150,9 @@ def _as_text(value: object) -> str:
     return str(value).removesuffix(".0")  # Every number in a workbook is a float.
 
 
-def _choose_delimiter(file: IO[bytes]) -> str:
+def _choose_delimiter(lines: Iterator[str]) -> str:
     """The separator that sets the most addresses apart. `csv.Sniffer` fails on bare lists."""
-    sample = list(islice(_lines(file), SAMPLE_ROWS))
+    sample = list(islice(lines, SAMPLE_ROWS))
 
     def merit(delimiter: str) -> tuple[int, int]:
         cells = [cell for line, text in enumerate(sample, 1) for cell in _loose_cells(text, delimiter, line)]
@@ -156,10 +161,19 @@ def _choose_delimiter(file: IO[bytes]) -> str:
     return max(_DELIMITERS, key=merit)
 
 
-def _lines(file: IO[bytes]) -> Iterator[str]:
+def _encoding(file: IO[bytes]) -> str:
+    """Judged by the lines that are not plain ASCII, since the first accent may be a million lines down."""
+    file.seek(0)
+    telling = filterfalse(bytes.isascii, iter(partial(file.readline, MAX_LINE_LENGTH), b""))
+    return str(
+        chardet.detect(b"".join(islice(telling, 200)), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    )
+
+
+def _lines(file: IO[bytes], encoding: str) -> Iterator[str]:
     with _refusing_damage():
         file.seek(0)
-        chunks, _ = webencodings.iter_decode(iter(partial(file.read, _CHUNK_BYTES), b""), "utf-8")
+        chunks = codecs.iterdecode(iter(partial(file.read, _CHUNK_BYTES), b""), encoding, "replace")
         unfinished = ""
         for chunk in chunks:
             *lines, unfinished = io.StringIO(unfinished + chunk, newline="")
@@ -171,12 +185,12 @@ def _lines(file: IO[bytes]) -> Iterator[str]:
         yield unfinished
 
 
-def _csv_rows(file: IO[bytes], delimiter: str) -> Iterator[Row]:
+def _csv_rows(read_lines: Callable[[], Iterator[str]], delimiter: str) -> Iterator[Row]:
     last_line = ""
 
     def lines() -> Iterator[str]:
         nonlocal last_line
-        for text in _lines(file):
+        for text in read_lines():
             last_line = text
             yield text
 

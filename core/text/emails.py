@@ -9,9 +9,10 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff"))
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 
 # A pattern, not email-validator, which would take a minute over a million rows. It is lenient on
-# purpose: suppressing an address that cannot exist harms nobody.
+# purpose: suppressing an address that cannot exist harms nobody. The signs up to \xbf are how
+# accents look once garbled, as in renÃ©@, and such an entry would not cover its owner.
 _DOMAIN = r"[\w-]{1,63}(?:\.[\w-]{1,63})+"
-_MAILBOX = re.compile(rf"""(?!\*@|')[^\s@<>()\[\],;:"\\\x00-\x1f\ufffd]{{1,64}}@{_DOMAIN}""")
+_MAILBOX = re.compile(rf"""(?!\*@|')[^\s@<>()\[\],;:"\\\x00-\x1f\x7f-\xbf\ufffd]{{1,64}}@{_DOMAIN}""")
 _WHOLE_DOMAIN = re.compile(rf"\*?(@{_DOMAIN})")
 _IN_BRACKETS = re.compile(r"<([^<>]*@[^<>]*)>")
 _SEPARATORS = re.compile(r"[,;\s]+")
@@ -56,8 +57,7 @@ def parse_addresses(text: str) -> list[str]:
 
 
 def _parse_word(word: str) -> str:
-    # After a domain, an undecodable byte is the no-break space of a Windows code page.
-    word = word.strip(_QUOTES).removeprefix("mailto:").rstrip(f".{UNDECODABLE}")
+    word = word.strip(_QUOTES).removeprefix("mailto:").rstrip(".")
     if len(word) > MAX_EMAIL_LENGTH:
         return ""
     if domain := _WHOLE_DOMAIN.fullmatch(word):
