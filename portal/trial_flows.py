@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from core.connections.paths import pick
-from portal.client import Api, HubSpot, Rejected
+from portal.client import Api, HubSpot, HubSpotError
 
 Json = dict[str, Any]
 
@@ -96,7 +96,9 @@ def action_named(hubspot: HubSpot, name: str) -> AppAction | None:
     """From HubSpot's list of actions, a beta that may leave out apps. It has no versions: 1 is a guess."""
     try:
         listed = pick("results", hubspot.get(ACTION_TYPES, objectTypeId="0-1")) or []
-    except Rejected:
+    except HubSpotError as error:
+        if error.status not in (400, 403, 404, 405, 410):
+            raise
         return None
     type_ids = [each["actionTypeId"] for each in listed if each.get("actionName") == name]
     return AppAction(type_ids[0], 1) if len(type_ids) == 1 else None

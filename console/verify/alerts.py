@@ -14,7 +14,7 @@ def gates_unsafe(now: datetime) -> dict[str, Message]:
     return {
         line.key: Message(
             f"Gates are unsafe on this account. Contradicted: {line.claim}",
-            f"{line.detail} {line.advice}",
+            f"{line.detail}\n{line.advice}",
             reverse("console:self_test"),
         )
         for line in selectors.unsafe_lines()
@@ -27,8 +27,7 @@ def leftovers(now: datetime) -> dict[int, Message]:
     return {
         test.pk: Message(
             "Spillway cannot clean up after testing the account",
-            f"{test.cleaning_problem} It keeps trying. "
-            f"You can also delete these in HubSpot: {test.leftovers}.",
+            f"It keeps trying. You can delete these by hand: {test.leftovers}.\n{test.cleaning_problem}",
             reverse("console:self_test"),
         )
         for test in overdue.exclude(cleaning_problem="")

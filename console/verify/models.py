@@ -81,6 +81,10 @@ class SelfTest(models.Model):
         return [line for line in self.lines.all() if line.verdict == Verdict.CONTRADICTED]
 
     @property
+    def manual_steps(self) -> list["Line"]:
+        return [line for line in self.lines.all() if line.manual_url]
+
+    @property
     def proves_gates(self) -> bool:
         return all(line.verdict == Verdict.CONFIRMED for line in self.lines.all() if line.is_vital)
 
@@ -95,7 +99,9 @@ class SelfTest(models.Model):
     @property
     def headline(self) -> str:
         if self.state == self.State.TESTING:
-            return "The test is stopping" if self.is_stopped else "The test is running"
+            if self.is_stopped:
+                return "The test is stopping"
+            return "The test waits for you" if self.manual_steps else "The test is running"
         if self.level == "danger":
             return "Gates are unsafe on this account"
         return "Gates work on this account" if self.proves_gates else "Gates were not fully tested"

@@ -1,7 +1,5 @@
 """Finds and deletes what a test created, by name: a stored id could be missing, or another account's."""
 
-from contextlib import suppress
-
 from django.conf import settings
 
 from console.verify.models import SelfTest, Thing
@@ -52,6 +50,9 @@ def _workflow_names(hubspot: HubSpot, test: SelfTest) -> dict[str, str]:
     names = {flow.key: flow.title for flow in workflows.list_flows(hubspot, trials=True)}
     # HubSpot leaves some workflows out of its list.
     for flow_id in {test.notes.get("flow_id"), test.notes.get("blank_id")} - {None, *names}:
-        with suppress(Rejected):
+        try:
             names[flow_id] = workflows.read_flow(hubspot, flow_id).get("name", "")
+        except Rejected as rejection:
+            if rejection.status != 404:
+                raise
     return {flow_id: name for flow_id, name in names.items() if name.startswith(test.name)}

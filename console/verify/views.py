@@ -20,15 +20,16 @@ def summary(request: HttpRequest) -> HttpResponse:
 def result(request: HttpRequest) -> HttpResponse:
     if not (test := selectors.latest()):
         return page(request, "console/verify/result.html", TITLE)
-    lines = list(test.lines.all())
     return page(
         request,
         "console/verify/result.html",
         TITLE,
         test=test,
-        lines=lines,
-        manual_steps=[line for line in lines if line.manual_url],
-        contradictions=sorted(test.contradictions, key=lambda line: not line.is_vital),
+        lines=test.lines.all(),
+        contradictions=[
+            *selectors.unsafe_lines(),
+            *(line for line in test.contradictions if not line.is_vital),
+        ],
         uncleaned=SelfTest.objects.filter(state=SelfTest.State.CLEANING).exclude(cleaning_problem=""),
         obstacles=[] if test.state == SelfTest.State.DONE else selectors.obstacles(now=timezone.now()),
     )

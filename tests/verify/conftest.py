@@ -1,6 +1,3 @@
-import io
-import json
-import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -21,10 +18,8 @@ def clock():
 
 
 @pytest.fixture
-def hubspot(sandbox, client_as, clock):
+def hubspot(sandbox, clock):
     """An account with the downloaded project installed, whose token has just those scopes."""
-    archive = zipfile.ZipFile(io.BytesIO(client_as("Administrator").get("/admin/setup/project.zip").content))
-    sandbox.hubspot.install({name: json.loads(archive.read(name)) for name in archive.namelist()})
     Account.load()
     Account.objects.update(api_limit="1000/1s")  # The limiter goes by the real clock.
     show_life()

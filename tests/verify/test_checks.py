@@ -9,7 +9,7 @@ from django.utils import timezone
 from console.verify.checks import CHECKS
 from core.models import Alert
 from sandbox import faults
-from sandbox.hubspot import gate, versions
+from sandbox.hubspot import gate, send_email, versions
 from sandbox.hubspot.steps import chain
 from tests.verify.conftest import contents, keys, manual_step
 
@@ -100,6 +100,49 @@ def test_a_search_that_hubspot_refuses_is_named(hubspot, verify):
         assert keys(verify(), "contradicted") == {"search"}
 
 
+def test_a_refused_batch_that_is_applied_in_part_costs_nobody(hubspot, verify):
+    hubspot.completions.refusals = {"unknown": 404, "repeated": 400}
+    hubspot.completions.refusal_spares_the_rest = True
+
+    test = verify()
+
+    assert (keys(test, "contradicted"), test.proves_gates) == (
+        {"unknown_completion", "repeated_completion"},
+        True,
+    )
+
+
+def test_a_workflow_with_no_total_is_named(hubspot, verify):
+    verify(until=lambda test: hubspot.authoring.created)
+    hubspot.authoring.created[0].reports_counts = False
+
+    assert keys(verify(), "contradicted") == {"totals_lag"}
+
+
+def test_withdrawn_totals_and_events_are_not_tested(hubspot, verify):
+    hubspot.versions.withdraw(versions.ENROLLMENT_TOTALS)
+    hubspot.versions.withdraw(versions.EMAIL_EVENTS)
+
+    test = verify()
+
+    assert (keys(test, "not_tested"), test.proves_gates) == ({"totals_lag", "events_lag"}, True)
+    assert "withdrawn" in test.lines.get(key="totals_lag").detail
+
+
+@pytest.mark.parametrize("has_a_gated_workflow", [False, True])
+def test_a_closed_list_of_actions_needs_a_gated_workflow_or_a_person(
+    hubspot, verify, work, has_a_gated_workflow
+):
+    if has_a_gated_workflow:
+        hubspot.workflows.add(gate("nurture"), send_email())
+        work("sentinel.sync_workflows")
+
+    with hubspot.outage(faults.answer(403, {"category": "MISSING_SCOPES"}), path="/action-types"):
+        test = verify(until=lambda test: test.manual_steps or "flow_id" in test.notes)
+
+    assert bool(test.manual_steps) != has_a_gated_workflow
+
+
 def test_late_email_events_are_named(hubspot, verify):
     hubspot.mail.lag = 1800
 
@@ -121,14 +164,14 @@ def test_a_missing_scope_leaves_its_lines_untested_and_alerts_nobody(hubspot, ve
     assert not Alert.objects.exists()
 
 
-def test_the_alert_stands_until_a_test_confirms_its_line(sandbox, hubspot, verify, work):
+def test_the_alert_stands_until_a_test_confirms_its_line(sandbox, hubspot, verify, work, client_as):
     hubspot.engine.outputs_lost_when = {"answered"}
     verify()
     work("core.deliver_alerts")
     hubspot.engine.outputs_lost_when = set()
     hubspot.scopes.remove("automation")
     verify()
-    assert Alert.objects.open().count() == 1
+    assert "From the test of" in client_as("Viewer").get(Alert.objects.open().get().link).text
 
     hubspot.scopes.add("automation")
     verify()

@@ -149,6 +149,15 @@ def test_cleaning_that_fails_alerts_and_goes_on_by_itself(hubspot, verify, clock
     assert (contents(hubspot), Alert.objects.open().count()) == ([], 0)
 
 
+def test_a_workflow_that_hubspot_hides_is_not_taken_for_deleted(hubspot, verify):
+    verify(until=has("is_on"))
+    hubspot.authoring.created[0].is_readable = False
+
+    test = verify(until=lambda test: test.finished_at)
+
+    assert (test.state, test.things) == ("cleaning", ["workflow"])
+
+
 def test_a_real_contact_merged_with_the_tests_is_not_deleted(hubspot, verify):
     test = verify(until=has("is_on"))
     hubspot.crm.merge(test.notes["contact_id"], hubspot.crm.add_contact("ada@larkfield-freight.com"))

@@ -27,33 +27,33 @@ TIME_TO_MOVE = timedelta(seconds=15)
 GIVES_UP = f"Spillway splits a refused batch and gives up only that contact. {COPES}"
 
 
-@check("A completion for a wait that ran out is accepted", after=(gates.expired,))
+@check("A release for a wait that ran out is accepted", after=(gates.expired,))
 def late_completion(run: Run) -> Outcome:
     return _accepted(run, [journey.arrival(run, Trial.EXPIRED).callback_id])
 
 
-@check("A repeated completion is accepted", after=(gates.expired,))
+@check("A repeated release is accepted", after=(gates.expired,))
 def repeated_completion(run: Run) -> Outcome:
     return _accepted(run, [journey.arrival(run, Trial.RELEASED).callback_id])
 
 
-@check("A completion that HubSpot does not know is accepted", after=(gates.expired,))
+@check("A release of a contact whom HubSpot does not know is accepted", after=(gates.expired,))
 def unknown_completion(run: Run) -> Outcome:
     return _accepted(run, _unknown_ids(run, 1))
 
 
-@check("An empty completion is accepted or refused, without an error", after=(gates.expired,))
+@check("A call that releases nobody is accepted or refused, without an error", after=(gates.expired,))
 def empty_completion(run: Run) -> Outcome:
     failing = "One contact on whom HubSpot keeps failing looks like an outage, and holds up its queue. "
     _refusal(run, [], if_failing=failing + "If a queue stalls, discard the contact at its head.")
     return confirmed("Spillway can tell an outage from one contact on whom HubSpot fails.")
 
 
-@check(f"{completions.BATCH_SIZE} completions fit in one call", after=(unknown_completion,))
+@check(f"{completions.BATCH_SIZE} releases fit in one call", after=(unknown_completion,))
 def batch_size(run: Run) -> Outcome:
     size = completions.BATCH_SIZE
     if _refusal(run, _unknown_ids(run, 1)):
-        return not_tested("It takes made-up completions, which HubSpot refuses.", GIVES_UP)
+        return not_tested("It takes made-up releases, which HubSpot refuses.", GIVES_UP)
     while size > 1 and _refusal(run, _unknown_ids(run, size)):
         size //= 2
     if size < completions.BATCH_SIZE:
@@ -63,7 +63,7 @@ def batch_size(run: Run) -> Outcome:
 
 
 @check(
-    "None of those completions releases a contact who waits at a later gate",
+    "None of those releases frees a contact who waits at a later gate",
     after=(late_completion, repeated_completion, empty_completion, batch_size),
     vital=True,
 )
@@ -80,11 +80,11 @@ def keeps_waiting(run: Run) -> Outcome:
     if not (sent_at := run.time_of("strays_sent")):
         raise Untestable
     if timezone.now() < sent_at + TIME_TO_MOVE:
-        raise Waiting("any effect of those completions", journey.STALLED)
+        raise Waiting("any effect of those releases", journey.STALLED)
     return confirmed("Sending a release again is safe.")
 
 
-@check("One bad completion does not cost the others in its call", after=(keeps_waiting,), vital=True)
+@check("One bad release does not cost the others in its call", after=(keeps_waiting,), vital=True)
 def mixed_batch(run: Run) -> Outcome:
     call = journey.held(run, Trial.KEPT_WAITING)
     if "mixed_sent" not in run.notes:

@@ -83,7 +83,7 @@ class Command(BaseCommand):
                     self.stdout.flush()
             if test.cleaning_problem:
                 self.stdout.write(
-                    f"{test.cleaning_problem} The server keeps trying to delete {test.leftovers}."
+                    f"{test.cleaning_problem}\nThe server keeps trying to delete {test.leftovers}."
                 )
             if test.state == SelfTest.State.DONE or test.cleaning_problem:
                 return
@@ -95,10 +95,12 @@ class Command(BaseCommand):
 
 def _describe(line: Line) -> str:
     if line.verdict:
-        return f"{Verdict(line.verdict).label:<13} {line.claim}\n{'':14}{line.detail} {line.advice}".rstrip()
-    if line.manual_url:
-        return f"{'Your turn':<13} {line.detail}\n{'':14}{line.manual_url}"
-    return line.detail and f"{'':14}{line.detail}"
+        return _columns(Verdict(line.verdict).label, line.claim, line.detail, line.advice)
+    return line.detail and _columns("Your turn" if line.manual_url else "", line.detail, line.manual_url)
+
+
+def _columns(label: str, *texts: str) -> str:
+    return f"{label:14}" + f"\n{'':14}".join(filter(None, texts))
 
 
 def _agrees() -> bool:
