@@ -180,3 +180,12 @@ def test_one_test_runs_at_a_time(hubspot):
 
     with pytest.raises(services.CannotStart, match="running already"):
         services.start(now=timezone.now())
+
+
+def test_the_worker_takes_up_a_test_that_another_left(hubspot, verify, work):
+    test = verify(until=has("is_on"))
+    services.stop(test_id=test.pk)
+
+    work(services.WORK)
+
+    assert (SelfTest.objects.get().state, contents(hubspot)) == ("done", [])
