@@ -1,6 +1,7 @@
 import pytest
 
 from core.models import Alert
+from portal.completions import SET_ASIDE_AFTER
 from throttling import alerts
 from throttling.models import Gate
 from throttling.services import gates
@@ -26,6 +27,8 @@ def test_second_refused_release_alerts_again_after_twenty_days_but_not_at_once(s
 
 def failing_release(scene):
     hold_one_that_hubspot_answers(scene, 500)
+    for _ in range(SET_ASIDE_AFTER):
+        scene.wait(seconds=2)
     yield
     scene.hubspot.completions.refused_ids.clear()
     scene.wait(minutes=5)

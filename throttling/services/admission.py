@@ -48,7 +48,7 @@ def admit(calls: Sequence[Call]) -> list[Answer]:
     batch = _Batch(requests.values(), settings, now=timezone.now())
     batch.decide()
 
-    answers = []
+    answers: list[Answer] = []
     for call in calls:
         arrival = requests[call.callback_id].arrival
         # Custom code picks its own ids, and must not be handed the `true` that another contact got.
