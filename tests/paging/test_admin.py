@@ -17,8 +17,8 @@ from core.models import Alert
 from paging import overview
 from paging.models import Feed, Row, Run, Source
 from paging.sections import SOURCES
-from sentinel.models import WatchedWorkflow
 from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, finish, pull, start
+from tests.sentinel.factories import WatchedWorkflowFactory
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_preview_shows_what_would_happen_and_writes_nothing(sandbox, source, ope
     crm.add_contact(address(1), firstname="<Old>")
     rows.edit(2, email="")
     rows.edit(4, email=address(3))
-    WatchedWorkflow.objects.create(
+    WatchedWorkflowFactory(
         id="1", name="Welcome", is_enabled=True, sends_email=True, trigger_properties=["firstname"]
     )
 
