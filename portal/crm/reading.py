@@ -42,10 +42,6 @@ def batches(items: Sequence[Item]) -> list[Sequence[Item]]:
     return batching.batches(items, BATCH_SIZE)
 
 
-def halves(keys: Sequence[str]) -> list[Sequence[str]]:
-    return [keys[: len(keys) // 2], keys[len(keys) // 2 :]]
-
-
 def names_of(result: dict[str, Any], id_property: str) -> list[str]:
     """Every key, in lower case, that can have led to this record."""
     values = result.get("properties") or {}

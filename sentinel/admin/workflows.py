@@ -46,7 +46,11 @@ def _preview_turn_off(workflow: WatchedWorkflow) -> Preview:
 
 
 def _can_be_turned_off(workflow: WatchedWorkflow) -> bool:
-    return workflow.is_in_hubspot and workflow.is_enabled is not False and workflow.access != Access.NOT_FOUND
+    return (
+        workflow.is_in_hubspot
+        and workflow.is_enabled is not False
+        and workflow.access not in (Access.NOT_FOUND, Access.UNKNOWN)
+    )
 
 
 @admin.register(WatchedWorkflow)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from core.connections.limiter import redis
 from core.models import Alert
 from sandbox.hubspot import send_email, versions
 from sentinel.models import Finding, WatchedWorkflow
@@ -121,3 +122,18 @@ def test_a_spent_daily_allowance_is_not_followed_by_word_that_all_is_well(scene,
 
     [alert] = Alert.objects.all()
     assert "No held contact is released" in alert.detail
+
+
+@pytest.mark.django_db(transaction=True)  # The alert is stored by a thread of the release.
+def test_releases_resume_minutes_after_the_daily_allowance_is_raised(scene, gated):
+    scene.enroll(gated, 2)
+    scene.hubspot.daily_limit = 0
+    scene.wait(minutes=61)
+    assert len(scene.sent) == 1
+
+    scene.hubspot.daily_limit = 1000
+    assert 0 < redis().ttl(pause := "spillway:pause:hubspot") <= 180
+    redis().delete(pause)  # It runs out by Redis's clock, which a test cannot move.
+    scene.wait(minutes=4)
+
+    assert len(scene.sent) == 2
