@@ -11,6 +11,7 @@ from django.core.management import call_command
 
 from benchmarks import rig
 from benchmarks.results import TIMES, Row, duration, expect
+from portal.models import Account
 from rehearsal.stage import apply_tables
 from runtime.home import current_home
 from runtime.supervisor import PROJECT_ROOT
@@ -84,6 +85,7 @@ def _import_for_an_event(sandbox: Sandbox) -> None:
 
 
 def _add_source(sandbox: Sandbox, *, overwrite: bool) -> None:
+    Account.objects.update_or_create(defaults={"upserts_by_email": True})  # As a test of the account finds.
     source = {
         "key": "registrants",
         "base_url": sandbox.events.url,

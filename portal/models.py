@@ -32,6 +32,7 @@ class Account(Singleton):
     block_grace = models.DurationField(null=True, editable=False)
     completion_batch = models.PositiveSmallIntegerField(null=True, editable=False)
     event_lag = models.DurationField(default=timedelta, editable=False)
+    upserts_by_email = models.BooleanField(default=False, editable=False)
     gate_action_type = models.TextField(blank=True, editable=False)
     gate_action_version = models.PositiveIntegerField(default=0, editable=False)
 

@@ -19,12 +19,16 @@ def upsert(
     """Pass `existing` if these keys have just been read. Never raises.
 
     HubSpot warns that "partial upserts" by email are unsupported, which may mean that they are refused or
-    that they clear other properties. So contacts are looked up, and only new ones are upserted.
+    that they clear other properties. So contacts are looked up, and only new ones are upserted, until a test
+    of the account has shown that neither happens.
     """
-    if existing is None and id_property == "email":
-        results = _read_and_write(hubspot, object_type, rows, id_property)
-    else:
+    if existing is not None or id_property != "email":
         results = _write(hubspot, object_type, rows, id_property, existing or {})
+    elif hubspot.account.upserts_by_email:
+        keyless = {key: _without(id_property, values) for key, values in rows.items()}
+        results = _write(hubspot, object_type, keyless, id_property, {})
+    else:
+        results = _read_and_write(hubspot, object_type, rows, id_property)
     # Between the read and the write, a record may be deleted or merged, and a new one created.
     overtaken = {
         key: rows[key]
@@ -58,10 +62,11 @@ def _write(
     while waiting := [key for key in rows if key not in results]:
         # Two addresses can lead to one contact, whom a batch may name only once. The earlier goes first.
         keys = {existing[key].id: key for key in reversed(waiting)}
-        # Without the key: a contact who was found by a second address keeps the first.
-        by_id = {
-            record_id: {name: value for name, value in rows[key].items() if name != id_property}
-            for record_id, key in keys.items()
-        }
+        by_id = {record_id: _without(id_property, rows[key]) for record_id, key in keys.items()}
         results |= {keys[record_id]: each for record_id, each in update(hubspot, object_type, by_id).items()}
     return results
+
+
+def _without(id_property: str, values: Mapping[str, str]) -> dict[str, str]:
+    """So that a contact who is found by a second address keeps the first."""
+    return {name: value for name, value in values.items() if name != id_property}

@@ -132,7 +132,8 @@ def test_releases_resume_minutes_after_the_daily_allowance_is_raised(scene, gate
     assert len(scene.sent) == 1
 
     scene.hubspot.daily_limit = 1000
-    assert 0 < redis().ttl(pause := "spillway:pause:hubspot") <= 180
+    pause = "spillway:pause:hubspot"
+    assert 0 < redis().ttl(pause) <= 180
     redis().delete(pause)  # It runs out by Redis's clock, which a test cannot move.
     scene.wait(minutes=4)
 

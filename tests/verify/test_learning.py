@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from portal import crm
+from portal.client import HubSpot, Lane
 from portal.models import Account
 from sandbox.hubspot import gate, send_email
 from throttling.models import Gate
@@ -59,6 +61,20 @@ def test_events_are_read_further_back_where_they_come_late(hubspot, verify, work
 
     last = [each for each in hubspot.calls("/events") if each.query.get("eventType") == "SENT"][-1]
     assert last.at - int(last.query["startTimestamp"]) / 1000 > 1800
+
+
+@pytest.mark.parametrize(("behaviour", "calls"), [("updates", 1), ("clears_the_rest", 2)])
+def test_imports_skip_the_look_up_only_where_upserts_are_safe(hubspot, verify, behaviour, calls):
+    Account.objects.update_or_create(defaults={"upserts_by_email": behaviour != "updates"})
+    hubspot.objects.upsert_of_known_email = behaviour
+    verify()
+    ada = hubspot.crm.add_contact("ada@example.org", jobtitle="Buyer")
+    hubspot.requests.clear()
+
+    crm.upsert(HubSpot(Lane.BULK), "contacts", {"ada@example.org": {"city": "Leeds"}}, id_property="email")
+
+    assert len(hubspot.requests) == calls
+    assert hubspot.crm.contact(ada).items() >= {"jobtitle": "Buyer", "city": "Leeds"}.items()
 
 
 def test_a_later_test_undoes_what_no_longer_holds(hubspot, verify):

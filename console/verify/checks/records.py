@@ -43,13 +43,15 @@ def partial_upsert(run: Run) -> Outcome:
     try:
         answer = _write_good_and_bad(run, "upsert", test.email, test.second_email, idProperty="email")
     except Rejected as rejection:
-        return contradicted(str(rejection), f"{BY_ID.removesuffix(COPES)}{SPLITS}")
+        return contradicted(str(rejection), f"{BY_ID.removesuffix(COPES)}{SPLITS}", upserts_by_email=False)
     if not pick("results", answer):
-        return contradicted("HubSpot refused to update a known contact that way.", BY_ID)
+        return contradicted(
+            "HubSpot refused to update a known contact that way.", BY_ID, upserts_by_email=False
+        )
     contact = crm.read(run.hubspot, "contacts", [test.email], ["firstname"], id_property="email")[test.email]
     if "firstname" not in contact.properties:
-        return contradicted("It cleared a property that it did not name.", BY_ID)
-    return confirmed("An import loses nothing if a contact is created at the same moment.")
+        return contradicted("It cleared a property that it did not name.", BY_ID, upserts_by_email=False)
+    return confirmed("Imports need not look each address up first.", upserts_by_email=True)
 
 
 @check("Search finds contacts by their domain", after=(partial_upsert,))
