@@ -4,15 +4,14 @@ from collections.abc import Collection
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from core.reports import Entry, Level
-from paging.models import Imported, Row, Run, Source
+from paging.models import Imported, Row
 from paging.rules.objects import CONTACTS
-from paging.rules.rows import ERASED, erasure_name
-from paging.services.runs import lock_starts
-from portal import contacts
+from paging.selectors import of_person
+from paging.services.erasure import erase as erase
 from portal.contacts import Person
 
 MOST_ENTRIES = 100
@@ -50,36 +49,9 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
     _rows(merged).update(hubspot_id=new_id)
 
 
-@transaction.atomic
-def erase(*, person: Person, now: datetime) -> None:
-    """Rows stay, nameless, so that their runs still add up. Later imports skip the person by their hashes."""
-    # Until the hashes are committed, no run may start or store a page.
-    lock_starts(*Source.objects.order_by("pk"))
-    list(Run.objects.filter(finished_at=None).order_by("pk").select_for_update(no_key=True).values("pk"))
-    rows, imported = _rows(person), _imported(person)
-    own_ids = {
-        key
-        for found in (rows, imported)
-        for key in found.exclude(key=F("email")).values_list("key", flat=True)
-    }
-    contacts.erase(person=Person(contact_ids=frozenset(map(erasure_name, own_ids))), now=now)
-    unwritten = rows.filter(state__in=[Row.State.PENDING, Row.State.REJECTED])
-    for run_id, state in unwritten.values_list("run", "state"):
-        was_rejected = int(state == Row.State.REJECTED)
-        Run.objects.filter(pk=run_id).update(skipped=F("skipped") + 1, rejected=F("rejected") - was_rejected)
-    unwritten.update(state=Row.State.SKIPPED)
-    blank = dict.fromkeys(["record_id", "key", "email", "hubspot_id", "record"], "")
-    rows.update(**blank, values={}, identity=None, version=None, reason=ERASED)
-    imported.delete()
-
-
 def _rows(person: Person) -> QuerySet[Row]:
-    return Row.objects.filter(_is(person), run__feed__object_type=CONTACTS)
+    return Row.objects.filter(of_person(person), run__feed__object_type=CONTACTS)
 
 
 def _imported(person: Person) -> QuerySet[Imported]:
-    return Imported.objects.filter(_is(person), feed__object_type=CONTACTS)
-
-
-def _is(person: Person) -> Q:
-    return Q(hubspot_id__in=person.contact_ids) | Q(email__in=person.emails)
+    return Imported.objects.filter(of_person(person), feed__object_type=CONTACTS)

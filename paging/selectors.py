@@ -1,11 +1,12 @@
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.urls import reverse
 from django.utils import timezone
 
 from core.work.runner import at_work
 from paging.models import Feed, Run
+from portal.contacts import Person
 
 ADVANCE_RUNS = "paging.advance_runs"
 MAX_RUNS_AT_ONCE = 4  # Leaves most of the bulk worker's threads to other features.
@@ -59,3 +60,8 @@ def rows_url(**filters: Any) -> str:
 
 def runs_url(**filters: Any) -> str:
     return reverse("admin:paging_run_changelist", query=filters)
+
+
+def of_person(person: Person) -> Q:
+    """Matches a contact's rows, and what is remembered of them."""
+    return Q(hubspot_id__in=person.contact_ids) | Q(email__in=person.emails)

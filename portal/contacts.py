@@ -86,10 +86,14 @@ def erased(identifiers: Iterable[str]) -> set[str]:
     }
 
 
+def keep_out(identifiers: Iterable[str]) -> None:
+    """From now on `erased` knows these. Only their hashes are stored."""
+    bulk.insert(ErasedPerson, [{"digest": digests(each)[0]} for each in identifiers], ignore_conflicts=True)
+
+
 def erase(*, person: Person, now: datetime) -> None:
-    """Remember only the hashes. Executions stay, nameless, so that blocked actions still get answers."""
-    hashes = [{"digest": digests(identifier)[0]} for identifier in person.contact_ids | person.emails]
-    bulk.insert(ErasedPerson, hashes, ignore_conflicts=True)
+    """Executions stay, nameless, so that blocked actions still get answers."""
+    keep_out(person.contact_ids | person.emails)
     theirs = Execution.objects.filter(person.rows)
     # An id that custom code chose may be built from the contact's, and only a blocked action needs its own.
     theirs.filter(due_at=None).update(callback_id=Concat(Value("erased-"), "pk", output_field=TextField()))

@@ -41,6 +41,14 @@ class Preview:
     rows: Sequence[Sequence[Any]] = ()
 
 
+@dataclass(frozen=True)
+class Done:
+    """A message for the operator, and the page on which to show it."""
+
+    message: str
+    url: str
+
+
 class OperationForm(forms.Form):
     """Subclass to ask for more. `target` is the row, the selected rows, or None."""
 
@@ -63,7 +71,7 @@ class ReasonRequiredForm(OperationForm):
         self.fields["reason"].required = True
 
 
-Perform = Callable[[Any, HttpRequest, Any, dict[str, Any]], str | HttpResponseBase]
+Perform = Callable[[Any, HttpRequest, Any, dict[str, Any]], str | Done | HttpResponseBase]
 
 
 def operation(
@@ -81,7 +89,8 @@ def operation(
     """Turn `method(self, request, target, data)` into an action with a confirmation page.
 
     List it in `actions_detail` (target: the row, offered only `when` it applies), `actions` (the selected
-    rows) or `actions_list` (None). It returns a message for the operator or a response, or raises Refused.
+    rows) or `actions_list` (None). It returns a message (as `Done`, to show it elsewhere) or a response,
+    or raises Refused.
 
     Selected rows are fixed when the page is shown, and one whose `state` has changed by the confirmation is
     left out.
@@ -116,6 +125,8 @@ def operation(
                 left_out = _use(selection, target) if selection else 0
                 with audit.because(asked.cleaned_data["reason"]):
                     result = perform(admin, request, target, asked.cleaned_data)
+                    if isinstance(result, Done):
+                        result, back = result.message, result.url
                     if left_out and isinstance(result, str):
                         were = pluralize(left_out, "was,were")
                         result += f" {left_out:,} had changed since the preview, and {were} left."

@@ -2,10 +2,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
@@ -13,7 +13,7 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 from unfold.decorators import display
 
-from core.admin import RecordAdmin, Refused, operation
+from core.admin import Done, Preview, RecordAdmin, Refused, operation
 from core.tables.downloads import csv_download
 from core.text.emails import normalize_email
 from paging import selectors
@@ -34,13 +34,27 @@ def as_refusal() -> Iterator[None]:
         raise Refused(str(refusal)) from refusal
 
 
-def replay_rows(request: HttpRequest, rows: QuerySet[Row]) -> HttpResponseBase:
+def replay_preview(rows: QuerySet[Row]) -> Preview:
+    total, rejected = rows.count(), rows.filter(state=Row.State.REJECTED).count()
+    taken = min(rejected, staging.MAX_REPLAYED)
+    summary = f"{taken:,} rejected row{pluralize(taken)} will be replayed."
+    return Preview(" ".join([summary, *_left(total - rejected, rejected - taken)]))
+
+
+def replay_rows(rows: QuerySet[Row]) -> Done:
+    total, rejected = rows.count(), rows.filter(state=Row.State.REJECTED).count()
     with as_refusal():
         started = staging.replay(rows=rows, now=timezone.now())
     if not started:
         raise Refused("Only rejected rows can be replayed, and none of these is waiting for that.")
-    messages.success(request, f"Replaying {sum(run.read for run in started):,} of the rejected rows.")
-    return redirect(started[0].url if len(started) == 1 else selectors.runs_url())
+    told = f"Replaying {sum(run.read for run in started):,} of the rejected rows."
+    left = _left(total - rejected, max(rejected - staging.MAX_REPLAYED, 0))
+    return Done(" ".join([told, *left]), started[0].url if len(started) == 1 else selectors.runs_url())
+
+
+def _left(not_rejected: int, over_limit: int) -> list[str]:
+    counts = {"not rejected": not_rejected, "over the limit for one replay": over_limit}
+    return [f"Left, as {why}: {count:,}." for why, count in counts.items() if count]
 
 
 def download_rows(rows: QuerySet[Row], *, filename: str) -> HttpResponseBase:
@@ -119,16 +133,20 @@ class RowAdmin(RecordAdmin):
         table = {"header": ["HubSpot property", "Value"], "rows": sorted(row.values.items())}
         return render_to_string("core/table.html", table) if row.values else "-"
 
-    @operation("Replay rejected rows", explain=REPLAY_EXPLAINED)
-    def replay(self, request: HttpRequest, rows: QuerySet[Row], data: dict[str, Any]) -> HttpResponseBase:
-        return replay_rows(request, rows)
+    @operation("Replay rejected rows", explain=REPLAY_EXPLAINED, preview=replay_preview, state=["state"])
+    def replay(self, request: HttpRequest, rows: QuerySet[Row], data: dict[str, Any]) -> Done:
+        return replay_rows(rows)
 
     @operation(
         "Replay", explain=REPLAY_EXPLAINED, icon="replay", when=lambda row: row.state == row.State.REJECTED
     )
-    def replay_one(self, request: HttpRequest, row: Row, data: dict[str, Any]) -> HttpResponseBase:
-        return replay_rows(request, Row.objects.filter(pk=row.pk))
+    def replay_one(self, request: HttpRequest, row: Row, data: dict[str, Any]) -> Done:
+        return replay_rows(Row.objects.filter(pk=row.pk))
 
-    @operation("Download", explain="A CSV file of the selected rows, with their values and reasons.")
+    @operation(
+        "Download",
+        explain="A CSV file of the selected rows, with their values and reasons.",
+        preview=lambda rows: Preview(f"Rows to download: {rows.count():,}."),
+    )
     def download(self, request: HttpRequest, rows: QuerySet[Row], data: dict[str, Any]) -> HttpResponseBase:
         return download_rows(rows.prefetch_related(None), filename="import-rows.csv")

@@ -10,10 +10,10 @@ from django.utils import timezone
 from django.utils.html import format_html
 from unfold.decorators import display
 
-from core.admin import RecordAdmin, operation
+from core.admin import Done, RecordAdmin, operation
 from core.reports import Figure, Notice
 from core.text import clock
-from paging.admin.rows import REPLAY_EXPLAINED, download_rows, replay_rows
+from paging.admin.rows import REPLAY_EXPLAINED, download_rows, replay_preview, replay_rows
 from paging.models import Row, Run
 from paging.selectors import rows_url, working_runs
 from paging.services import runs
@@ -120,10 +120,11 @@ class RunAdmin(RecordAdmin):
         "Replay rejected rows",
         explain=REPLAY_EXPLAINED,
         icon="replay",
+        preview=lambda run: replay_preview(_rejected_rows(run)),
         when=lambda run: bool(run.finished_at) and _has_rejected_rows(run),
     )
-    def replay(self, request: HttpRequest, run: Run, data: dict[str, Any]) -> HttpResponseBase:
-        return replay_rows(request, run.rows.all())
+    def replay(self, request: HttpRequest, run: Run, data: dict[str, Any]) -> Done:
+        return replay_rows(_rejected_rows(run))
 
     @operation(
         "Download rejected rows",

@@ -14,6 +14,7 @@ from paging.rules.objects import CONTACTS
 
 if TYPE_CHECKING:
     from paging.models import Source
+    from portal.mentions import Mentions
 
 MAX_KEY_LENGTH = MAX_EMAIL_LENGTH
 MAX_REASON_LENGTH = 1000
@@ -71,9 +72,27 @@ def describe(problems: Mapping[str, str]) -> str:
     return " ".join(f"{name}: {text}" for name, text in problems.items())[:MAX_REASON_LENGTH]
 
 
-def erasure_name(key: str) -> str:
-    """What is hashed for an erased contact that a source knows by an id of its own, not by an address."""
-    return f"import-key:{key}"
+def is_about(found: "Mentions", key: str, values: Mapping[str, str], *, is_contact: bool) -> bool:
+    """Whether a row is a person's own. A registration, say, is theirs if a value is their address."""
+    return found.blank(key) != key or (not is_contact and any(map(found.is_only, values.values())))
+
+
+def names_to_erase(
+    id_property: str, key: str, email: str, identity: UUID | None, version: UUID | None
+) -> set[str]:
+    """What is hashed of an erased contact's row besides the address, which may be someone else's too."""
+    own_key = {f"import-key:{id_property}:{key}"} if key != email else set()
+    return own_key | {f"import-row:{identity}", f"import-row:{identity}:{version}"} if identity else set()
+
+
+def erasure_names(draft: Draft, id_property: str) -> set[str]:
+    """The names of which any one, if it was erased, makes this an erased contact's row."""
+    names = {draft.email, *names_to_erase(id_property, draft.key, draft.email, draft.identity, draft.version)}
+    if normalize_email(draft.record_id) in ("", draft.email):
+        names.discard(f"import-row:{draft.identity}")  # It stands for no more than the address.
+    if draft.key != draft.email:
+        names.add(f"import-key:{draft.key}")  # As 0.1.0 hashed it.
+    return names
 
 
 def _usable_email(text: str) -> str:

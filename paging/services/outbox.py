@@ -58,7 +58,7 @@ def settle(*, run: Run, batch: Sequence[Waiting], outcomes: Mapping[int, RowOutc
     states = Row.objects.filter(pk__any=list(outcomes)).values_list("pk", "state")
     # A row that is no longer pending was erased while it was in flight.
     outcomes = {pk: outcomes[pk] for pk, state in states if state == Row.State.PENDING}
-    accepted = {pk: outcome for pk, outcome in outcomes.items() if outcome.hubspot_id}
+    accepted = {pk: outcome for pk, outcome in outcomes.items() if outcome.state != Row.State.REJECTED}
     bulk.update(Row, [{"id": pk, **outcome._asdict(), "record": ""} for pk, outcome in accepted.items()])
     bulk.update(
         Row, [{"id": pk, **outcome._asdict()} for pk, outcome in outcomes.items() if pk not in accepted]

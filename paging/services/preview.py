@@ -8,7 +8,7 @@ from paging.models import Row, Source
 from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor
 from paging.rules.rows import Draft, describe
-from paging.services import runs, staging, writing
+from paging.services import erased, runs, staging, writing
 from paging.services.reading import FailedFetch, Reader
 from portal import crm, properties
 from portal.client import HubSpot, Lane, Unavailable
@@ -43,7 +43,7 @@ def preview(*, source: Source, variables: Mapping[str, str]) -> FirstPage:
     page = Reader(source, feed.variables, since=source.initial_since, cursor=Cursor()).fetch()
     if isinstance(page, FailedFetch):
         raise runs.CannotStart(f"The first page could not be read. {page.reason}")
-    drafts = staging.draft_rows(feed, page.records[:MAX_ROWS])
+    drafts = [draft for draft, _ in erased.draft_rows(feed, page.records[:MAX_ROWS])]
     try:
         rows, problem = _compare(source, drafts), ""
     except (writing.CannotWrite, Unavailable) as error:
@@ -56,6 +56,8 @@ def _compare(source: Source, drafts: list[Draft]) -> list[PreviewRow]:
     hubspot = HubSpot(Lane.BULK, patience=3)
     definitions = writing.checked_definitions(hubspot, source)
     current = writing.read_current(hubspot, source, [draft.key for draft in drafts if draft.key])
+    gone = erased.mentioned_in([record.properties for record in current.values()])
+    current = {key: crm.Record(record.id, gone.blank(record.properties)) for key, record in current.items()}
     known = staging.imported_versions(drafts)
     rows: list[PreviewRow] = []
     last_with_key: dict[str, int] = {}

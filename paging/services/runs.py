@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
+from msgspec import structs
 
 from core.alerts.kinds import Message
 from core.connections.request_templates import TemplateError
@@ -20,6 +21,7 @@ from paging.rules import variables as variable_rules
 from paging.rules.digests import digest
 from paging.rules.pages import Cursor
 from paging.selectors import ADVANCE_RUNS
+from paging.services import erased
 from paging.services.reading import first_request
 from portal import executions
 from portal.properties import format_moment
@@ -64,6 +66,8 @@ def feed_for(*, source: Source, given: Mapping[str, str]) -> Feed:
         first_request(source, values, since=None)
     except TemplateError as error:
         raise CannotStart(str(error)) from error
+    if erased.are_named_by(values):
+        raise CannotStart("A variable names a person who was erased.")
     fingerprint = digest(source.pk, values, source.object_type)
     feed = Feed.objects.filter(fingerprint=fingerprint).first() or Feed(
         variables=values, object_type=source.object_type, fingerprint=fingerprint
@@ -164,6 +168,7 @@ def finish(*, run: Run, now: datetime) -> None:
     run.finished_at = now
     run.due_at = None
     run.read_problem = run.write_problem = ""
+    run.cursor = structs.replace(run.cursor, position="")  # It may be an address, or a URL that holds one.
     run.marks.all().delete()
     executions.finish(outputs={run.subject: outputs(run.state, run)}, now=now)
 
@@ -204,6 +209,8 @@ def _since(source: Source, watermark: datetime | None) -> datetime | None:
 
 
 def _add_link(feed: Feed, caller: Caller, now: datetime) -> None:
+    if erased.is_erased_contact(caller.object_type, caller.object_id):
+        return
     feed.links.update_or_create(
         object_type=caller.object_type, object_id=caller.object_id, defaults={"asked_at": now}
     )

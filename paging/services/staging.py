@@ -1,6 +1,7 @@
 """Stores what a run has read. Every function takes a locked run, which the caller saves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -14,9 +15,8 @@ from paging.models import Feed, Imported, PageMark, Row, Run
 from paging.rules import pages
 from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor, ListingBroken, Page
-from paging.rules.rows import ERASED, Draft, draft_row, erasure_name
-from paging.services import runs
-from portal import contacts
+from paging.rules.rows import Draft
+from paging.services import erased, runs
 
 MAX_REPLAYED = 10_000
 
@@ -37,14 +37,15 @@ def store_page(*, run: Run, page: Page, now: datetime) -> None:
 
 
 def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
-    drafts = draft_rows(run.feed, records)
+    drafted = erased.draft_rows(run.feed, records)
+    drafts = [draft for draft, _ in drafted]
     known = {} if run.trigger == Run.Trigger.RESYNC else imported_versions(drafts)
     # Records with no id share an identity when they share a key. The last must win, even if unchanged.
     nameless = [draft for draft in drafts if not draft.record_id and draft.identity in known]
     waiting = {identity for identity, _ in _stored(run, nameless)}
     counted_before = _stored(run, drafts, pk__lte=run.reread_up_to) if run.reread_up_to else set()
     rows = []
-    for draft, record in zip(drafts, records, strict=True):
+    for draft, record in drafted:
         if (draft.identity, draft.version) in counted_before:
             continue
         run.read += 1
@@ -52,28 +53,16 @@ def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
             run.unchanged += 1
             continue
         waiting.add(draft.identity)
-        run.count([draft.state])
+        # A rejected contact goes through the writer too, to learn which record in HubSpot it is about.
+        is_put_off = draft.state == Row.State.REJECTED and run.feed.object_type == CONTACTS
+        stored = replace(draft, state=Row.State.PENDING) if is_put_off else draft
+        run.count([stored.state])
         source_json = msgspec.json.encode(record).decode() if draft.key else ""
-        rows.append({"run_id": run.pk, "read_at": now, "record": source_json, **msgspec.to_builtins(draft)})
+        rows.append({"run_id": run.pk, "read_at": now, "record": source_json, **msgspec.to_builtins(stored)})
     # An older rejected version must not be replayed over this one.
     outdated = Row.objects.filter(state=Row.State.REJECTED, identity__any=_identities(drafts))
     _mark_retried(outdated.exclude(run=run))
     bulk.insert(Row, rows)
-
-
-def draft_rows(feed: Feed, records: Sequence[Any]) -> list[Draft]:
-    """With erased people left out."""
-    drafts = [draft_row(feed.source, record, feed=feed.fingerprint) for record in records]
-    if feed.object_type != CONTACTS:
-        return drafts
-    names = [
-        {draft.email} | ({erasure_name(draft.key)} if draft.key != draft.email else set()) for draft in drafts
-    ]
-    erased = contacts.erased(name for known_as in names for name in known_as)
-    return [
-        Draft.skipped(ERASED) if known_as & erased else draft
-        for draft, known_as in zip(drafts, names, strict=True)
-    ]
 
 
 def imported_versions(drafts: Sequence[Draft]) -> dict[UUID | None, UUID]:

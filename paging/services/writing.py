@@ -8,6 +8,7 @@ from uuid import UUID
 
 from core.connections.mappings import changes
 from paging.models import Row, Source
+from paging.rules.objects import CONTACTS
 from paging.rules.rows import describe
 from portal import crm, properties
 from portal.client import HubSpot, Rejected, Unavailable
@@ -26,11 +27,12 @@ class Waiting(NamedTuple):
     values: dict[str, str]
     identity: UUID
     version: UUID
+    reason: str  # Set if it could not be mapped.
 
 
 class RowOutcome(NamedTuple):
     state: Row.State
-    hubspot_id: str = ""  # Set when HubSpot has the row's values.
+    hubspot_id: str = ""  # The record that has the row's values, or that a rejected contact's row is about.
     reason: str = ""
 
 
@@ -92,8 +94,8 @@ def write_batch(
     values: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows:
         fitted = properties.coerce(row.values, definitions)
-        if fitted.problems:
-            written.outcomes[row.id] = RowOutcome(Row.State.REJECTED, reason=describe(fitted.problems))
+        if reason := row.reason or describe(fitted.problems):
+            written.outcomes[row.id] = RowOutcome(Row.State.REJECTED, reason=reason)
         else:
             rows_by_key[row.key].append(row.id)
             values[row.key] = merged_values(source, values[row.key], fitted.values)
@@ -107,7 +109,26 @@ def write_batch(
         written.outcomes |= dict.fromkeys(earlier, merged if outcome.hubspot_id else outcome) | {
             last: outcome
         }
+    if source.object_type == CONTACTS:
+        _name_rejected(hubspot, source, rows, written)
     return written
+
+
+def _name_rejected(hubspot: HubSpot, source: Source, rows: Sequence[Waiting], written: Written) -> None:
+    """HubSpot reports a permanent deletion by id alone, and by then cannot say whose address that was."""
+    rejected = {pk: each for pk, each in written.outcomes.items() if each.state == Row.State.REJECTED}
+    keys = {row.id: row.key for row in rows if row.id in rejected}
+    try:
+        records = crm.read(hubspot, CONTACTS, keys.values(), [], id_property=source.id_property)
+    except Rejected:
+        return
+    except Unavailable as outage:
+        written.outcomes = {pk: each for pk, each in written.outcomes.items() if pk not in rejected}
+        written.wait, written.reason = outage.wait, str(outage)
+        return
+    for pk, key in keys.items():
+        if key in records:
+            written.outcomes[pk] = rejected[pk]._replace(hubspot_id=records[key].id)
 
 
 def _write(

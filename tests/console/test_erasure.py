@@ -5,30 +5,20 @@ from urllib.parse import urlencode
 
 import pytest
 import time_machine
-from django.db import connection
 from django.utils import timezone
 
 from console import erasure
 from portal.contacts import Person
+from portal.mentions import Mentions
 from tests.console import data
 from tests.console.factories import AlertFactory
 from tests.enrichment.helpers import call_vendors, drain
+from tests.harness.dump import tables_that_mention
 
 READ_HUBSPOT = ("suppression.sync", "suppression.read_merges", "throttling.read_sends")
 EMAIL, OLD_EMAIL = "erase.me@larkfield-freight.com", "formerly@larkfield-freight.com"
 NEW_EMAIL = "renamed@larkfield-freight.com"
 SURNAME = "Quenneville"
-
-
-def tables_that_mention(*texts):
-    with connection.cursor() as cursor:
-
-        def mentions(table):
-            search = f'SELECT 1 FROM "{table}" AS row WHERE row::text ILIKE ANY(%s)'
-            cursor.execute(search, [[f"%{text}%" for text in texts]])
-            return cursor.fetchone()
-
-        return set(filter(mentions, connection.introspection.table_names()))
 
 
 @pytest.fixture
@@ -181,4 +171,4 @@ def test_an_id_in_the_note_on_anothers_suppression_is_blanked(sandbox, administr
 def test_only_mentions_of_this_person_are_blanked(text, left):
     person = Person(frozenset({"500", "120000000001"}), frozenset({"al@x.co"}))
 
-    assert erasure.mentions_of(person).sub(erasure.ERASED, text) == left
+    assert Mentions(person).blank(text) == left

@@ -17,6 +17,7 @@ from core.models import Alert
 from paging import overview
 from paging.models import Feed, Row, Run, Source
 from paging.sections import SOURCES
+from tests.harness.pages import OpenForm
 from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, finish, pull, start
 from tests.sentinel.factories import WatchedWorkflowFactory
 
@@ -88,6 +89,25 @@ def test_rejected_rows_are_downloaded_as_text_and_replayed(sandbox, add_source, 
     assert "is not a number" in line["Reason"]
     assert counts(replay) == {"created": 1}
     assert "no longer applies" in act(operator, run, "replay").text
+
+
+def test_a_stale_replay_takes_only_the_rows_that_are_still_rejected(sandbox, add_source, operator):
+    crm, rows = sandbox.hubspot.crm, sandbox.events.fill(4)
+    crm.define("seats", "number")
+    for number in range(3):
+        rows.edit(number, seats="many")
+    run = pull(add_source(mappings=[EMAIL, {"path": "seats", "property": "seats"}]))
+    crm.define("seats", "string")
+    stale = OpenForm.of_action(operator, reverse("admin:paging_row_changelist"), "replay")
+    finish(act(operator, run.rows.get(key=address(0)), "replay_one").context["run"])
+    crm.writes.clear()
+
+    done = stale.submit()
+
+    assert "3 rejected rows will be replayed. Left, as not rejected: 1." in stale.text
+    assert "Replaying 2 of the rejected rows. Left, as not rejected: 1. 1 had changed" in done.text
+    assert counts(finish(done.response.context["run"])) == {"created": 2}
+    assert address(0) not in str(crm.writes)
 
 
 def test_every_number_opens_a_list_whose_queries_do_not_grow(sandbox, source, operator):

@@ -1,15 +1,17 @@
 """Lookup, merges, erasure and pruning."""
 
 from datetime import timedelta
+from urllib.parse import quote
 
 import pytest
 from django.utils import timezone
 
 from console import erasure
 from paging import people, retention
-from paging.models import Imported, Row, Run
-from paging.services import pipeline
+from paging.models import Link, Run
+from paging.services import pipeline, preview, runs
 from portal.contacts import Person
+from tests.harness.dump import tables_that_mention
 from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, emails, finish, pull, start, work_on
 
 
@@ -26,7 +28,7 @@ def prune_everything():
 
 
 def traces(text):
-    return [row for model in (Row, Imported) for row in model.objects.values() if text in str(row)]
+    return sorted(tables_that_mention(text, quote(text)))
 
 
 def test_an_import_shows_on_the_timeline_of_a_merged_contact(sandbox, source):
@@ -92,6 +94,118 @@ def test_a_row_erased_in_flight_leaves_no_trace(sandbox, source, monkeypatch):
 
     assert counts(pull(source)) == {"created": 1, "skipped": 1}
     assert traces(address(0)) == []
+
+
+def test_a_skipped_row_whose_id_is_the_address_does_not_keep_it(sandbox, add_source):
+    sandbox.events.fill(2).edit(0, job_title="Student")
+    source = add_source(record_id="email", keep="job_title == 'Buyer'")
+    pull(source)
+    assert traces(address(0))
+
+    erase_by_address(0)
+
+    assert traces(address(0)) == []
+    assert counts(pull(source, Run.Trigger.RESYNC)) == {"updated": 1, "skipped": 1}
+    assert address(0) not in str(preview.preview(source=source, variables={}))
+    assert traces(address(0)) == []
+
+
+def test_anothers_record_goes_on_without_the_mention(sandbox, add_source):
+    crm, rows = sandbox.hubspot.crm, sandbox.events.fill(3)
+    crm.define("invited_by")
+    crm.add_contact(address(2), invited_by=address(9))
+    rows.edit(0, seats="many", invited_by=address(9).upper(), notes=[f"Ask\n{address(9)}."])
+    rows.edit(1, invited_by=address(9))
+    seats = {"path": "seats", "property": "company_size", "transform": "integer"}
+    source = add_source(mappings=[EMAIL, seats, {"path": "invited_by", "property": "invited_by"}])
+    rows.edit(2, invited_by="nobody")
+    with sandbox.hubspot.outage():
+        run = work_on(start(source))
+
+    erase_by_address(9)
+
+    assert counts(finish(run)) == {"created": 1, "unchanged": 1, "rejected": 1}
+    assert traces(address(9)) == []
+    assert pull(source, Run.Trigger.RESYNC).rejected == 1
+    assert traces(address(9)) == []
+    assert address(9) not in str([crm.writes, preview.preview(source=source, variables={})]).lower()
+
+
+def test_a_custom_object_that_is_about_an_erased_person_is_not_written_again(sandbox, add_source):
+    crm = sandbox.hubspot.crm
+    sandbox.events.fill(2)
+    mappings = [{"path": "id", "property": "event_id"}, {"path": "email", "property": "name"}]
+    source = add_source(object_type="2-1001", id_property="event_id", mappings=mappings)
+    pull(source)
+    crm.writes.clear()
+
+    erase_by_address(0)
+
+    assert counts(pull(source, Run.Trigger.RESYNC)) == {"unchanged": 1, "skipped": 1}
+    assert (crm.writes, traces(address(0))) == ([], [])
+
+
+def test_a_run_that_asks_about_an_erased_person_ends_and_cannot_start_again(sandbox, add_source):
+    sandbox.events.fill(1)
+    source = add_source(
+        variables={"event_id": "1042", "host": address(8)},
+        request={"path": "/events/{{event_id}}/registrants", "query": {"host": "{{host}}"}},
+    )
+    pull(source, host=address(9))
+    live = start(source, host=address(9))
+
+    erase_by_address(8)
+    erase_by_address(9)
+
+    assert (finish(live).state, len(sandbox.events.requests)) == ("cancelled", 1)
+    for variables in ({}, {"host": address(9).title()}):
+        with pytest.raises(runs.CannotStart, match="erased"):
+            start(source, **variables)
+    assert traces(address(8)) == traces(address(9)) == []
+
+
+def test_an_erased_contact_is_not_kept_as_the_record_that_asked(add_source):
+    source = add_source(
+        object_type="2-1001", id_property="event_id", mappings=[{"path": "id", "property": "event_id"}]
+    )
+    caller = runs.Caller("contacts", "120000000077")
+    start(source, caller=caller)
+    assert Link.objects.exists()
+
+    erasure.erase(person=by_id(caller.object_id), now=timezone.now())
+    start(source, caller=caller)
+
+    assert traces(caller.object_id) == []
+
+
+@pytest.mark.parametrize("transform", [{"transform": "integer"}, {}], ids=["by the mapping", "by its type"])
+def test_a_deleted_contact_whose_only_row_was_rejected_is_not_created_again(sandbox, add_source, transform):
+    crm, rows = sandbox.hubspot.crm, sandbox.events.fill(1)
+    crm.define("seats", "number")
+    contact_id = crm.add_contact(address(0))
+    rows.edit(0, seats="many")
+    source = add_source(mappings=[EMAIL, {"path": "seats", "property": "seats"} | transform])
+    assert counts(pull(source)) == {"rejected": 1}
+    crm.delete(contact_id)
+
+    erasure.erase(person=by_id(contact_id), now=timezone.now())
+    rows.edit(0, seats=2)
+
+    assert counts(pull(source)) == {"skipped": 1}
+    assert (crm.writes, traces(address(0))) == ([], [])
+
+
+def test_an_erased_contacts_key_does_not_shut_out_the_same_key_of_another_kind(sandbox, add_source):
+    sandbox.events.fill(1)
+    sources = []
+    for name in ("ticket", "member"):
+        sandbox.hubspot.crm.define(name, unique=True)
+        sources.append(add_source(key=name, id_property=name, mappings=[{"path": "id", "property": name}]))
+    pull(sources[0])
+
+    erasure.erase(person=by_id(sandbox.hubspot.crm.contacts.find("r0", "ticket").id), now=timezone.now())
+
+    assert counts(pull(sources[1])) == {"created": 1}
 
 
 def test_pruning_keeps_the_watermark_what_is_unchanged_and_live_runs(sandbox, source):
