@@ -76,12 +76,13 @@ def test_repeated_call_gets_the_same_answer_and_spends_nothing(scene):
 def test_true_over_a_minute_old_is_judged_again(scene):
     scene.gate()
     scene.ask("1", execution_id="a")
-    gates.hold_everything()
+    scene.ask("2")
+    scene.gate(settings='caps = ["1/1h"]')
 
     scene.wait(seconds=59)
     assert scene.ask("1", execution_id="a")["reason"] == "ok"
     scene.wait(seconds=2)
-    assert scene.ask("1", execution_id="a")["reason"] == "paused"
+    assert scene.ask("1", execution_id="a")["reason"] == "rate_limited"
 
 
 def test_repeated_true_counts_from_when_it_was_last_given(scene):

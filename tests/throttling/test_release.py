@@ -5,7 +5,6 @@ from core.models import Alert
 from sandbox import faults
 from sandbox.windows import busiest_window
 from sentinel.models import WatchedWorkflow
-from tests.suppression.factories import SuppressionEntryFactory
 from throttling import alerts, selectors
 from throttling.models import Arrival, Gate
 from throttling.services import gates, release, triage
@@ -223,17 +222,50 @@ def test_queue_too_slow_for_its_deadlines_alerts_until_it_is_fixed(scene):
     assert Alert.objects.get().cleared_at
 
 
-def test_queue_of_a_watch_only_gate_is_not_starved_by_those_it_waves_through(scene):
-    workflow = scene.gate(settings='caps = ["1/1h"]\nwatch_only = true\npaused = true')
-    held = scene.enroll(workflow, 3)
-    SuppressionEntryFactory(address="p3@example.com")
-
-    gates.resume(gate=Gate.objects.get())
-    scene.enroll(workflow)
+@pytest.mark.parametrize(("pace", "after_each_hour"), [("burst", [2, 4, 6]), ("even", [1, 2, 3])])
+def test_queue_of_a_watch_only_gate_drains_at_its_caps_however_many_pass_it(scene, pace, after_each_hour):
+    workflow = scene.gate(settings=f'caps = ["2/1h"]\npace = "{pace}"')
+    held = scene.enroll(workflow, 9)
+    scene.gate(settings="watch_only = true")
     scene.wait(seconds=4)
+    sent = [scene.reasons(held)["ok"]]
 
-    assert scene.reasons(held) == {"ok": 2, "suppressed": 1}
-    assert Arrival.objects.filter(watched_reason="rate_limited").count() == 3
+    for _ in range(2):
+        scene.wait(minutes=15)
+        scene.clock.shift(44 * 60)
+        assert scene.reasons(scene.enroll(workflow, 3)) == {"ok": 3}
+        scene.wait(seconds=62)
+        sent.append(scene.reasons(held)["ok"])
+
+    assert sent == after_each_hour
+
+
+def test_those_whom_watch_only_let_past_count_once_it_is_switched_off(scene):
+    workflow = scene.gate(settings='caps = ["2/1h"]\nwatch_only = true')
+    scene.enroll(workflow, 3)
+
+    scene.gate(settings='caps = ["3/1h"]\nwatch_only = false')
+
+    assert scene.reasons(scene.enroll(workflow)) == {"held": 1}
+
+
+@pytest.mark.parametrize("stop", [gates.hold_everything, lambda: gates.pause(gate=Gate.objects.get())])
+def test_repeated_call_is_not_told_to_proceed_after_a_pause(scene, stop):
+    workflow, courier = scene.gate(), scene.hubspot.engine.courier
+    courier.lost_answers = 1
+    enrollments = scene.enroll(workflow)
+    courier.lost_answers = 0
+    assert scene.ask(execution_id="once")["proceed"] == "true"
+
+    stop()
+    scene.wait(seconds=5)
+    assert (scene.reasons(enrollments), scene.sent) == ({"held": 1}, [])
+    assert scene.ask(execution_id="once")["reason"] == "paused"
+
+    gates.resume_everything()
+    gates.resume(gate=Gate.objects.get())
+    scene.wait(seconds=4)
+    assert len(scene.sent) == 1
 
 
 def test_stopped_discard_takes_back_those_whose_call_never_left(scene):

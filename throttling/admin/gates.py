@@ -116,7 +116,7 @@ class GateAdmin(ConsoleAdmin):
 
     @operation(
         "Resume",
-        explain="The queue moves again, in order and within the caps. A watch-only gate enforces no cap.",
+        explain="The queue moves again, in order and within the caps.",
         when=lambda gate: gate.paused,
         icon="play_arrow",
     )

@@ -10,6 +10,7 @@ class GateTotal(models.Model):
 
     gate = models.OneToOneField(Gate, models.CASCADE, primary_key=True)
     total = models.BigIntegerField()  # Every slot that the gate has ever spent.
+    watched = models.BigIntegerField(db_default=0)  # Of those, the ones that watch-only would have stopped.
     counted_at = models.DateTimeField()
     paced_at = models.DateTimeField(null=True)  # The latest slot of an even pace.
     promised_until = models.DateTimeField(null=True)  # The latest turn given to a refused caller.
@@ -27,6 +28,7 @@ class PastTotal(models.Model):
     gate = models.ForeignKey(Gate, models.CASCADE, db_index=False, db_constraint=False)
     at = models.DateTimeField()
     total = models.BigIntegerField()
+    watched = models.BigIntegerField(db_default=0)
 
     class Meta:
         default_permissions = ()

@@ -86,7 +86,8 @@ class Gate(models.Model):
     )
     watch_only = models.BooleanField(
         default=False,
-        help_text="Let everyone through, its queue included, and record what the gate would have done.",
+        help_text="Let every newcomer through, and record what the gate would have done. "
+        "Those who are held already still go within the caps.",
     )
     paused = models.BooleanField(default=False)
     # Created because a workflow named it, and not yet resumed.

@@ -18,11 +18,13 @@ class CapUse:
     cap: Rate
     used: int = 0
     oldest: datetime | None = None
+    # Of `used`, those whom a gate that is still watch-only would have stopped. They would starve its queue.
+    watched: int = 0
 
     @property
     def room(self) -> int:
         """Negative after the cap was lowered."""
-        return self.cap.count - self.used
+        return self.cap.count - self.used + self.watched
 
     def counts(self, slot_at: datetime | None, now: datetime) -> bool:
         return slot_at is not None and slot_at > now - self.cap.window

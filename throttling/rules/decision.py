@@ -94,6 +94,7 @@ class GateStatus:
 
     @property
     def only_watches(self) -> bool:
+        """Whether newcomers pass whatever is decided. Those who are held already wait for their turn."""
         return self.rules.is_watch_only and not self.is_paused
 
     def judge(self, contact: Contact) -> Decision:
@@ -127,8 +128,13 @@ class GateStatus:
             return Decision(wait, Reason.RATE_LIMITED)
         return ALLOWED
 
-    def record(self, decision: Decision, contact: Contact, *, count: int = 1) -> None:
-        """Spend the slot, or take the place in the queue, that the decision calls for, `count` times."""
+    def record(
+        self, decision: Decision, contact: Contact, *, count: int = 1, is_watched: bool = False
+    ) -> None:
+        """Spend the slot, or take the place in the queue, that the decision calls for, `count` times.
+
+        One who `is_watched` passes only because the gate is watch-only, and takes no turn from its queue.
+        """
         if decision.state is State.QUEUED:
             self.queued += count
         elif decision.state is State.ALLOWED:
@@ -136,11 +142,12 @@ class GateStatus:
             for use in self.uses:
                 if not use.counts(contact.slot_at, self.now):
                     use.used += count
+                    use.watched += count * is_watched
             for index, use in enumerate(self.account.uses):
                 if not use.counts(contact.slot_at, self.now):
                     use.used += count
                     self.account_use[index] += count
-            if self.pace:
+            if self.pace and not is_watched:
                 self.paced_at = min(self._next_paced_slot() + self.pace * (count - 1), self.now)
 
     def room(self, slot_at: datetime | None = None) -> int:
@@ -155,9 +162,9 @@ class GateStatus:
         return max(min(rooms, default=UNCAPPED), 0)
 
     def still_stands(self, *, sent_at: datetime, slot_at: datetime) -> bool:
-        """Whether a `true` may be repeated unjudged: it is recent, and every cap still counts its slot."""
+        """Whether a `true` may be repeated unjudged: it is recent, still counted, and nothing is paused."""
         is_counted = all(use.counts(slot_at, self.now) for use in self._all_uses)
-        return is_counted and self.now - sent_at <= TRUE_LASTS
+        return is_counted and not self.is_paused and self.now - sent_at <= TRUE_LASTS
 
     def turn_at(self, position: int, *, backlogs: int = 1) -> datetime:
         """Estimate when that place in the queue is let through, were nothing paused.

@@ -14,13 +14,11 @@ from throttling.selectors.configuration import Configuration
 # PostgreSQL takes to answer. The look at the queue is `ArrivalQuerySet.in_line`, with those in flight.
 _READ = """
 SELECT gate_id, since,
-    coalesce(total, 0) - coalesce((
-        SELECT total FROM throttling_pasttotal WHERE gate_id = span.gate_id AND at <= since
-        ORDER BY at DESC, total DESC LIMIT 1
-    ), 0) + (
+    coalesce(latest.total, 0) - coalesce(past.total, 0) + (
         SELECT count(*) FROM throttling_arrival WHERE gate_id = span.gate_id AND slot_at > since
         AND (counted_at IS NULL OR slot_at > counted_at) AND coalesce(counted_at, since) <= since
     ),
+    coalesce(latest.watched, 0) - coalesce(past.watched, 0),
     (SELECT at FROM throttling_pasttotal WHERE gate_id = span.gate_id AND at > since ORDER BY at LIMIT 1),
     EXISTS (
         SELECT FROM (VALUES ('queued'), ('releasing')) AS ahead (state), LATERAL (
@@ -30,7 +28,11 @@ SELECT gate_id, since,
     ),
     paced_at, promised_until
 FROM unnest(%s::bigint[], %s::timestamptz[]) AS span (gate_id, since)
-LEFT JOIN throttling_gatetotal USING (gate_id)
+LEFT JOIN throttling_gatetotal AS latest USING (gate_id)
+LEFT JOIN LATERAL (
+    SELECT total, watched FROM throttling_pasttotal WHERE gate_id = span.gate_id AND at <= since
+    ORDER BY at DESC, total DESC LIMIT 1
+) AS past ON true
 """
 
 
@@ -44,11 +46,12 @@ def gate_statuses(
     spans |= {(gate.pk, timedelta()) for gate in gates if not gate.caps}
     spans |= {(gate.pk, cap.window) for cap in policy.caps for gate in all_gates}
     used: Counter[tuple[int, timedelta]] = Counter()
-    oldest, standing = {}, {}
+    oldest, watched, standing = {}, {}, {}
     with connection.cursor() as cursor:
         cursor.execute(_READ, [[gate_id for gate_id, _ in spans], [now - window for _, window in spans]])
-        for gate_id, since, count, first_at, *standing[gate_id] in cursor.fetchall():
-            used[gate_id, now - since], oldest[gate_id, now - since] = count, first_at
+        for gate_id, since, count, waved, first_at, *standing[gate_id] in cursor.fetchall():
+            span = gate_id, now - since
+            used[span], watched[span], oldest[span] = count, waved, first_at
     account = AccountLimits(
         uses=[
             CapUse(
@@ -66,7 +69,15 @@ def gate_statuses(
         gate.pk: GateStatus(
             rules=gate.rules,
             now=now,
-            uses=[CapUse(cap, used[gate.pk, cap.window], oldest[gate.pk, cap.window]) for cap in gate.caps],
+            uses=[
+                CapUse(
+                    cap,
+                    used[gate.pk, cap.window],
+                    oldest[gate.pk, cap.window],
+                    watched[gate.pk, cap.window] if gate.watch_only else 0,
+                )
+                for cap in gate.caps
+            ],
             account=account,
             account_use=[used[gate.pk, cap.window] for cap in policy.caps],
             queued=int(standing[gate.pk][0]),

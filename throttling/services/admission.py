@@ -145,9 +145,10 @@ class _Batch:
         decision = status.judge(contact)
         if contact.is_quarantined:
             arrival.incident_id = incident_id
-        if status.only_watches and decision != ALLOWED and suppressed != ERASED:
+        is_watched = status.only_watches and decision != ALLOWED and suppressed != ERASED
+        if is_watched:
             arrival.watched_reason, decision = decision.reason, ALLOWED
-        status.record(decision, contact)
+        status.record(decision, contact, is_watched=is_watched)
         self._apply(arrival, decision, promised=request.awaited.ask_again_at if request.awaited else None)
         arrival.detail = suppressed or ""
         if suppressed == ERASED:
@@ -163,6 +164,7 @@ class _Batch:
             if not arrival.counted_at:
                 arrival.counted_at = arrival.slot_at
                 traffic.sent += 1
+                traffic.watched += bool(arrival.watched_reason)
         elif decision.state is State.REFUSED:
             if decision.reason in ASK_AGAIN and status.queued and not status.has_promises:
                 # The first of a run of refused callers gets a turn behind the whole queue, so count it.

@@ -15,16 +15,17 @@ from throttling.rules.decision import GateStatus
 # A past total's time never goes back, or a window's count would not be a difference of two totals.
 _WRITE = """
 WITH latest AS (
-    INSERT INTO throttling_gatetotal AS old (gate_id, total, counted_at, paced_at, promised_until)
-    VALUES (%(gate_id)s, %(sent)s, %(at)s, %(paced_at)s, %(promised_until)s)
+    INSERT INTO throttling_gatetotal AS old (gate_id, total, watched, counted_at, paced_at, promised_until)
+    VALUES (%(gate_id)s, %(sent)s, %(watched)s, %(at)s, %(paced_at)s, %(promised_until)s)
     ON CONFLICT (gate_id) DO UPDATE SET
         total = old.total + excluded.total,
+        watched = old.watched + excluded.watched,
         counted_at = greatest(old.counted_at, excluded.counted_at),
         paced_at = coalesce(excluded.paced_at, old.paced_at),
         promised_until = coalesce(excluded.promised_until, old.promised_until)
-    RETURNING gate_id, counted_at, total
+    RETURNING gate_id, counted_at, total, watched
 ), past AS (
-    INSERT INTO throttling_pasttotal (gate_id, at, total) SELECT * FROM latest WHERE %(sent)s > 0
+    INSERT INTO throttling_pasttotal (gate_id, at, total, watched) SELECT * FROM latest WHERE %(sent)s > 0
 )
 INSERT INTO throttling_sendcounter AS old (gate_id, minute, arrived, sent, held, refused)
 SELECT %(gate_id)s, date_trunc('minute', %(now)s), %(arrived)s, %(sent)s, %(held)s, %(refused)s
@@ -40,6 +41,7 @@ class Traffic:
 
     arrived: int = 0
     sent: int = 0  # Slots that enter the totals.
+    watched: int = 0  # Of those, the ones that watch-only would have stopped.
     held: int = 0
     refused: int = 0
 
@@ -67,6 +69,7 @@ def record(*, gate_id: int, traffic: Traffic, now: datetime, status: GateStatus 
                 "promised_until": status.promised_until if status else None,
                 "arrived": traffic.arrived,
                 "sent": traffic.sent,
+                "watched": traffic.watched,
                 "held": traffic.held,
                 "refused": traffic.refused,
             },

@@ -14,7 +14,7 @@ from portal.completions import BATCH_SIZE, LEASE, SET_ASIDE_AFTER, Batch, Sent, 
 from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling import alerts
 from throttling.models import Arrival, Triage
-from throttling.rules.decision import ALLOWED, LONGEST_HOLD, GateStatus
+from throttling.rules.decision import LONGEST_HOLD, GateStatus
 from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, State
 from throttling.selectors import configuration, usage
 from throttling.selectors.histories import Sends
@@ -83,9 +83,6 @@ def _add_releases(batch: ReleaseBatch) -> None:
             break
         contact = sends.contact_of(arrival, suppressed=suppressed[arrival])
         decision = status.judge(contact)
-        if decision.reason in ASK_AGAIN and status.only_watches:
-            # Newcomers pass freely and fill its caps, so the queue's turn would never come.
-            arrival.watched_reason, decision = decision.reason, ALLOWED
         is_stopped = decision.reason in ASK_AGAIN  # Also at a gate that denies overflow: these are held.
         if is_stopped or not lines[gate_id]:
             del lines[gate_id]
@@ -115,8 +112,7 @@ def _ready(gate_id: int, status: GateStatus, batch: ReleaseBatch) -> deque[Arriv
         return line
     status.queued = 0  # Nobody is ahead of the head.
     queue = Arrival.objects.in_line(gate_id)
-    may_go = status.only_watches or status.room()
-    if not may_go and not status.room(queue.values_list("slot_at", flat=True).first()):
+    if not status.room() and not status.room(queue.values_list("slot_at", flat=True).first()):
         batch.next_tries.append(status.turn_at(1))
         return line
     grace = transitions.grace()

@@ -18,6 +18,7 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 from django_celery_beat.schedulers import DatabaseScheduler
+from throttling.release import batches, loop
 
 from console.accounts import create_account
 from console.roles import Role
@@ -31,7 +32,6 @@ from tests.console.data import post_operation
 from tests.enrichment.helpers import drain
 from tests.paging.conftest import take_turn
 from throttling.models import Arrival, Gate, SuppressionImport, Triage
-from throttling.release import batches, loop
 
 HERE = Path(__file__).parent
 START = datetime(2027, 1, 4, 7, tzinfo=UTC)
