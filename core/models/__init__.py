@@ -1,10 +1,11 @@
 from core.models.alerts import Alert
-from core.models.base import Heartbeat, Lease, LeasedWork, Singleton, WorkWait
+from core.models.base import Chunk, Heartbeat, Lease, LeasedWork, Singleton, WorkWait
 from core.models.connections import Connection, FieldMapping, Transform
 from core.models.selections import Selection
 
 __all__ = [
     "Alert",
+    "Chunk",
     "Connection",
     "FieldMapping",
     "Heartbeat",

@@ -32,6 +32,19 @@ class LeasedWork(models.Model):
         abstract = True
 
 
+class Chunk(models.Model):
+    """Part of an upload (see `core.tables.uploads`). Subclasses add a key with `related_name="chunks"`."""
+
+    content = models.BinaryField()
+
+    class Meta:
+        abstract = True
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Chunk {self.pk}"
+
+
 class Lease(models.Model):
     name = models.TextField()
     slot = models.PositiveIntegerField()

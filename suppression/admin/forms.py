@@ -3,13 +3,12 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.core.files.uploadedfile import UploadedFile
 from django.utils import timezone
 from unfold import widgets
 
 from core.admin import OperationForm
 from core.tables.cells import quoted
-from core.tables.reading import UnreadableFile, check_size
+from core.tables.uploads import TableField
 from core.text.emails import parse_addresses
 from suppression.rules.reasons import SuppressionReason
 
@@ -58,10 +57,7 @@ class SuppressForm(OperationForm):
 
 
 class UploadForm(OperationForm):
-    file = forms.FileField(
-        help_text="CSV, xlsx, or a zip archive of one. You see a preview before anything changes.",
-        widget=widgets.UnfoldAdminFileFieldWidget,
-    )
+    file = TableField()
     suppress_as = forms.ChoiceField(
         help_text="For rows where the file does not say why. A hard bounce lapses; the others do not.",
         choices=SuppressionReason.choices,
@@ -74,13 +70,6 @@ class UploadForm(OperationForm):
     every_row = forms.BooleanField(
         label="Suppress every row, whatever its status", required=False, widget=widgets.UnfoldBooleanWidget
     )
-
-    def clean_file(self) -> UploadedFile:
-        try:
-            check_size(self.cleaned_data["file"].size)
-        except UnreadableFile as refusal:
-            raise ValidationError(str(refusal)) from refusal
-        return self.cleaned_data["file"]
 
     def clean(self) -> dict[str, Any]:
         if self.cleaned_data.get("every_row") and self.cleaned_data.get("status_column"):

@@ -5,6 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from core.models import Chunk
 from suppression.rules.reasons import SuppressionReason
 
 
@@ -55,17 +56,8 @@ class SuppressionImport(models.Model):
         return sum(self.found.values())
 
 
-class UploadedChunk(models.Model):
-    """Part of a file on its way to a worker, which may be on another machine. Deleted once it is read."""
-
+class UploadedChunk(Chunk):
     list_import = models.ForeignKey(SuppressionImport, models.CASCADE, related_name="chunks")
-    content = models.BinaryField()
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return f"Chunk {self.pk} of {self.list_import}"
 
 
 class StagedAddresses(models.Model):

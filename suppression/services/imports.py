@@ -1,18 +1,16 @@
 """A file's way onto the suppression list: read and staged, previewed, written in parts, and undone."""
 
-import tempfile
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from functools import partial
 from typing import IO, Any
 
 from django.db import connection, transaction
-from django.db.models import F
 
 from core import audit
 from core.db.locks import Lock, lock
-from core.tables.reading import MEGABYTE, UnreadableFile
+from core.tables import uploads
+from core.tables.reading import UnreadableFile
 from core.work.progress import DONE, MORE, Progress
 from core.work.wake import wake
 from suppression.models.entries import SuppressionEntry, SuppressionPolicy
@@ -26,7 +24,6 @@ from suppression.services.edits import note_list_changed
 State = SuppressionImport.State
 
 TASK = "suppression.import_files"
-MAX_READ_ATTEMPTS = 3
 LEASE = timedelta(minutes=3)  # Outlasts reading the largest file, which is one step.
 
 _WRITE_PART = """
@@ -46,8 +43,7 @@ class WrongState(Exception):
 def upload(*, name: str, file: IO[bytes], options: Options, by: str) -> SuppressionImport:
     """Hand a file to a worker, which reads it and prepares the preview."""
     list_import = SuppressionImport.objects.create(name=name, uploaded_by=by, options=asdict(options))
-    for content in iter(partial(file.read, MEGABYTE), b""):
-        list_import.chunks.create(content=content)
+    uploads.store(list_import, file)
     wake(TASK)
     return list_import
 
@@ -122,17 +118,12 @@ def _move(list_import: SuppressionImport, states: list[State], state: State, **c
     if not unmoved.update(state=state, **changes):
         raise WrongState(f"{list_import} has changed in the meantime. Look at it again.")
     vars(list_import).update(changes, state=state)
-    list_import.chunks.defer("content").delete()  # Only a file that waits to be read needs them.
+    uploads.drop(list_import)  # Only a file that waits to be read needs them.
 
 
 def _read_upload(list_import: SuppressionImport, *, now: datetime) -> None:
-    # Counted before reading, so that a file that kills its worker is not tried for ever.
-    SuppressionImport.objects.filter(pk=list_import.pk).update(read_attempts=F("read_attempts") + 1)
     try:
-        if list_import.read_attempts >= MAX_READ_ATTEMPTS:
-            raise UnreadableFile("Reading this file failed again and again. Save it as CSV, or split it.")
-        with tempfile.TemporaryFile() as file:
-            file.writelines(list_import.chunks.order_by("pk").values_list("content", flat=True).iterator(1))
+        with uploads.opened(list_import) as file:
             _prepare_preview(list_import, file, now=now)
     except UnreadableFile as refusal:
         _move(list_import, [State.READING], State.REFUSED, explanation=str(refusal))

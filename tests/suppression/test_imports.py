@@ -6,6 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 from django.utils import timezone
 
+from core.tables.uploads import MAX_READ_ATTEMPTS
 from suppression.models import SuppressionEntry, SuppressionImport
 from suppression.models.files import StagedAddresses, UploadedChunk
 from suppression.rules.files.layout import Options
@@ -96,7 +97,7 @@ def test_a_file_that_breaks_the_reader_is_given_up_and_holds_up_no_other(work, m
 
     work(imports.TASK, may_crash=True)
     assert SuppressionImport.objects.get(pk=sound.pk).state == "preview"
-    for _ in range(imports.MAX_READ_ATTEMPTS):
+    for _ in range(MAX_READ_ATTEMPTS):
         time_machine.move_to(timezone.now() + timedelta(minutes=1))
         work(imports.TASK, may_crash=True)
     assert SuppressionImport.objects.get(pk=poisonous.pk).state == "refused"

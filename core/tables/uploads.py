@@ -1,0 +1,53 @@
+"""An uploaded table on its way to a worker, which may be on another machine."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import F
+from unfold.widgets import UnfoldAdminFileFieldWidget
+
+from core.tables.reading import MEGABYTE, UnreadableFile, check_size
+
+MAX_READ_ATTEMPTS = 3
+
+
+class TableField(forms.FileField):
+    widget = UnfoldAdminFileFieldWidget
+
+    def __init__(self) -> None:
+        super().__init__(
+            help_text="CSV, xlsx, or a zip archive of one. You see a preview before anything changes."
+        )
+
+    def validate(self, file: Any) -> None:
+        super().validate(file)
+        try:
+            check_size(file.size)
+        except UnreadableFile as refusal:
+            raise ValidationError(str(refusal)) from refusal
+
+
+def store(owner: Any, file: IO[bytes]) -> None:
+    """`owner` is a row with `read_attempts`, and with `chunks` of a subclass of `core.models.Chunk`."""
+    for content in iter(partial(file.read, MEGABYTE), b""):
+        owner.chunks.create(content=content)
+
+
+@contextmanager
+def opened(owner: Any) -> Iterator[IO[bytes]]:
+    """Raises UnreadableFile. Attempts count first, so that a file that kills its worker is given up."""
+    type(owner).objects.filter(pk=owner.pk).update(read_attempts=F("read_attempts") + 1)
+    if owner.read_attempts >= MAX_READ_ATTEMPTS:
+        raise UnreadableFile("Reading this file failed again and again. Save it as CSV, or split it.")
+    with tempfile.TemporaryFile() as file:
+        file.writelines(owner.chunks.order_by("pk").values_list("content", flat=True).iterator(1))
+        yield file
+
+
+def drop(owner: Any) -> None:
+    owner.chunks.defer("content").delete()
