@@ -12,7 +12,7 @@ from core.connections.request_templates import RequestTemplate, placeholders
 from core.models import Connection, FieldMapping
 from paging.rules.digests import digest
 from paging.rules.objects import CONTACTS
-from paging.rules.pages import Paging
+from paging.rules.styles import Paging
 from paging.rules.variables import SINCE, names_in
 
 
@@ -106,6 +106,12 @@ class Source(Connection):
         return {mapping.property for mapping in self.mapping_list if not mapping.overwrite} - {
             self.id_property
         }
+
+    @property
+    def identity_path(self) -> str:
+        """Finds whatever a record has of an id and a key."""
+        keys = [mapping.path for mapping in self.mapping_list if mapping.property == self.id_property]
+        return f"[{', '.join(filter(None, [self.record_id, *keys])) or '@'}][?@]"
 
     @property
     def mapped_properties(self) -> list[str]:

@@ -4,9 +4,9 @@ Every doubt is an error. An import that stops early and reports success would mo
 past rows that nobody has read.
 """
 
-import re
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 import httpx
@@ -14,23 +14,16 @@ import msgspec
 
 from core.connections import paths
 from paging.rules.digests import digest
-
-Style = Literal["token", "url", "link_header", "page", "offset", "none"]
+from paging.rules.signs import NEXT_LINK, flag, signs_of_more, whole_number
+from paging.rules.styles import USUAL_HAS_MORE, USUAL_TOTAL, Paging
 
 MAX_POSITION_LENGTH = 8_000  # Servers commonly refuse longer request lines.
 MAX_PAGE_RECORDS = 10_000  # One page is one transaction.
 MAX_EMPTY_PAGES = 10  # Numbered ones in a row, while the source says that rows remain.
+MAX_EMPTY_POINTERS = 100  # Pages in a row that hold nothing but a new pointer.
 TRIES_PER_OFFSET = 3  # An empty page there may be a passing fault, or hold only rows hidden from us.
 
-_ENVELOPES = "[@, pagination, paging, meta][*]"
-_TOTALS = 'total, total_count, totalCount, total_records, total_results, totalResults, "@odata.count"'
-_USUAL_POINTERS = (
-    "[@, pagination, paging, meta, links, _links][*].[next, next_cursor, nextCursor, next_page, nextPage,"
-    ' next_page_token, nextPageToken, nextToken, next_url, nextLink, "@odata.nextLink"][]'
-)
 _OTHER_TOTAL = 'If that number counts something else, set total = "" in paging.'
-# httpx's own parser loses a link whose URL holds a semicolon, or that has several relations.
-_NEXT_LINK = re.compile(r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*["']?(?:\w+ )*next(?![\w-])""", re.IGNORECASE)
 
 
 class ListingBroken(Exception):
@@ -38,33 +31,7 @@ class ListingBroken(Exception):
 
 
 class ListingShifted(ListingBroken):
-    """Rows moved onto numbered pages that were already read. A new pass can still find them."""
-
-
-class Paging(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    style: Style = "none"
-    next: str = ""
-    param: str = ""
-    # Looked for under their usual names, so that a listing cut short is caught with no set-up.
-    has_more: str = f"{_ENVELOPES}.not_null(has_more, hasMore) | [0]"
-    total: str = f"{_ENVELOPES}.not_null({_TOTALS}) | [0]"
-    start: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.style in ("token", "url") and not self.next:
-            raise ValueError(f'Paging by {self.style} needs "next", the path to it in an answer')
-        if self.style in ("token", "page", "offset") and not self.param:
-            raise ValueError(f'Paging by {self.style} needs "param", its name in the query')
-        for path in filter(None, (self.next, self.has_more, self.total)):
-            paths.check_path(path)
-
-    @property
-    def follows_urls(self) -> bool:
-        return self.style in ("url", "link_header")
-
-    @property
-    def is_numbered(self) -> bool:
-        return self.style in ("page", "offset")
+    """Rows slipped past this pass. A new one can still find them."""
 
 
 class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -77,42 +44,46 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     largest_page: int = 0
     empty_pages: int = 0  # In a row.
     is_last: bool = False
+    is_scroll: bool = False  # The position stayed the same, so the source itself keeps our place.
+    is_in_doubt: bool = False  # The source may have answered at this position, and the answer been lost.
 
 
 @dataclass(frozen=True)
 class Page:
     records: list[Any]
     cursor: Cursor
-    is_numbered: bool  # Then the next position is our own count, not the source's word.
-
-    @property
-    def marks(self) -> dict[UUID, str]:
-        """Digests that may not occur twice in a pass, each with what a repeat would mean."""
-        marks = {}
-        if self.records:
-            marks[digest(self.records)] = "repeats the records of an earlier page"
-        if not (self.cursor.is_last or self.is_numbered):
-            marks[digest(self.cursor.position)] = "points to a page that was already read"
-        return marks
-
-    def leading_to(self, position: str) -> "Page":
-        return replace(self, cursor=msgspec.structs.replace(self.cursor, position=position))
+    marks: dict[UUID, str]  # Digests that may not occur twice in a pass, each with what a repeat would mean.
 
 
-def position_query(paging: Paging, cursor: Cursor) -> dict[str, str]:
-    """The query parameter that asks for the cursor's page, in the styles that use one."""
+def position_value(paging: Paging, cursor: Cursor) -> Any:
+    """What to send as `paging.param` to ask for the cursor's page, or None."""
     if paging.is_numbered:
-        return {paging.param: str(_number(paging, cursor))}
-    if paging.style == "token" and cursor.position:
-        return {paging.param: cursor.position}
-    return {}
+        return _number(paging, cursor)
+    if paging.style != "token" or not cursor.position:
+        return None
+    return msgspec.json.decode(cursor.position) if paging.send_in == "body" else cursor.position
 
 
-def turn_page(*, paging: Paging, records_path: str, cursor: Cursor, body: Any, url: str, link: str) -> Page:
-    """Read the answer to the request made at `cursor`. `link` is its Link header."""
+def turn_page(
+    *,
+    paging: Paging,
+    records_path: str,
+    cursor: Cursor,
+    body: Any,
+    url: str,
+    headers: Mapping[str, str],
+    asked: Mapping[str, Any] | None = None,
+    identity_path: str = "@",
+    key_param: str = "",
+) -> Page:
+    """Read the answer to the request made at `cursor`, whose parameters were `asked`.
+
+    `identity_path` finds what tells one record from another. `key_param` is left out of a next URL: it
+    would repeat our key, and the position is stored unencrypted.
+    """
     found = paths.pick(records_path, body)
     records = found if isinstance(found, list) else []
-    has_more = _flag(_search(paging.has_more, body))
+    has_more = flag(_search(paging.has_more, body))
     seen = Cursor(
         position=cursor.position,
         pages=cursor.pages + 1,
@@ -121,12 +92,13 @@ def turn_page(*, paging: Paging, records_path: str, cursor: Cursor, body: Any, u
         largest_page=max(cursor.largest_page, len(records)),
         empty_pages=0 if records else cursor.empty_pages + 1,
     )
-    if has_more is False or paging.style == "none":
+    if has_more is False or paging.style in ("", "none"):
         position = ""
     elif paging.is_numbered:
         position = _next_number(paging, seen, len(records), has_more)
     else:
-        position = _next_pointer(paging, body, url, link)
+        position = _next_pointer(paging, body, url, headers, key_param)
+    stays = bool(position) and position == cursor.position and not paging.is_numbered
 
     # Some sources leave an empty list out. An error sent as a 200 must not pass for that.
     is_explained = bool(position) or has_more is False or body == {}
@@ -139,27 +111,33 @@ def turn_page(*, paging: Paging, records_path: str, cursor: Cursor, body: Any, u
         )
     if has_more and not position:
         raise ListingBroken(f"Page {seen.pages:,} says there is more, but leads to no next page.")
-    # A misspelt `next` finds nothing, exactly as on a last page. Once it has found one, it is trusted.
-    is_only_page = bool(records) and not (cursor.pages or position or has_more is False)
-    if is_only_page and (_NEXT_LINK.search(link) or any(paths.pick(_USUAL_POINTERS, body) or [])):
-        raise ListingBroken(
-            "Page 1 names a next page that the source's paging does not follow. Check paging."
-        )
+    if cursor.is_in_doubt and (stays or cursor.is_scroll):
+        raise ListingShifted(f"The source may have moved past page {seen.pages:,}, whose answer was lost.")
+    if not (cursor.pages or position or has_more is False):
+        _check_only_page(paging, body, len(records), headers, asked)
     # A total that equals the page's own size may count nothing more than that page.
     if paging.is_numbered and len(records) < (seen.total or 0) < (cursor.total or 0):
         raise ListingShifted(
             f"The stated total fell on page {seen.pages:,}, so rows may have moved onto pages already read. "
             f"{_OTHER_TOTAL}"
         )
-    turned = msgspec.structs.replace(seen, position=position, is_last=not position)
-    return Page(records, turned, paging.is_numbered)
+    if position and not (records or has_more or paging.is_numbered) and _is_exhausted(paging, seen, stays):
+        position = ""
+
+    marks = {digest(records): "repeats the records of an earlier page"} if records else {}
+    if position and not paging.is_numbered:
+        # A position that stays must bring other records each time, not the same with a new timestamp.
+        brought = [paths.pick(identity_path, record) or record for record in records] if stays else []
+        marks.setdefault(digest(position, *brought), "points to a page that was already read")
+    turned = msgspec.structs.replace(seen, position=position, is_last=not position, is_scroll=stays)
+    return Page(records, turned, marks)
 
 
 def past_the_end(paging: Paging, cursor: Cursor) -> Page | None:
     """What a 404 stands for, if the numbered pages before it held exactly the stated total."""
     if not paging.is_numbered or cursor.rows != cursor.total:
         return None
-    return Page([], msgspec.structs.replace(cursor, position="", is_last=True), is_numbered=True)
+    return Page([], msgspec.structs.replace(cursor, position="", is_last=True), marks={})
 
 
 def check_progress(cursor: Cursor, *, max_pages: int) -> None:
@@ -171,6 +149,42 @@ def check_progress(cursor: Cursor, *, max_pages: int) -> None:
         )
     if not cursor.is_last and cursor.pages >= max_pages:
         raise ListingBroken(f"The listing goes on past max_pages, which is {max_pages:,}.")
+
+
+def _check_only_page(
+    paging: Paging, body: Any, rows: int, headers: Mapping[str, str], asked: Mapping[str, Any] | None
+) -> None:
+    """A misspelt `next` finds nothing, exactly as on a last page. Once it has found one, it is trusted."""
+    if paging.style == "none" or (paging.style and not rows):
+        return
+    # Where the operator has named the field that counts, no other is asked.
+    is_settled = {
+        "flag": paging.has_more != USUAL_HAS_MORE,
+        "total": paging.total != USUAL_TOTAL,
+        "hint": bool(paging.style),
+    }
+    for sign in signs_of_more(body=body, rows=rows, headers=headers, asked=asked):
+        if not is_settled.get(sign.kind):
+            raise ListingBroken(
+                f"Page 1 suggests a next page that the source's paging does not follow: {sign}. "
+                'Set up paging or, if one page is always the whole listing, set its style to "none".'
+            )
+
+
+def _is_exhausted(paging: Paging, seen: Cursor, stays: bool) -> bool:
+    """Whether an empty page is the last although it names a next, as some sources always do."""
+    if stays or paging.ends_on_empty_page:
+        return True
+    if seen.empty_pages < MAX_EMPTY_PAGES:
+        return False
+    if seen.total is not None:
+        return seen.rows >= seen.total
+    if seen.empty_pages >= MAX_EMPTY_POINTERS:
+        raise ListingBroken(
+            f"{MAX_EMPTY_POINTERS} pages in a row were empty, and each named another. If an empty page is "
+            "the last, set ends_on_empty_page = true in paging. If not, give has_more there."
+        )
+    return False
 
 
 def _number(paging: Paging, cursor: Cursor) -> int:
@@ -194,20 +208,30 @@ def _next_number(paging: Paging, seen: Cursor, received: int, has_more: bool | N
     return str(_number(paging, seen) + step)
 
 
-def _next_pointer(paging: Paging, body: Any, url: str, link: str) -> str:
+def _next_pointer(paging: Paging, body: Any, url: str, headers: Mapping[str, str], key_param: str) -> str:
     if paging.style == "link_header":
-        pointer = (match := _NEXT_LINK.search(link)) and match[1].strip()
+        pointer = (match := NEXT_LINK.search(headers.get("link", ""))) and match[1].strip()
+    elif paging.next_header:
+        pointer = headers.get(paging.next_header.lower())
+        pointer = None if pointer == "null" else pointer  # A header has no other way to say so.
     else:
         pointer = paths.pick(paging.next, body)
-    if pointer is None or pointer is False or pointer == "":
+    if (
+        pointer is None
+        or pointer is False
+        or pointer == ""
+        or (paging.send_in == "body" and pointer in ([], {}))
+    ):
         return ""
-    text = str(pointer)
-    if type(pointer) not in (str, int) or len(text) > MAX_POSITION_LENGTH or not text.isprintable():
+    # A body takes the pointer back as it came, be it a number, a list or an object.
+    text = msgspec.json.encode(pointer).decode() if paging.send_in == "body" else str(pointer)
+    is_sendable = type(pointer) in (str, int) or (paging.send_in == "body" and pointer is not True)
+    if not is_sendable or len(text) > MAX_POSITION_LENGTH or not text.isprintable():
         raise ListingBroken(f"The pointer to the next page is not a usable {paging.style}.")
-    return _resolve(text, against=url) if paging.follows_urls else text
+    return _resolve(text, against=url, without=key_param) if paging.follows_urls else text
 
 
-def _resolve(pointer: str, *, against: str) -> str:
+def _resolve(pointer: str, *, against: str, without: str) -> str:
     current = httpx.URL(against)
     try:
         target = current.join(pointer)
@@ -218,20 +242,16 @@ def _resolve(pointer: str, *, against: str) -> str:
             f"The next page is on another origin, {target.scheme}://{target.netloc.decode()}. "
             "It was not requested, because the source's credentials would go with it."
         )
-    return str(target)
+    return str(target.copy_remove_param(without) if without else target)
 
 
 def _lowest_total(cursor: Cursor, stated: Any, records: list[Any]) -> int | None:
     """Rows come and go during a pass, so only the lowest total is certain to be owed."""
-    text = str(stated)
+    total = whole_number(stated)
     # A page past the end often states a total of 0.
-    if not (text.isdecimal() and len(text) < 19) or (cursor.pages and not records):
+    if total is None or (cursor.pages and not records):
         return cursor.total
-    return int(text) if cursor.total is None else min(cursor.total, int(text))
-
-
-def _flag(value: Any) -> bool | None:
-    return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
+    return total if cursor.total is None else min(cursor.total, total)
 
 
 def _search(path: str, body: Any) -> Any:

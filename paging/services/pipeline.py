@@ -11,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from datetime import datetime, timedelta
 from typing import Any
 
+import msgspec
 from django.utils import timezone
 
 from core.connections.response_rules import Outcome
@@ -43,6 +44,7 @@ class Pipeline:
         self._fetcher, self._writers = fetcher, writers
         self._reader: Reader | None = None
         self._fetches: deque[Future[Page | FailedFetch | None]] = deque()
+        self._has_lost_an_answer = current.run.cursor.is_in_doubt
         self._outbox = Outbox(current.run)
         self._definitions: dict[str, Definition] = {}
         self._lookup: Future[dict[str, Definition]] | None = None
@@ -84,6 +86,9 @@ class Pipeline:
             return
         if not self._fetches and _has_come(run.read_at):
             self._reader = Reader(self._source, run.feed.variables, since=run.since, cursor=run.cursor)
+            if run.cursor.position:
+                with self._slice.locked() as locked:
+                    _note_doubt(locked, True)
         while self._reader and not self._reader.is_stopped and len(self._fetches) < PAGES_AHEAD:
             self._fetches.append(self._fetcher.submit(self._reader.next_page))
 
@@ -116,13 +121,15 @@ class Pipeline:
             if result is None or not run.is_reading:
                 continue
             if isinstance(result, FailedFetch):
+                self._has_lost_an_answer |= result.may_have_landed
                 _note_failure(run, result)
                 continue
-            run.read_problem, run.read_failures = "", 0
+            run.read_problem, run.read_failures, self._has_lost_an_answer = "", 0, False
             try:
                 staging.store_page(run=run, page=result, now=timezone.now())
             except ListingBroken as error:
                 run.error = str(error)
+        _note_doubt(run, self._has_lost_an_answer or bool(self._fetches))
 
     def _land_writes(self, run: Run) -> None:
         try:
@@ -151,6 +158,14 @@ def next_due(run: Run) -> datetime | None:
 
 def _has_come(moment: datetime | None) -> bool:
     return moment is None or moment <= timezone.now()
+
+
+def _note_doubt(run: Run, is_in_doubt: bool) -> None:
+    """A scroll id moves on with each call, so a page that was fetched and never stored would be skipped.
+
+    The doubt is stored while calls are in flight: if this worker dies, the next one finds it.
+    """
+    run.cursor = msgspec.structs.replace(run.cursor, is_in_doubt=is_in_doubt and bool(run.cursor.position))
 
 
 def _note_failure(run: Run, failure: FailedFetch) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from http import HTTPStatus
-
-import httpx
+from typing import Any
 
 from core.connections.client import Client, Request
 from core.connections.request_templates import TemplateError
@@ -25,6 +24,7 @@ class FailedFetch:
     outcome: Outcome
     reason: str
     wait: float = 0
+    may_have_landed: bool = False
 
 
 def first_request(source: Source, variables: Mapping[str, str], *, since: datetime | None) -> Request:
@@ -45,6 +45,7 @@ class Reader:
         self._variables = variables
         self._since = since
         self._cursor = cursor
+        self._identity_path = source.identity_path if source.pk else "@"
 
     def next_page(self) -> Page | FailedFetch | None:
         """None after the last page or a failure, and once `is_stopped` is set."""
@@ -69,30 +70,43 @@ class Reader:
             if is_not_found and (last := pages.past_the_end(self._source.paging, self._cursor)):
                 return last
             if answer.outcome is not Outcome.OK or answer.reply is None:
-                return FailedFetch(answer.outcome, answer.reason or "A rule refused the answer.", answer.wait)
-            page = pages.turn_page(
+                reason = answer.reason or "A rule refused the answer."
+                return FailedFetch(answer.outcome, reason, answer.wait, answer.may_have_landed)
+            return pages.turn_page(
                 paging=self._source.paging,
                 records_path=self._source.records,
                 cursor=self._cursor,
                 body=answer.body,
                 url=request.url,
-                link=answer.reply.headers.get("link", ""),
+                headers=answer.reply.headers,
+                asked=request.query | (request.body if isinstance(request.body, dict) else {}),
+                identity_path=self._identity_path,
+                key_param=self._source.auth.name if self._source.auth.type == "query" else "",
             )
         except ListingShifted as shift:
             return FailedFetch(Outcome.RESTART, str(shift))
         except (TemplateError, ListingBroken) as error:
             return FailedFetch(Outcome.FAIL, self._client.redact(str(error)))
-        return self._without_key(page)
 
     def _request(self) -> Request:
-        request = first_request(self._source, self._variables, since=self._since)
-        if self._source.paging.follows_urls and self._cursor.position:
+        request, paging = first_request(self._source, self._variables, since=self._since), self._source.paging
+        if paging.follows_urls and self._cursor.position:
             return replace(request, url=self._cursor.position, query={})
-        return replace(request, query=request.query | pages.position_query(self._source.paging, self._cursor))
+        if (position := pages.position_value(paging, self._cursor)) is None:
+            return request
+        if paging.send_in == "body":
+            return replace(request, body=_with_value(request.body, paging.param.split("."), position))
+        if paging.send_in == "header":
+            others = {
+                name: text for name, text in request.headers.items() if name.lower() != paging.param.lower()
+            }
+            return replace(request, headers=others | {paging.param: str(position)})
+        return replace(request, query=request.query | {paging.param: str(position)})
 
-    def _without_key(self, page: Page) -> Page:
-        """A next URL may repeat the key from our query, and the position is stored unencrypted."""
-        auth, position = self._source.auth, page.cursor.position
-        if not (auth.type == "query" and self._source.paging.follows_urls and position):
-            return page
-        return page.leading_to(str(httpx.URL(position).copy_remove_param(auth.name)))
+
+def _with_value(node: Any, names: list[str], value: Any) -> Any:
+    if not names:
+        return value
+    if not isinstance(node, dict | None):
+        raise TemplateError(f"The request's body has no object that could hold {names[0]}.")
+    return {**(node or {}), names[0]: _with_value((node or {}).get(names[0]), names[1:], value)}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from secrets import token_hex
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl
 
 from sandbox.service import Service
@@ -27,6 +27,8 @@ class Quirks:
     empty_page: int | None = None
     short_page: int | None = None
     empty_last_page: bool = False
+    # Every page names a next one. Past the end it is empty, and names itself or yet another.
+    endless: Literal["same", "new"] | None = None
     loop_at_page: int | None = None  # This page's token leads back to itself.
     stop_at_page: int | None = None  # This page claims to be the last, short of the total.
     newest_first: bool = False
@@ -121,7 +123,9 @@ class Source(Service):
         following = Position(position.offset + len(chosen), position.page + 1)
         has_more = following.offset < len(numbers) or (quirks.empty_last_page and bool(chosen))
         token = None
-        if has_more and position.page != quirks.stop_at_page:
+        if quirks.endless:
+            token = self._issue(following if chosen or quirks.endless == "new" else position)
+        elif has_more and position.page != quirks.stop_at_page:
             token = self._issue(position if position.page == quirks.loop_at_page else following)
         return Page([self.lists[key][number] for number in chosen], len(numbers), token)
 

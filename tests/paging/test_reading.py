@@ -19,6 +19,13 @@ STYLES = {
     "link_header": {"paging": {"style": "link_header"}, "records": "@"},
     "page": {"paging": {"style": "page", "param": "page"}},
     "offset": {"paging": {"style": "offset", "param": "offset"}},
+    "header": {
+        "paging": {"style": "token", "next_header": "X-Next-Cursor", "param": "X-Cursor", "send_in": "header"}
+    },
+    "body": {
+        "paging": {"style": "token", "next": "next", "param": "page.cursor", "send_in": "body"},
+        "request": {"method": "POST", "path": "/events/{{event_id}}/registrants", "body": {"page": {"a": 1}}},
+    },
 }
 
 
@@ -222,7 +229,7 @@ def _quirk(name, value):
 @pytest.mark.parametrize(
     ("spoil", "table", "cause"),
     [
-        (_quirk("loop_at_page", 2), {}, "loop: page 2"),
+        (_quirk("loop_at_page", 2), {}, "loop: page 3"),
         (_quirk("stop_at_page", 2), {}, "after 20 rows, fewer than its stated total of 45"),
         (
             _quirk("token_lifetime", -1),
