@@ -137,6 +137,8 @@ DATABASES["default"]["OPTIONS"] = {
 
 # Redis carries wake-up messages, rate windows and a small cache, and may be emptied at any time.
 
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # A page with 200 mappings posts thousands.
+
 REDIS_URL = secret("REDIS_URL") or "redis://127.0.0.1:6379/0"
 CACHES = {
     "default": {

@@ -4,10 +4,12 @@ from typing import Any
 from uuid import uuid4
 
 from django import forms
+from django.contrib.admin.utils import unquote
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from unfold.admin import TabularInline
+from unfold.decorators import action
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
 from core import secrets
@@ -77,13 +79,14 @@ class PresetForm(ConnectionForm):
 
 
 class ConnectionAdmin(ConsoleAdmin):
-    """Subclasses set `section`, `inlines` and `fieldsets`, which may use the two below.
+    """Subclasses set `section`, `picker`, `inlines` and `fieldsets`, which may use the two below.
 
     The add page asks only for `add_fields`. `?custom=1` opens the full form, for a service with no preset.
     """
 
     form = ConnectionForm
     section: ConnectionSection
+    picker: Any  # A subclass of portal.picker.view.Picker.
     add_fields = ["preset", "key", "secret", "client_id", "base_url"]
     change_form_template = "core/connection.html"
 
@@ -164,6 +167,12 @@ class ConnectionAdmin(ConsoleAdmin):
         preset = presets_for(self.model).get(obj.preset)
         self.message_user(request, f"Added {obj}. {preset.note if preset else ''}")
         return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", obj.pk)
+
+    @action(description="Map fields", permissions=["administer"], icon="touch_app")
+    def map_fields(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        if row := self.get_object(request, unquote(object_id)):
+            return self.picker(self, request, row).respond()
+        raise Http404
 
     def _is_from_preset(self, request: HttpRequest, obj: Any) -> bool:
         return obj is None and "custom" not in request.GET

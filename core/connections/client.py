@@ -14,7 +14,7 @@ from core.connections.limiter import Limiter, Permit
 from core.connections.request_templates import RequestTemplate, TemplateError, fill, fill_path
 from core.connections.response_rules import Outcome, Phase, judge, requested_wait
 from core.models import Connection
-from core.secrets import own_secrets, redact
+from core.secrets import SHORTEST_SECRET, own_secrets, redact
 
 _MESSAGE = "message || error.message || error"
 EXCERPT_LENGTH = 300
@@ -146,3 +146,11 @@ class Client:
     def redact(self, text: str) -> str:
         """Use on anything from the service that is stored or shown."""
         return redact(text, [self.connection.secret, *own_secrets()])
+
+    def redact_json(self, data: Any) -> Any:
+        """The same for a structure, whose text may repeat the key even when the call succeeded."""
+        if isinstance(data, dict):
+            return {self.redact(key): self.redact_json(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return list(map(self.redact_json, data))
+        return self.redact(data) if isinstance(data, str) and len(data) >= SHORTEST_SECRET else data

@@ -11,6 +11,7 @@ from unfold.decorators import display
 from core.admin import ConnectionAdmin, MappingInline, Preview, Refused, operation
 from enrichment import links, overview, selectors
 from enrichment.admin.forms import TestForm
+from enrichment.admin.picker import VendorPicker
 from enrichment.forms import VendorForm
 from enrichment.models import Pause, Vendor, VendorMapping
 from enrichment.models.jobs import LIVE
@@ -35,12 +36,13 @@ class VendorMappingInline(MappingInline):
 class VendorAdmin(ConnectionAdmin):
     section = VENDORS
     form = VendorForm
+    picker = VendorPicker
     inlines = [VendorMappingInline]
     add_fields = ["preset", "key", "secret", "base_url"]
     list_display = ["key", "condition", "backlog", "rate_limits", "match_rate", "credits_today"]
     sortable_by = ["key"]
     actions = None
-    actions_detail = ["test", "pause_calls", "resume_calls"]
+    actions_detail = ["test", "map_fields", "pause_calls", "resume_calls"]
     change_form_outer_before_template = "enrichment/figures.html"
     when_empty = "Add a vendor: pick a preset, paste its key, then press Test."
     fieldsets = [

@@ -15,6 +15,7 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from core.admin import ConnectionAdmin, MappingInline, OperationForm, operation
 from core.configuration.stale import MergingFormSet
 from paging import selectors
+from paging.admin.picker import SourcePicker
 from paging.admin.preview import preview_context
 from paging.admin.rows import as_refusal
 from paging.admin.runs import STATE_LABELS
@@ -67,6 +68,7 @@ class VariablesForm(OperationForm):
 class SourceAdmin(ConnectionAdmin):
     section = SOURCES
     form = SourceForm
+    picker = SourcePicker
     inlines = [SourceMappingInline]
     list_display = ["key", "object_type", "last_run", "last_started", "next_run_at"]
     sortable_by = ["key"]
@@ -84,7 +86,7 @@ class SourceAdmin(ConnectionAdmin):
         ),
         ConnectionAdmin.ADVANCED,
     ]
-    actions_detail = ["preview", "run_now", "resync"]
+    actions_detail = ["map_fields", "preview", "run_now", "resync"]
     when_empty = "Add a source to import from Eventbrite, Zoom, Airtable or any other paged API."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:

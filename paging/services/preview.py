@@ -8,8 +8,7 @@ from paging.models import Row, Source
 from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor
 from paging.rules.rows import Draft, describe
-from paging.services import erased, runs, staging, writing
-from paging.services.reading import FailedFetch, Reader
+from paging.services import erased, runs, sampling, staging, writing
 from portal import crm, properties
 from portal.client import HubSpot, Lane, Unavailable
 from sentinel.models import WatchedWorkflow
@@ -38,11 +37,9 @@ class FirstPage:
 
 
 def preview(*, source: Source, variables: Mapping[str, str]) -> FirstPage:
-    """Ignores the watermark, so that there are rows to show. Raises CannotStart."""
+    """Raises CannotStart."""
     feed = runs.feed_for(source=source, given=variables)
-    page = Reader(source, feed.variables, since=source.initial_since, cursor=Cursor()).fetch()
-    if isinstance(page, FailedFetch):
-        raise runs.CannotStart(f"The first page could not be read. {page.reason}")
+    page = sampling.first_page(feed)
     drafts = [draft for draft, _ in erased.draft_rows(feed, page.records[:MAX_ROWS])]
     try:
         rows, problem = _compare(source, drafts), ""

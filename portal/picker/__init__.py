@@ -1,0 +1,1 @@
+"""The page on which an operator maps fields: sample records in, mappings out. Subclass `view.Picker`."""
