@@ -1,3 +1,7 @@
+import re
+from html import unescape
+from urllib.parse import urljoin
+
 import pytest
 from auditlog.models import LogEntry
 from django.core.management import CommandError
@@ -142,3 +146,20 @@ def test_saving_backtested_caps_has_capped_contacts_judged_again(scene, client_a
     client_as("Operator").post(f"/admin/throttling/gate/{arrival.gate_id}/backtest/", {"caps": "9/day"})
 
     assert Arrival.objects.get().due_at == timezone.now()
+
+
+def test_expired_or_discarded_and_its_export_keep_the_gate_filter(scene, client_as):
+    for key in ("first", "second"):
+        scene.enroll(scene.gate(key, "paused = true"), scene.contacts(1, f"{key}.example"))
+    scene.triage("discard")
+    scene.wait(seconds=4)
+    viewer = client_as("Viewer")
+
+    def follow(page, text):
+        link = unescape(re.search(f'href="([^"]+)">{text}<', page.text)[1])
+        return viewer.get(urljoin(ARRIVALS, link))
+
+    ended = follow(viewer.get(ARRIVALS, {"gate": Gate.objects.get(key="first").pk}), "Expired or discarded")
+    export = b"".join(follow(ended, "Export this list").streaming_content).decode()
+
+    assert (ended.context["cl"].result_count, re.findall(r"\w+\.example", export)) == (1, ["first.example"])

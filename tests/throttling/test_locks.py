@@ -89,7 +89,7 @@ def test_triage_beside_the_erasure_of_someone_its_reason_names_does_not_deadlock
 
     overlap(lambda: triage.advance(triage_id=job.pk), erasing(arrival))
 
-    assert Triage.objects.values_list("reason", "changed").get() == ("Asked by [erased]", 1)
+    assert Triage.objects.values_list("reason", "position").get() == ("Asked by [erased]", 1)
 
 
 @pytest.mark.parametrize("busy", [Lock.ENRICHMENT_INTAKE, Lock.ADDRESSES], ids=lambda each: each.name)

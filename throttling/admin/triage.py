@@ -16,7 +16,9 @@ from throttling.admin.pages import render, require
 from throttling.forms import SelectionForm
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
+from throttling.rules.outcomes import State
 from throttling.selectors import arrivals_url, quarantine
+from throttling.selectors.triage import Tally, as_previewed, tally
 from throttling.services import triage
 
 SAMPLE_SIZE = 10
@@ -43,6 +45,10 @@ def _preview(job: Triage) -> Preview:
     rows = list(sample.values_list("email", "gate__key", "workflow_id", "received_at"))
     names = names_of(row[2] for row in rows)
     summary = f"{job.total:,} contact{pluralize(job.total)}. {job.scope}."
+    if changed := job.total - as_previewed(job, job.arrival_ids, job.were_quarantined).count():
+        summary += (
+            f" {changed:,} {pluralize(changed, 'has,have')} changed since this preview, and will be left."
+        )
     if job.total == triage.MOST_CONTACTS:
         summary += " That is the most for one action; repeat it for the rest."
     return Preview(
@@ -50,6 +56,30 @@ def _preview(job: Triage) -> Preview:
         header=["Contact", "Gate", "Workflow", "Arrived"],
         rows=[(email, gate, names[workflow_id], at) for email, gate, workflow_id, at in rows],
     )
+
+
+def _figures(job: Triage, counts: Tally) -> list[Figure]:
+    def rows(**filters: str) -> str:
+        return arrivals_url(triage=job.pk, **filters)
+
+    if job.action == Triage.Action.RELEASE:
+        outcomes = [
+            Figure("Sent", counts.sent, rows(outcome=State.ALLOWED), "Told to proceed"),
+            Figure("Refused", counts.refused, rows(), "By another rule, or expired"),
+        ]
+    else:
+        outcomes = [Figure("Discarded", counts.refused, rows())]
+    rare = [
+        Figure("Perhaps sent", counts.unsure, rows(), "HubSpot did not confirm a release"),
+        Figure("In flight", counts.in_flight, rows(), "HubSpot may have been told"),
+        Figure("Being held again" if job.state == Triage.State.STOPPING else "To go", counts.to_go, rows()),
+    ]
+    return [
+        Figure("Status", job.get_state_display(), "", f"{job.total:,} previewed"),
+        *outcomes,
+        *(figure for figure in rare if figure.value),
+        Figure("Left", counts.left, "", "Changed by something else, or held again"),
+    ]
 
 
 @admin.register(Triage)
@@ -67,7 +97,7 @@ class TriageAdmin(RecordAdmin):
         return [path("groups/", groups, name="throttling_triage"), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> Any:
-        return super().get_queryset(request).defer("arrival_ids")
+        return super().get_queryset(request).defer(*Triage.LONG_FIELDS)
 
     def groups(self, request: HttpRequest) -> HttpResponse:
         is_acting = request.method == "POST"
@@ -125,19 +155,13 @@ class TriageAdmin(RecordAdmin):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         job = kwargs["obj"]
-        waiting, rows = Arrival.objects.under_way(job).count(), arrivals_url(triage=job.pk)
-        done = job.changed - waiting
-        figures = [
-            Figure("Status", self.status(job), ""),
-            Figure("Finished with", done, rows, f"Of {job.total:,} previewed"),
-        ]
-        if job.state in Triage.LIVE:
-            hint = "Within the caps" if job.action == Triage.Action.RELEASE else "Telling HubSpot"
-            figures.append(Figure("To go", waiting + job.total - job.position, rows, hint))
-        elif job.state != Triage.State.PREVIEW and job.total > job.changed:
-            hint = "Still held, or no longer held by then"
-            figures.append(Figure("Left as they were", job.total - job.changed, "", hint))
-        context |= {"figures": figures, "is_live": job.state in Triage.LIVE, "done": done}
+        counts = tally(job)
+        context |= {
+            "figures": _figures(job, counts),
+            "is_live": job.state in Triage.LIVE,
+            "done": job.total - counts.to_go - counts.in_flight,
+            "discarded": job.action == Triage.Action.DISCARD and counts.refused + counts.unsure,
+        }
         return super().render_change_form(request, context, *args, **kwargs)
 
     @display(label=STATE_COLORS)
@@ -147,7 +171,7 @@ class TriageAdmin(RecordAdmin):
     @operation(
         "Release",
         explain="They join their gate's queue and go as its caps allow. Suppression and the frequency cap "
-        "are checked again first. Contacts who arrived after this preview are not affected.",
+        "are checked again first. Contacts who arrive or change after this preview are left.",
         form=ReasonRequiredForm,
         preview=_preview,
         when=lambda job: (job.state, job.action) == (Triage.State.PREVIEW, Triage.Action.RELEASE),
@@ -158,7 +182,7 @@ class TriageAdmin(RecordAdmin):
     @operation(
         "Discard",
         explain="They move on in their workflow without the email. You can export them afterwards, to "
-        "enroll them again. Contacts who arrived after this preview are not affected.",
+        "enroll them again. Contacts who arrive or change after this preview are left.",
         form=ReasonRequiredForm,
         preview=_preview,
         when=lambda job: (job.state, job.action) == (Triage.State.PREVIEW, Triage.Action.DISCARD),
@@ -169,7 +193,8 @@ class TriageAdmin(RecordAdmin):
 
     @operation(
         "Stop",
-        explain="Contacts that HubSpot has not been told about yet are held again, as they were.",
+        explain="Contacts that HubSpot has certainly not been told about are held again, in quarantine if "
+        "they came from it. Those in a call that may have reached it are shown as in flight, and go ahead.",
         when=lambda job: job.state == Triage.State.RUNNING,
         icon="stop",
         danger=True,

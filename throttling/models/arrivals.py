@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Self
 
@@ -19,6 +19,11 @@ from throttling.rules.outcomes import HELD, NOT_ACCEPTED, PROCEED, Reason, State
 class ArrivalQuerySet(models.QuerySet["Arrival"]):
     def by_id(self, ids: Iterable[int]) -> Self:
         return self.filter(pk__any=list(ids))
+
+    def only_in(self, states: Collection[str]) -> Self:
+        # By exclusion, which no index serves. Asked for a state, PostgreSQL would read every hold of a fresh
+        # blow-out for each chunk, believing them to be few.
+        return self.exclude(state__in=[state for state in State if state not in states])
 
     def held(self) -> Self:
         """Those waiting inside their workflow with no outcome yet."""

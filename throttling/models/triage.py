@@ -18,14 +18,16 @@ class Triage(models.Model):
         DONE = "done"
 
     LIVE = (State.RUNNING, State.STOPPING)
+    LONG_FIELDS = ("arrival_ids", "were_quarantined")
 
     action = models.TextField(choices=Action)
     scope = models.TextField("contacts")  # The group, in words.
     state = models.TextField(choices=State, default=State.PREVIEW)
     arrival_ids = ArrayField(models.BigIntegerField(), default=list)
+    were_quarantined = ArrayField(models.BooleanField(), default=list)  # Each of those, when previewed.
     total = models.PositiveIntegerField("previewed")
     position = models.PositiveIntegerField(default=0)  # How far into `arrival_ids` the work has got.
-    changed = models.PositiveIntegerField(default=0)  # Less than `position` if some had left meanwhile.
+    tally = models.JSONField(default=dict)  # Its figures, stored when it ends so that they never change.
     cleared_through = models.BigIntegerField(default=0)  # The latest incident when it was previewed.
     created_at = models.DateTimeField("previewed at")
     started_by = models.TextField(blank=True)

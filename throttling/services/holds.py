@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Q
 
 from sentinel.selectors.holding import holding_incidents, workflows_turned_off
 from throttling.models import Arrival, Gate, Triage
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.rules.outcomes import HELD, WAITING, Reason, State
+from throttling.rules.outcomes import HELD, WAITING, State
+from throttling.selectors.triage import untold
 from throttling.services import counts, transitions
 
 # Arrivals wait while the sending lock is held, so one transaction moves no more than this of a kind.
@@ -32,15 +33,8 @@ def requeue_turned_on() -> bool:
 
 def hold_again(triage: Triage) -> int:
     """Take back some of what a stopped action did and HubSpot has not been told. Returns how many."""
-    untold = Arrival.objects.under_way(triage).filter(finished_at=None, lease_token=None)
-    untold = (
-        untold.filter(reason=Reason.DISCARDED) if triage.action == Triage.Action.DISCARD else untold.held()
-    )
-    count = transitions.undo_triage(
-        Arrival.objects.by_id(untold.values_list("pk", flat=True)[:CHUNK]), triage
-    )
-    Triage.objects.filter(pk=triage.pk).update(changed=F("changed") - count)
-    return count
+    ids = Arrival.objects.under_way(triage).filter(untold(triage)).values_list("pk", flat=True)
+    return transitions.undo_triage(Arrival.objects.by_id(ids[:CHUNK]))
 
 
 def _move_due(now: datetime) -> int:

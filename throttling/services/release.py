@@ -37,7 +37,7 @@ class ReleaseBatch(Batch):
 @transaction.atomic
 def claim() -> ReleaseBatch:
     """Take the slots for those whose turn it is, and fill the call up with refusals that are due."""
-    stopping = Triage.objects.filter(state=Triage.State.STOPPING).only("action")
+    stopping = Triage.objects.filter(state=Triage.State.STOPPING).only("action", "created_at")
     locked = list(stopping.select_for_update().order_by("pk"))
     counts.lock_sending()
     batch = ReleaseBatch(timezone.now())

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from operator import attrgetter
 from uuid import UUID
 
-from django.db.models import Case, DateTimeField, F, Q, Value, When
+from django.db.models import BigIntegerField, Case, DateTimeField, F, Q, Value, When
 from django.db.models.functions import Coalesce, Greatest
 
 from core.db import bulk
@@ -100,7 +100,7 @@ def update(arrivals: Iterable[Arrival]) -> None:
 
 def finish_releases(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
     """HubSpot has been told by now, so that is when the slots count from."""
-    return _only(arrivals, [State.RELEASING]).update(
+    return arrivals.only_in([State.RELEASING]).update(
         state=State.ALLOWED,
         reason=Reason.OK,
         detail="",
@@ -113,15 +113,15 @@ def finish_releases(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
 
 
 def start_refusals(arrivals: ArrivalQuerySet, *, token: UUID, until: datetime) -> int:
-    return _only(arrivals, [State.REFUSED]).update(lease_token=token, due_at=until)
+    return arrivals.only_in([State.REFUSED]).update(lease_token=token, due_at=until)
 
 
 def finish_refusals(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
-    return _only(arrivals, [State.REFUSED]).update(finished_at=now, due_at=None, lease_token=None)
+    return arrivals.only_in([State.REFUSED]).update(finished_at=now, due_at=None, lease_token=None)
 
 
 def judge_again(arrivals: ArrivalQuerySet, *, now: datetime) -> int:
-    return _only(arrivals, [State.UNTIL_ELIGIBLE]).update(due_at=now)
+    return arrivals.only_in([State.UNTIL_ELIGIBLE]).update(due_at=now)
 
 
 def requeue(arrivals: ArrivalQuerySet) -> int:
@@ -150,15 +150,17 @@ def release_quarantined(arrivals: ArrivalQuerySet, triage: Triage) -> int:
     )
 
 
-def undo_triage(arrivals: ArrivalQuerySet, triage: Triage) -> int:
-    is_discard = triage.action == Triage.Action.DISCARD
-    was_quarantined = Q(incident__gt=F("cleared_through")) if is_discard else Q(incident__isnull=False)
+def undo_triage(arrivals: ArrivalQuerySet) -> int:
+    """Whoever was ever in quarantine returns to it, since the release that let them out may have ended."""
+    was_quarantined = Q(incident__isnull=False)
     return _hold_all(
         arrivals,
-        was=[State.REFUSED] if is_discard else WAITING,
+        was=[State.REFUSED, *WAITING],
         state=Case(When(was_quarantined, then=Value(State.QUARANTINED)), default=Value(State.QUEUED)),
         reason=Case(When(was_quarantined, then=Value(Reason.PAUSED)), default=Value(Reason.RATE_LIMITED)),
-        cleared_through=F("cleared_through") if is_discard else 0,
+        cleared_through=Case(
+            When(was_quarantined, then=0), default=F("cleared_through"), output_field=BigIntegerField()
+        ),
         triage=None,
     )
 
@@ -191,21 +193,15 @@ def _hold(arrival: Arrival, decision: Decision, *, was: Collection[str]) -> None
 
 
 def _hold_all(arrivals: ArrivalQuerySet, *, was: Collection[str], **changes: object) -> int:
-    return _only(arrivals, was).update(due_at=F("deadline"), ask_again_at=None, lease_token=None, **changes)
+    return arrivals.only_in(was).update(due_at=F("deadline"), ask_again_at=None, lease_token=None, **changes)
 
 
 def _refuse_all(arrivals: ArrivalQuerySet, *, was: Collection[str], now: datetime, **changes: object) -> int:
     """They stay due, so that the release tells HubSpot."""
     due_at = Greatest(Value(now, DateTimeField()), F("answered_at") + grace())
-    return _only(arrivals, was).update(
+    return arrivals.only_in(was).update(
         state=State.REFUSED, due_at=due_at, ask_again_at=None, lease_token=None, **changes
     )
-
-
-def _only(arrivals: ArrivalQuerySet, states: Collection[str]) -> ArrivalQuerySet:
-    # By exclusion, which no index serves. Asked for a state, PostgreSQL would read every hold of a fresh
-    # blow-out for each chunk, believing them to be few.
-    return arrivals.exclude(state__in=[state for state in State if state not in states])
 
 
 def _rows(arrivals: Iterable[Arrival], columns: Sequence[str]) -> list[bulk.Row]:

@@ -1,9 +1,11 @@
 """Releasing and discarding held contacts: previewed, then carried out in the background."""
 
+from dataclasses import asdict
 from datetime import datetime
+from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import F, Max
+from django.db.models import Max
 from django.utils import timezone
 
 from core import audit
@@ -12,12 +14,15 @@ from sentinel.models import Incident
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import HELD, State
+from throttling.selectors.triage import as_previewed, tally
 from throttling.services import counts, holds, transitions
 from throttling.services.gates import RELEASE_TASK
 
 TASK = "throttling.run_triage"
 TRIAL_SIZE = 100
 MOST_CONTACTS = 250_000
+
+Item = TypeVar("Item")
 
 # Any hold can be discarded. Only quarantine needs a release: the rest go when they may.
 _ACTS_ON: dict[str, tuple[State, ...]] = {
@@ -34,21 +39,22 @@ def preview(
     *, action: str, arrivals: ArrivalQuerySet, scope: str, now: datetime, trial: bool = False
 ) -> Triage:
     """Fix which contacts the action will cover, changing none. A trial is spread across the whole group."""
-    ids = list(eligible(arrivals, action).order_by("pk").values_list("pk", flat=True)[:MOST_CONTACTS])
-    ids = spread(ids, TRIAL_SIZE) if trial else ids
+    rows = list(eligible(arrivals, action).order_by("pk").values_list("pk", "state")[:MOST_CONTACTS])
+    rows = spread(rows, TRIAL_SIZE) if trial else rows
     return Triage.objects.create(
         action=action,
         scope=scope,
-        arrival_ids=ids,
-        total=len(ids),
+        arrival_ids=[pk for pk, _ in rows],
+        were_quarantined=[state == State.QUARANTINED for _, state in rows],
+        total=len(rows),
         cleared_through=Incident.objects.aggregate(latest=Max("pk", default=0))["latest"],
         created_at=now,
     )
 
 
-def spread(ids: list[int], count: int) -> list[int]:
+def spread(items: list[Item], count: int) -> list[Item]:
     """At most `count` of them, evenly spaced."""
-    return ids if len(ids) <= count else [ids[place * len(ids) // count] for place in range(count)]
+    return items if len(items) <= count else [items[place * len(items) // count] for place in range(count)]
 
 
 @transaction.atomic
@@ -71,7 +77,7 @@ def stop(*, triage: Triage) -> bool:
 def advance(*, triage_id: int) -> bool:
     """Do one chunk of a live action, or else end it if it is over. Returns whether there was a chunk."""
     live = Triage.objects.filter(pk=triage_id, state__in=Triage.LIVE)
-    if not (triage := live.defer("arrival_ids").select_for_update().first()):
+    if not (triage := live.defer(*Triage.LONG_FIELDS).select_for_update().first()):
         return False
     if triage.state == Triage.State.RUNNING and triage.position < triage.total:
         _act_on_chunk(triage)
@@ -84,13 +90,15 @@ def advance(*, triage_id: int) -> bool:
 
 def _act_on_chunk(triage: Triage) -> None:
     row = Triage.objects.filter(pk=triage.pk)
-    ids = row.values_list(f"arrival_ids__{triage.position}_{triage.position + holds.CHUNK}", flat=True).get()
+    part = f"{triage.position}_{triage.position + holds.CHUNK}"
+    ids, were_quarantined = row.values_list(f"arrival_ids__{part}", f"were_quarantined__{part}").get()
     counts.lock_sending()
+    unchanged = as_previewed(triage, ids, were_quarantined)
     if triage.action == Triage.Action.DISCARD:
-        changed = transitions.discard(Arrival.objects.by_id(ids), triage, now=timezone.now())
+        transitions.discard(unchanged, triage, now=timezone.now())
     else:
-        changed = transitions.release_quarantined(Arrival.objects.by_id(ids), triage)
-    row.update(position=triage.position + len(ids), changed=F("changed") + changed)
+        transitions.release_quarantined(unchanged, triage)
+    row.update(position=triage.position + len(ids))
 
 
 def _undo_chunk(triage: Triage) -> int:
@@ -99,13 +107,15 @@ def _undo_chunk(triage: Triage) -> int:
 
 
 def _finish_if_done(triage: Triage) -> None:
-    under_way = Arrival.objects.under_way(triage)
-    # A call in flight may fail, and its contacts must then be held again too.
-    if triage.state == Triage.State.STOPPING and not under_way.exclude(state=State.REFUSED).exists():
-        state = Triage.State.STOPPED
-    elif triage.state == Triage.State.RUNNING and not under_way.exists():
-        state = Triage.State.DONE
-    else:
+    """A stopped action too waits for HubSpot: a call in flight may land, or fail and be taken back."""
+    if Arrival.objects.under_way(triage).exists():
         return
-    Triage.objects.filter(pk=triage.pk).update(state=state, finished_at=timezone.now(), arrival_ids=[])
+    state = Triage.State.STOPPED if triage.state == Triage.State.STOPPING else Triage.State.DONE
+    Triage.objects.filter(pk=triage.pk).update(
+        state=state,
+        finished_at=timezone.now(),
+        tally=asdict(tally(triage)),
+        arrival_ids=[],
+        were_quarantined=[],
+    )
     audit.record(triage, state.label)
