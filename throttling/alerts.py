@@ -13,9 +13,6 @@ from throttling.models import Arrival, Gate
 from throttling.rules.outcomes import NOT_ACCEPTED, State
 from throttling.selectors import Backlog, arrivals_url
 
-# The queue is checked at this many places, evenly spread.
-CHECKS = 100
-
 release_refused = Event("throttling.release_refused", quiet=DAY)
 
 
@@ -79,24 +76,9 @@ def holds_will_expire(now: datetime) -> dict[int, Message]:
     return {gate_id: message for gate_id, backlog in backlogs if (message := _about_expiry(backlog))}
 
 
-def _expiring_before_their_turn(backlog: Backlog) -> int:
-    """About how many of the queue will not be reached in time, were nothing paused."""
-    if not backlog.queued:
-        return 0
-    queue = Arrival.objects.in_line(backlog.gate.pk)
-    deadlines = list(filter(None, queue.values_list("deadline", flat=True)))
-    stride, late = -(-len(deadlines) // CHECKS) or 1, 0
-    for start in range(0, len(deadlines), stride):
-        group = deadlines[start : start + stride]
-        # Those who expire give up their places to the ones behind.
-        if backlog.turn_at(start + len(group) - late) >= group[-1]:
-            late += len(group)
-    return late
-
-
 def _about_expiry(backlog: Backlog) -> Message | None:
     gate, now = backlog.gate, backlog.status.now
-    late = _expiring_before_their_turn(backlog)
+    late = 0 if backlog.status.is_paused else backlog.outlook.expiring
     advice = "Raise its caps, widen its hours, or discard contacts who need no email."
     if not late and backlog.held.total():
         stuck = selectors.about_to_expire(now=now).filter(gate=gate)

@@ -82,6 +82,8 @@ def queue_figure(backlog: Backlog, *, label: str) -> Figure:
     hint = ""
     if finishes_at := backlog.finishes_at:
         hint = f"Finishes {clock.in_full(finishes_at)}"
+        if expiring := backlog.outlook.expiring:
+            hint += f". About {expiring:,} will expire"
     elif backlog.queued:
         hint = "Paused"
     return Figure(label, backlog.queued, arrivals_url(gate=backlog.gate.pk, outcome=State.QUEUED), hint)

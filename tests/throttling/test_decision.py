@@ -1,19 +1,26 @@
 from datetime import UTC, datetime, timedelta
+from math import inf
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from core.text.rates import parse_rate
-from throttling.rules.decision import GateRules
+from throttling.rules.caps import CapUse
+from throttling.rules.contacts import Contact
+from throttling.rules.decision import ALLOWED, AccountLimits, GateRules, GateStatus
+from throttling.rules.forecast import Arriving, Forecast
 from throttling.rules.hours import AnyHour
-from throttling.rules.replay import Replay
 
 START = datetime(2027, 1, 4, tzinfo=UTC)
 SECOND = timedelta(seconds=1)
 
 
-def rules(*caps, is_even=False):
-    return GateRules(tuple(map(parse_rate, caps)), is_even, True, timedelta(days=27), AnyHour())
+def status_at(now, *caps, is_even, paced_at=None):
+    rules = GateRules(tuple(map(parse_rate, caps)), is_even, True, timedelta(days=27), AnyHour())
+    uses = [CapUse(cap) for cap in rules.caps]
+    return GateStatus(
+        rules=rules, now=now, uses=uses, account=AccountLimits(), account_use=[], paced_at=paced_at
+    )
 
 
 def busiest(moments, window):
@@ -21,24 +28,24 @@ def busiest(moments, window):
 
 
 def test_even_pace_is_smooth_at_500_a_second():
-    interval = SECOND / 5
+    paced_at, calls = START, []
 
-    replay = Replay(rules("500/1s", is_even=True), interval).run(
-        [(START, True, 2500)], until=START + 5 * SECOND
-    )
+    for call in range(1, 26):
+        status = status_at(START + call * SECOND / 5, "500/1s", is_even=True, paced_at=paced_at)
+        status.record(ALLOWED, Contact(), count=status.room())
+        paced_at = status.paced_at
+        calls.append(status.taken)
 
-    assert len(replay.sent) == 2500
-    assert busiest(replay.sent, interval) <= 101
+    assert calls == [100] * 25
 
 
 @given(st.lists(st.tuples(st.integers(0, 600), st.integers(1, 20)), min_size=1, max_size=10), st.booleans())
 def test_replay_keeps_every_cap_and_loses_nobody(bursts, is_even):
-    arrivals = [(START + at * SECOND, True, count) for at, count in sorted(bursts)]
+    play = Forecast({1: status_at(START, "3/10s", "10/1m", is_even=is_even)})
 
-    replay = Replay(rules("3/10s", "10/1m", is_even=is_even), SECOND).run(
-        arrivals, until=START + 3600 * SECOND
-    )
+    play.replay([Arriving(START + at * SECOND, 1, True, count) for at, count in sorted(bursts)], until=START)
 
-    assert len(replay.sent) == sum(count for _, count in bursts)
-    assert busiest(replay.sent, 10 * SECOND) <= 3
-    assert busiest(replay.sent, 60 * SECOND) <= 10
+    sent = [each.at for each in play.finish(now=START, precision=inf)[1].departures for _ in range(each.size)]
+    assert len(sent) == sum(count for _, count in bursts)
+    assert busiest(sent, 10 * SECOND) <= 3
+    assert busiest(sent, 60 * SECOND) <= 10

@@ -25,9 +25,9 @@ def test_backtest_of_the_present_caps_gives_what_really_happened(scene, client_a
         f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/?caps=7 per hour"
     )
 
-    result = page.context["result"]
-    assert (len(result.present.sent), len(result.present.queue)) == (len(scene.sent), 2)
-    assert (len(result.proposed.sent), result.proposed.held) == (8, 1)
+    result, now = page.context["result"], timezone.now()
+    assert (result.present.sent_by(now), result.present.waiting_at(now)) == (len(scene.sent), 2)
+    assert (result.proposed.sent_by(now), result.proposed.held) == (8, 1)
     assert str(Gate.objects.get().caps) == "3/1h"
 
 
@@ -38,7 +38,7 @@ def test_backtest_drips_at_an_even_pace(scene, client_as):
     page = f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/?caps=6/1h&pace=even"
     proposed = client_as("Viewer").get(page).context["result"].proposed
 
-    assert [f"{at:%H:%M}" for at in proposed.sent] == ["09:00", "09:10", "09:20"]
+    assert [f"{proposed.turn(place).at:%H:%M}" for place in (1, 2, 3)] == ["09:00", "09:10", "09:20"]
 
 
 def test_backtested_caps_are_saved_only_by_an_operator(scene, client_as):

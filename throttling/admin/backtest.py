@@ -1,7 +1,7 @@
 """The page that tries other caps on a gate's history before they are saved."""
 
 from copy import copy
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
@@ -17,7 +17,7 @@ from core.periods import MINUTE
 from throttling.admin.pages import render, require
 from throttling.forms import CapsForm
 from throttling.models import Gate
-from throttling.rules.replay import Replay
+from throttling.rules.outlook import Outlook
 from throttling.selectors.backtest import MOST_ARRIVALS, Backtest, backtest
 from throttling.services import gates
 
@@ -57,7 +57,7 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
                 "result": result,
                 "most": MOST_ARRIVALS,
                 "chart": result.chart(now=now),
-                "rows": _comparison(result),
+                "rows": _comparison(result, now=now),
             }
             context["header"] = [
                 "",
@@ -68,19 +68,19 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
     return render(admin, request, "throttling/backtest.html", **context)
 
 
-def _comparison(result: Backtest) -> list[tuple[Any, ...]]:
-    present, proposed = _summary(result.present), _summary(result.proposed)
+def _comparison(result: Backtest, *, now: datetime) -> list[tuple[Any, ...]]:
+    present, proposed = _summary(result.present, now=now), _summary(result.proposed, now=now)
     return [(label, present[label], proposed[label]) for label in present]
 
 
-def _summary(replay: Replay) -> dict[str, Any]:
-    minutes = -(-replay.longest_wait // MINUTE)
+def _summary(outlook: Outlook, *, now: datetime) -> dict[str, Any]:
+    minutes, queued = -(-outlook.longest_wait // MINUTE), outlook.waiting_at(now)
     return {
-        "Let through by now": f"{len(replay.sent):,}",
-        "Had to wait": f"{replay.held:,}",
-        "Refused": f"{replay.refused:,}",
-        "Expired": f"{replay.expired:,}",
-        "Still queued": f"{len(replay.queue):,}",
-        "Longest wait": f"{minutes // 60:,} h {minutes % 60} min",
-        "Queue finishes": replay.finishes_at or "No queue",
+        "Let through by now": f"{outlook.sent_by(now):,}",
+        "Had to wait": f"{outlook.held:,}",
+        "Refused": f"{outlook.refused:,}",
+        "Still queued": f"{queued:,}",
+        "Expired, or will expire": f"{outlook.expiring:,}",
+        "Longest wait for an email": f"{minutes // 60:,} h {minutes % 60} min",
+        "Queue finishes": outlook.finishes_at if queued else "No queue",
     }

@@ -1,4 +1,4 @@
 """The gate's decisions, free of database, clock and network.
 
-Arrival, release, watch-only mode and the back-test all judge through `GateStatus`.
+Arrival, release, watch-only mode, the forecast and the back-test all judge through `GateStatus`.
 """

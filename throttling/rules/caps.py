@@ -1,13 +1,12 @@
-"""How full rolling caps are, and when a place in the queue gets its turn."""
+"""How full rolling caps are, and how gates share those of the account."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from core.text.rates import Rate
-from throttling.rules.hours import DAY, Hours
+from core.text.rates import MAX_COUNT, Rate
 
-# Estimates stop here. No hold lasts this long, and an absurd cap cannot overflow a date.
+# Promises stop here. No hold lasts this long, and an absurd cap cannot overflow a date.
 HORIZON = timedelta(days=366)
 
 
@@ -20,17 +19,23 @@ class CapUse:
     oldest: datetime | None = None
     # Of `used`, those whom a gate that is still watch-only would have stopped. They would starve its queue.
     watched: int = 0
+    laps: int = 1  # A forecast takes in several windows at a step.
 
     @property
     def room(self) -> int:
         """Negative after the cap was lowered."""
-        return self.cap.count - self.used + self.watched
+        return self.cap.count * self.laps - self.used + self.watched
+
+    @property
+    def kept(self) -> int:
+        """The last tenth of an account cap."""
+        return self.cap.count // 10 * self.laps
 
     def counts(self, slot_at: datetime | None, now: datetime) -> bool:
         return slot_at is not None and slot_at > now - self.cap.window
 
-    def frees_in(self, now: datetime) -> timedelta:
-        return (self.oldest or now) + self.cap.window - now
+    def frees_at(self, now: datetime) -> datetime:
+        return (self.oldest or now) + self.cap.window
 
 
 def room_for_gate(use: CapUse, *, gate_used: int, active_gates: int) -> int:
@@ -39,8 +44,14 @@ def room_for_gate(use: CapUse, *, gate_used: int, active_gates: int) -> int:
     The last tenth is kept for gates that have had less than an equal share, so a backlog at one gate
     cannot shut out the others. A gate that is alone may use the whole cap.
     """
-    below_share = -(-use.cap.count // max(active_gates, 1)) - gate_used
-    return min(use.room, max(use.room - use.cap.count // 10, below_share))
+    below_share = -(-use.cap.count // max(active_gates, 1)) * use.laps - gate_used
+    return min(use.room, max(use.room - use.kept, below_share))
+
+
+def equal_helping(uses: Sequence[CapUse], *, gates: int) -> int:
+    """How many each of these gates can take in one go, with the same result as taking turns one by one."""
+    spare = [use.room - use.kept if use.room > use.kept else use.room for use in uses]
+    return max(min(spare, default=MAX_COUNT) // gates, 1)
 
 
 def travel_time(caps: Sequence[Rate]) -> timedelta:
@@ -54,25 +65,3 @@ def spacing(cap: Rate) -> timedelta:
 
 def scaled(span: timedelta, times: int) -> timedelta:
     return span * times if span.total_seconds() * times < HORIZON.total_seconds() else HORIZON
-
-
-def turn_at(
-    position: int, *, uses: Sequence[CapUse], pace: timedelta, hours: Hours, start: datetime
-) -> datetime:
-    """Estimate when the contact at `position` (the first is 1) is let through.
-
-    `uses` come longest window first. Each lap of the longest cap restarts the shorter ones.
-    """
-    if not uses:
-        return hours.advance(start, scaled(pace, position - 1))
-    longest, *shorter = uses
-    by_shorter = turn_at(position, uses=shorter, pace=pace, hours=hours, start=start)
-    if position <= longest.room:
-        return by_shorter
-    laps, ahead_in_lap = divmod(position - longest.room - 1, longest.cap.count)
-    wait = longest.frees_in(start) + scaled(longest.cap.window, laps)
-    # Laps of a short window only run while the gate is open; a day's cap also recovers overnight.
-    is_short = longest.cap.window < DAY and laps
-    lap_start = hours.advance(start, wait) if is_short else start + wait
-    restarted = [CapUse(use.cap) for use in shorter]
-    return max(by_shorter, turn_at(ahead_in_lap + 1, uses=restarted, pace=pace, hours=hours, start=lap_start))

@@ -6,9 +6,9 @@ from math import ceil
 from typing import NamedTuple
 
 from core.text.rates import Rate
-from throttling.rules.caps import CapUse, room_for_gate, spacing, travel_time, turn_at
+from throttling.rules.caps import CapUse, room_for_gate, scaled, spacing, travel_time
 from throttling.rules.contacts import Contact, eligible_again_at, is_repeat_enrollment
-from throttling.rules.hours import MINUTE, Hours
+from throttling.rules.hours import DAY, MINUTE, Hours
 from throttling.rules.outcomes import ASK_AGAIN, Reason, State
 
 # Nobody knows when a pause will end, so callers are told to come back no sooner than this.
@@ -166,18 +166,30 @@ class GateStatus:
         is_counted = all(use.counts(slot_at, self.now) for use in self._all_uses)
         return is_counted and not self.is_paused and self.now - sent_at <= TRUE_LASTS
 
-    def turn_at(self, position: int, *, backlogs: int = 1) -> datetime:
-        """Estimate when that place in the queue is let through, were nothing paused.
+    @property
+    def precedence(self) -> tuple[int, list[int]]:
+        """Gates take turns, the one that has had least of the account's caps first."""
+        return self.taken, self.account_use
 
-        `backlogs` is how many gates are sharing out the account's caps.
-        """
-        uses = list(self.uses)
-        for use, room in self._account_rooms():
-            share = Rate(max(use.cap.count // backlogs, 1), use.cap.window)
-            uses.append(CapUse(share, share.count - min(room, share.count), use.oldest))
-        uses.sort(key=lambda use: use.cap.window, reverse=True)
-        start = max(self.now, self._next_paced_slot()) if self.pace else self.now
-        return turn_at(position, uses=uses, pace=self.pace, hours=self.rules.hours, start=start)
+    def next_try(self) -> datetime:
+        """The soonest that anyone may go, were nothing paused. A lowered cap may still be full then."""
+        waits = [use.frees_at(self.now) for use, room in self._rooms() if room < 1]
+        if self.pace:
+            waits.append(self._next_paced_slot())
+        return self.rules.hours.next_open(max([self.now, *waits]))
+
+    def _turn_behind_queue(self) -> datetime:
+        """Rough, since a caller is waiting for it: each cap is taken alone."""
+        start, hours = self.next_try(), self.rules.hours
+        turns = [hours.advance(start, scaled(self.pace, self.queued))]
+        for use, room in self._rooms():
+            if self.queued >= room:
+                wait = scaled(use.cap.window, (self.queued - room) // use.cap.count)
+                frees_at = max(start, use.frees_at(self.now))
+                # Laps of a short window only run while the gate is open; a day's cap also recovers overnight.
+                is_short = use.cap.window < DAY
+                turns.append(hours.advance(frees_at, wait) if is_short else hours.next_open(frees_at + wait))
+        return max(turns)
 
     @property
     def has_promises(self) -> bool:
@@ -193,7 +205,7 @@ class GateStatus:
             gap = max(map(spacing, full)) if full else self.pace or min(gaps, default=UNCAPPED_GAP)
             turn = self.rules.hours.advance(self.promised_until, gap)
         else:
-            turn = self.turn_at(self.queued + 1)
+            turn = self._turn_behind_queue()
         self.promised_until = max(turn, self.now + at_least)
         return self.promised_until
 
@@ -204,6 +216,9 @@ class GateStatus:
         if promised and promised > self.now:
             return promised
         return self._promise_turn(at_least=PAUSE_RETRY if decision.reason == Reason.PAUSED else timedelta())
+
+    def _rooms(self) -> list[tuple[CapUse, int]]:
+        return [(use, use.room) for use in self.uses] + self._account_rooms()
 
     def _account_rooms(self) -> list[tuple[CapUse, int]]:
         return [

@@ -27,6 +27,10 @@ class SendHours:
         """`moment` itself if the gate is open then."""
         return self.advance(moment, timedelta())
 
+    def next_spell(self, moment: datetime) -> tuple[datetime, datetime]:
+        """When the gate is next open, from `moment` on, and when it then closes."""
+        return next(self._spells_from(moment))
+
     def advance(self, start: datetime, open_time: timedelta) -> datetime:
         """The moment at which the gate has been open for `open_time` since `start`."""
         spells = self._spells_from(start)
@@ -61,6 +65,9 @@ class AnyHour:
 
     def next_open(self, moment: datetime) -> datetime:
         return moment
+
+    def next_spell(self, moment: datetime) -> tuple[datetime, datetime]:
+        return moment, datetime.max.replace(tzinfo=UTC)
 
     def advance(self, start: datetime, open_time: timedelta) -> datetime:
         return start + open_time

@@ -14,7 +14,8 @@ from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.decision import GateStatus
 from throttling.rules.outcomes import HELD, OUTCOMES, State
-from throttling.selectors import configuration, usage
+from throttling.rules.outlook import Outlook, Turn
+from throttling.selectors import configuration, forecast, usage
 
 # A refused caller counts as gone once it is this late.
 OVERDUE = timedelta(hours=1)
@@ -26,7 +27,7 @@ class Backlog:
     gate: Gate
     status: GateStatus
     held: Counter[str]  # By state.
-    rivals: int  # Gates with a queue, this one included.
+    outlook: Outlook
 
     @property
     def queued(self) -> int:
@@ -35,10 +36,11 @@ class Backlog:
     @property
     def finishes_at(self) -> datetime | None:
         """None if there is no queue, or it is not moving."""
-        return self.turn_at(self.queued) if self.queued and not self.status.is_paused else None
+        return self.outlook.finishes_at if self.queued and not self.status.is_paused else None
 
-    def turn_at(self, position: int) -> datetime:
-        return self.status.turn_at(position, backlogs=max(self.rivals, 1))
+    def turn_of(self, arrival: Arrival) -> Turn | None:
+        """When a queued contact's hold is expected to end."""
+        return self.outlook.turn(Arrival.objects.in_line(self.gate.pk).filter(pk__lte=arrival.pk).count())
 
 
 def backlogs(*, now: datetime) -> dict[int, Backlog]:
@@ -50,8 +52,8 @@ def backlogs(*, now: datetime) -> dict[int, Backlog]:
     by_state = Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
     for gate_id, state, count in by_state:
         held[gate_id][state] = count
-    rivals = sum(1 for gate in gates if held[gate.pk][State.QUEUED] and not gate.paused)
-    return {gate.pk: Backlog(gate, statuses[gate.pk], held[gate.pk], rivals) for gate in gates}
+    outlooks = forecast.forecast(statuses, now=now)
+    return {gate.pk: Backlog(gate, statuses[gate.pk], held[gate.pk], outlooks[gate.pk]) for gate in gates}
 
 
 def has_holds_to_work_on(*, now: datetime) -> bool:

@@ -1,6 +1,6 @@
 """Replays a gate's stored arrivals under its present rules and under proposed ones."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -8,28 +8,33 @@ from django.db import connection
 
 from core.periods import DAY, HOUR, MINUTE, Periods
 from core.reports import Chart
+from core.text.rates import Rate
 from throttling.models import Gate
+from throttling.rules.forecast import Arriving, Forecast
 from throttling.rules.outcomes import Reason, State
-from throttling.rules.replay import Replay, interval_for
+from throttling.rules.outlook import Outlook
+from throttling.selectors import configuration, usage
+from throttling.selectors.configuration import Configuration
 
 MOST_ARRIVALS = 500_000
-# No cap would have changed what became of these.
+_STEPS = (timedelta(minutes=1), timedelta(seconds=10), timedelta(seconds=1))
+# No cap would have changed what became of these, nor of those who were discarded from quarantine.
 _STOPPED_ANYWAY = [
     State.QUARANTINED,
-    Reason.DISCARDED,
     Reason.FREQUENCY_CAPPED,
     Reason.NO_EMAIL,
     Reason.REPEAT_ENROLLMENT,
     Reason.SUPPRESSED,
 ]
 _ARRIVALS = """
-SELECT date_bin(%(interval)s, received_at, 'epoch'), can_wait, count(*) FROM (
-    SELECT received_at, can_wait FROM throttling_arrival
-    WHERE gate_id = %(gate)s AND received_at >= %(since)s
+SELECT date_bin(%(step)s, received_at, 'epoch'), gate_id, can_wait, count(*) FROM (
+    SELECT received_at, gate_id, can_wait FROM throttling_arrival
+    WHERE gate_id = ANY(%(gates)s) AND received_at >= %(since)s
     AND outcome <> ALL(%(stopped)s) AND watched_reason <> ALL(%(stopped)s)
+    AND NOT (outcome = 'discarded' AND coalesce(incident_id, 0) > cleared_through)
     AND (can_wait OR is_first OR sent_at IS NOT NULL)  -- A caller that asks again is one contact.
     ORDER BY received_at DESC LIMIT %(most)s
-) AS latest GROUP BY 1, 2 ORDER BY 1
+) AS latest GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
 """
 
 
@@ -37,39 +42,74 @@ SELECT date_bin(%(interval)s, received_at, 'epoch'), can_wait, count(*) FROM (
 class Backtest:
     arrivals: int
     since: datetime  # The first arrival.
-    present: Replay
-    proposed: Replay
+    is_cut_short: bool
+    present: Outlook
+    proposed: Outlook
 
     def chart(self, *, now: datetime) -> Chart:
         span = now - self.since
         step = MINUTE if span < 2 * HOUR else HOUR if span <= 7 * DAY else DAY
         periods = Periods.between(self.since - step, now, step=step)
         series = {
-            name: periods.totals(Counter(replay.sent).items())
-            for name, replay in {"Present": self.present, "Proposed": self.proposed}.items()
+            name: periods.totals(
+                (each.at, each.gone_by(now))
+                for each in outlook.departures
+                if each.at <= now and not each.expires
+            )
+            for name, outlook in {"Present": self.present, "Proposed": self.proposed}.items()
         }
         return Chart(title=f"Let through per {periods.unit}", labels=periods.labels, series=series)
 
 
 def backtest(*, present: Gate, proposed: Gate, period: timedelta, now: datetime) -> Backtest | None:
-    """None if nobody arrived in the period. Account-wide caps and pauses play no part."""
-    interval = interval_for([*present.caps, *proposed.caps])
+    """None if there is nobody to replay. Gates that share the account's caps are replayed beside it."""
+    settings = configuration.current()
+    rivals = settings.gates if settings.policy.caps else {}
+    gates = [*(rivals | {present.key: present}).values(), proposed]
+    step = _step_for([*settings.policy.caps, *(cap for gate in gates for cap in gate.caps)])
     with connection.cursor() as cursor:
         cursor.execute(
             _ARRIVALS,
             {
-                "gate": present.pk,
+                "gates": list({gate.pk for gate in gates}),
                 "since": now - period,
                 "stopped": list(map(str, _STOPPED_ANYWAY)),
                 "most": MOST_ARRIVALS,
-                "interval": f"{interval.seconds} seconds",
+                "step": f"{step.seconds} seconds",
             },
         )
-        arrivals = cursor.fetchall()
-    if not arrivals:
+        arrivals = [Arriving(*row) for row in cursor.fetchall()]
+    if not (own := [each for each in arrivals if each.gate_id == present.pk]):
         return None
-    replays = [
-        Replay(replace(gate.rules, is_paused=False), interval).run(arrivals, until=now)
+    before, after = (
+        _replay(gate, Configuration(rivals | {gate.key: gate}, settings.policy), arrivals, step=step, now=now)
         for gate in (present, proposed)
-    ]
-    return Backtest(sum(count for *_, count in arrivals), arrivals[0][0], *replays)
+    )
+    is_cut_short = sum(each.size for each in arrivals) == MOST_ARRIVALS
+    return Backtest(sum(each.size for each in own), own[0].at, is_cut_short, before, after)
+
+
+def _step_for(caps: Sequence[Rate]) -> timedelta:
+    """Of the replay's clock: as long as it can be, at sixty steps to the shortest window."""
+    return next((step for step in _STEPS if all(cap.window >= 60 * step for cap in caps)), _STEPS[-1])
+
+
+def _replay(
+    gate: Gate, settings: Configuration, arrivals: Sequence[Arriving], *, step: timedelta, now: datetime
+) -> Outlook:
+    """Nothing is paused, and the gate enforces its caps even if it only watches today."""
+    statuses = {
+        gate_id: replace(
+            status,
+            now=arrivals[0].at,
+            rules=replace(
+                status.rules, is_paused=False, is_watch_only=status.rules.is_watch_only and gate_id != gate.pk
+            ),
+            account=replace(status.account, holds_everything=False),
+            paced_at=None,
+        )
+        for gate_id, status in usage.gate_statuses(settings, now=now).items()
+    }
+    play = Forecast(statuses, grain=step)
+    play.replay(arrivals, until=now)
+    return play.finish(now=now)[gate.pk]

@@ -67,10 +67,11 @@ def _why_held(arrival: Arrival, now: datetime) -> str:
     backlog = selectors.backlogs(now=now)[arrival.gate_id]
     if backlog.status.is_paused:
         return "sending is paused"
-    turn = backlog.turn_at(Arrival.objects.in_line(arrival.gate_id).filter(pk__lte=arrival.pk).count())
-    if arrival.deadline and turn > arrival.deadline:
-        return f"the queue is too long, and the hold will expire {briefly(arrival.deadline, now=now)}"
-    return f"waiting its turn, expected {briefly(turn, now=now)}"
+    if not (turn := backlog.turn_of(arrival)):
+        return "it is being released now"
+    if turn.expires:
+        return f"the queue is too long, and the hold will expire {briefly(arrival.deadline or now, now=now)}"
+    return f"waiting its turn, expected {briefly(turn.at, now=now)}"
 
 
 def _too_many(arrival: Arrival, cap: Rate | None, now: datetime) -> str:

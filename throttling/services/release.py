@@ -76,8 +76,7 @@ def _add_releases(batch: ReleaseBatch) -> None:
     suppressed = dict(zip(waiting, suppressed_reasons(recipients=recipients, now=batch.now), strict=True))
     sends, judged = Sends(waiting, statuses), []
     while lines:
-        # Gates take turns, the one that has had least of the account's caps first.
-        gate_id = min(lines, key=lambda each: (statuses[each].taken, statuses[each].account_use))
+        gate_id = min(lines, key=lambda each: statuses[each].precedence)
         status, arrival = statuses[gate_id], lines[gate_id].popleft()
         if not batch.make_room(arrival.failed_calls):
             break
@@ -86,7 +85,7 @@ def _add_releases(batch: ReleaseBatch) -> None:
         is_stopped = decision.reason in ASK_AGAIN  # Also at a gate that denies overflow: these are held.
         if is_stopped or not lines[gate_id]:
             del lines[gate_id]
-            batch.next_tries.append(status.turn_at(1))
+            batch.next_tries.append(status.next_try())
         if is_stopped:
             continue
         status.record(decision, contact)
@@ -113,7 +112,7 @@ def _ready(gate_id: int, status: GateStatus, batch: ReleaseBatch) -> deque[Arriv
     status.queued = 0  # Nobody is ahead of the head.
     queue = Arrival.objects.in_line(gate_id)
     if not status.room() and not status.room(queue.values_list("slot_at", flat=True).first()):
-        batch.next_tries.append(status.turn_at(1))
+        batch.next_tries.append(status.next_try())
         return line
     grace = transitions.grace()
     for arrival in queue[:BATCH_SIZE]:
