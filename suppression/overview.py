@@ -26,7 +26,7 @@ _FROM_HUBSPOT = (
 
 
 def notices(*, now: datetime) -> list[Notice]:
-    waiting = SuppressionImport.objects.filter(state=SuppressionImport.State.PREVIEW).only("name")
+    waiting = SuppressionImport.objects.filter(state__in=SuppressionImport.WAITING).only("name")
     status = hubspot_status()
     if alerts.sync_failing.open_alerts().exists() or versions.is_withdrawn(versions.EMAIL_EVENTS):
         status = status[1:]  # The alert says how the sync stands.

@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import F, Q, QuerySet
+from django.db.models import Expression, F, Q, QuerySet
 
 from core.models import Selection
 
 MOST_ROWS = 500_000
 
 # What makes a row's state: names of columns that hold text, numbers or truth values, or conditions.
-State = Sequence[str | Q]
+State = Sequence[str | Q | Expression]
 
 
 def fix(rows: QuerySet[Any], *, operation: str, state: State) -> Selection | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from core.text.emails import UNDECODABLE, parse_addresses
+from core.text.emails import parse_addresses
 
 # Excel writes TRUE and FALSE in its user's language.
 _YES = re.compile(
@@ -19,7 +19,7 @@ TICKED = re.compile("|".join([_YES.pattern, *_MARKS, "t", "on", "checked"]))
 # Databases write a date that is not set as zeros, and Excel as day 0 of January 1900.
 UNTICKED = re.compile(rf"{_NO.pattern}|f|off|unchecked|never|[0 ]+|(00? 0?1|0?1 00?) 1900")
 BLANK = {"", "n a", "na", "none", "null", "nan", "no value"}
-_PUNCTUATION = re.compile(rf"[^\w{''.join(_MARKS)}{UNDECODABLE}]+|_+")
+_PUNCTUATION = re.compile(rf"[^\w{''.join(_MARKS)}]+|_+")
 
 
 def simplify(text: str) -> str:

@@ -6,7 +6,6 @@ import unicodedata
 MAX_EMAIL_LENGTH = 254
 # Invisible characters that come along when an address is pasted from a page or a spreadsheet.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff"))
-UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 
 # A pattern, not email-validator, which would take a minute over a million rows. It is lenient on
 # purpose: suppressing an address that cannot exist harms nobody. The signs up to \xbf are how

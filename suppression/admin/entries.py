@@ -1,11 +1,15 @@
 """The suppression list and its rules."""
 
+from datetime import UTC
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import admin
+from django.db.models import Case, Q, TextField, Value, When
+from django.db.models.functions import Cast, Now, TruncDate
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
@@ -20,11 +24,24 @@ from suppression.models.entries import (
     EntryQuerySet,
     SuppressionEntry,
     SuppressionPolicy,
+    in_force_at,
 )
+from suppression.rules.reasons import Origin, SuppressionReason
 from suppression.selectors.entries import exported_rows, liftable, search
 from suppression.services import edits
 
 SAMPLE_SIZE = 10
+# A new bounce renews HubSpot's entry in place, which shows in the day that it began.
+_RENEWABLE = Q(in_force_at(Now()), origin=Origin.HUBSPOT, reason=SuppressionReason.HARD_BOUNCE)
+_AS_PREVIEWED = (
+    Q(lifted_at=None),
+    in_force_at(Now()),
+    Case(
+        When(_RENEWABLE, then=Cast(TruncDate("started_at", tzinfo=UTC), TextField())),
+        default=Value(""),
+        output_field=TextField(),
+    ),
+)
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -48,13 +65,28 @@ def _preview_lift(entries: EntryQuerySet) -> Preview:
     )
 
 
+def _lift(entries: EntryQuerySet) -> str:
+    done = edits.lift(entries=entries, now=timezone.now())
+    covered = done.still_suppressed
+    outcomes = [
+        (done.lifted, "lifted."),
+        (covered, f"{pluralize(covered, 'address stays,addresses stay')} suppressed by another entry."),
+        (done.ended, "had ended already."),
+        (done.refused, "cannot be lifted here: HubSpot reported an unsubscribe or a complaint."),
+    ]
+    message = " ".join(f"{count:,} {outcome}" for count, outcome in outcomes if count)
+    if not done.lifted:
+        raise Refused(f"Nothing was lifted. {message}")
+    return message
+
+
 @admin.register(SuppressionEntry)
 class SuppressionEntryAdmin(RecordAdmin):
     list_display = ["address", "reason", "state", "source", "started_at", "expires_at"]
     list_filter = [StateFilter, "reason", "origin"]
     list_before_template = "suppression/status.html"
     search_fields = ["address"]
-    search_help_text = "An address, its beginning, or a domain"
+    search_help_text = "An address or a domain, or part of one"
     ordering = ["-pk"]
     sortable_by = ["address"]
     readonly_fields = ["person", "reason", "state", "source", "started_at", "expires_at", "lifted_at", "note"]
@@ -115,12 +147,11 @@ class SuppressionEntryAdmin(RecordAdmin):
         "An unsubscribe or a complaint that HubSpot reported cannot be lifted here.",
         form=ReasonRequiredForm,
         preview=_preview_lift,
+        state=_AS_PREVIEWED,
         danger=True,
     )
     def lift(self, request: HttpRequest, entries: EntryQuerySet, data: dict[str, Any]) -> str:
-        if lifted := edits.lift(entries=entries, now=timezone.now()):
-            return f"{lifted:,} lifted."
-        raise Refused("None of these can be lifted.")
+        return _lift(entries)
 
     @operation(
         "Lift",
@@ -130,8 +161,7 @@ class SuppressionEntryAdmin(RecordAdmin):
         danger=True,
     )
     def lift_one(self, request: HttpRequest, entry: SuppressionEntry, data: dict[str, Any]) -> str:
-        edits.lift(entries=_only(entry), now=timezone.now())
-        return "Lifted."
+        return _lift(_only(entry))
 
     @action(description="Export CSV", permissions=["view"], icon="download")
     def export_all(self, request: HttpRequest) -> HttpResponseBase:

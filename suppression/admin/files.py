@@ -11,15 +11,19 @@ from django.utils import timezone
 from unfold.decorators import display
 
 from core.admin import Preview, ReasonRequiredForm, RecordAdmin, Refused, operation
-from suppression.admin.forms import UploadForm
+from suppression.admin.forms import AnswersForm, AsShownForm, UploadForm
 from suppression.models.files import SuppressionImport
-from suppression.rules.files.layout import Options
+from suppression.rules.files.layout import Answers, Options
 from suppression.selectors import files
 from suppression.services import imports
 
 State = SuppressionImport.State
 
-_TONES = {State.PREVIEW: "warning", State.DONE: "success", State.REFUSED: "danger"}
+_TONES = {State.ASKING: "warning", State.PREVIEW: "warning", State.DONE: "success", State.REFUSED: "danger"}
+_ABOUT_ANSWERS = (
+    "A row is suppressed if any of its values says so. What you say of a column's values is remembered for "
+    "files with the same headings. You see a preview before anything is imported."
+)
 
 
 @contextmanager
@@ -30,6 +34,12 @@ def _refusing_if_moved() -> Iterator[None]:
         raise Refused(str(error)) from error
 
 
+def _answer(file: SuppressionImport, answers: Answers) -> str:
+    with _refusing_if_moved():
+        imports.answer(list_import=file, answers=answers)
+    return "The file is being read again. Nothing is imported until you say so."
+
+
 @admin.register(SuppressionImport)
 class SuppressionImportAdmin(RecordAdmin):
     list_display = ["name", "status", "suppressions", "rows_left_out", "uploaded_by", "uploaded_at"]
@@ -38,8 +48,16 @@ class SuppressionImportAdmin(RecordAdmin):
     fields = readonly_fields = ["uploaded_by", "uploaded_at", "started_at"]
     change_form_outer_before_template = "suppression/file.html"
     actions_list = ["upload"]
-    actions_detail = ["confirm", "discard", "undo"]
+    actions_detail = ["confirm", "answer", "change_answers", "discard", "undo"]
     when_empty = "No file has been imported. Import a HubSpot export or any list of addresses."
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        """Read once for a page. Otherwise a worker can finish between choosing the buttons and showing the
+        state, which leaves a preview that has no Import button and has stopped polling.
+        """
+        if "suppression_file" not in vars(request):
+            vars(request)["suppression_file"] = super().get_object(request, object_id, from_field)
+        return vars(request)["suppression_file"]
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
@@ -50,6 +68,8 @@ class SuppressionImportAdmin(RecordAdmin):
         context |= {
             "standing": [files.standing(file)],
             "figures": files.figures(file),
+            "values": files.values(file),
+            "values_header": ["Column", "Value", "Rows", "Means", "Because"],
             "sample": files.sample(file),
             "sample_header": ["Address or domain", "Reason"],
             "problem_header": ["Line", "Problem"],
@@ -80,7 +100,8 @@ class SuppressionImportAdmin(RecordAdmin):
     @operation(
         "Import",
         explain="An import never lifts a suppression, and can be undone as a whole.",
-        preview=lambda file: Preview(f"This adds {files.summary(file)}."),
+        form=AsShownForm,
+        preview=lambda file: Preview(f"This adds {files.summary(file)}. {files.lapsing(file)}"),
         when=lambda file: file.state == State.PREVIEW and file.total,
         icon="check",
     )
@@ -89,7 +110,27 @@ class SuppressionImportAdmin(RecordAdmin):
             imports.confirm(list_import=file, now=timezone.now())
         return "The import has started."
 
-    @operation("Discard", when=lambda file: file.state in (State.READING, State.PREVIEW), icon="close")
+    @operation(
+        "Answer",
+        explain=_ABOUT_ANSWERS,
+        form=AnswersForm,
+        when=lambda file: file.state == State.ASKING,
+        icon="help",
+    )
+    def answer(self, request: HttpRequest, file: SuppressionImport, data: dict[str, Any]) -> str:
+        return _answer(file, data["answers"])
+
+    @operation(
+        "Change meanings",
+        explain=_ABOUT_ANSWERS,
+        form=AnswersForm,
+        when=lambda file: file.state == State.PREVIEW and file.chunks.exists(),
+        icon="edit",
+    )
+    def change_answers(self, request: HttpRequest, file: SuppressionImport, data: dict[str, Any]) -> str:
+        return _answer(file, data["answers"])
+
+    @operation("Discard", when=lambda file: file.state in (State.READING, *file.WAITING), icon="close")
     def discard(self, request: HttpRequest, file: SuppressionImport, data: dict[str, Any]) -> str:
         with _refusing_if_moved():
             imports.discard(list_import=file)
@@ -99,7 +140,9 @@ class SuppressionImportAdmin(RecordAdmin):
         "Undo",
         explain="Whoever HubSpot, another file or a person also suppressed stays suppressed.",
         form=ReasonRequiredForm,
-        preview=lambda file: Preview(f"This removes {files.summary(file)}."),
+        preview=lambda file: Preview(
+            f"This removes what the file has added: {file.written:,} of its {files.summary(file)}."
+        ),
         when=lambda file: file.state in (State.IMPORTING, State.DONE),
         icon="undo",
         danger=True,

@@ -3,16 +3,22 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from unfold import widgets
 
-from core.admin import OperationForm
+from core.admin import OperationForm, Refused
 from core.tables.cells import quoted
 from core.tables.uploads import TableField
 from core.text.emails import parse_addresses
+from suppression.rules.files.columns import ANY_VALUE
+from suppression.rules.files.layout import Answers
+from suppression.rules.files.meanings import Meaning
 from suppression.rules.reasons import SuppressionReason
+from suppression.selectors.files import meaning_label
 
 MAX_TYPED_LINES = 1_000
+FEW_QUESTIONS = 3  # A column with more can be answered in one go.
 
 
 def _optional_text(label: str, help_text: str) -> forms.CharField:
@@ -66,7 +72,7 @@ class UploadForm(OperationForm):
     )
     sheet = _optional_text("Sheet", "Only if several sheets hold addresses.")
     address_column = _optional_text("Address column", "Its heading. Only if several columns hold addresses.")
-    status_column = _optional_text("Status column", "Its heading. Only if it is not recognized by itself.")
+    status_column = _optional_text("Status column", "Its heading. Only to go by that column alone.")
     every_row = forms.BooleanField(
         label="Suppress every row, whatever its status", required=False, widget=widgets.UnfoldBooleanWidget
     )
@@ -75,3 +81,64 @@ class UploadForm(OperationForm):
         if self.cleaned_data.get("every_row") and self.cleaned_data.get("status_column"):
             raise ValidationError("Name a status column or suppress every row, not both.")
         return self.cleaned_data
+
+
+class AsShownForm(OperationForm):
+    """Acts on a file only as its page showed it, and not after someone else has changed its answers."""
+
+    revision = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["revision"] = self.target.revision
+
+    def clean_revision(self) -> int:
+        if (self.cleaned_data["revision"] or 0) != self.target.revision:
+            raise Refused("Someone changed this file's answers while your page was open. Look at it again.")
+        return self.target.revision
+
+
+class AnswersForm(AsShownForm):
+    """A choice for each value of each column that counts, the open questions first."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._choices = [
+            ("", "Choose…"),
+            *((each, meaning_label(self.target, each)) for each in Meaning.values[::-1]),
+        ]
+        self._asked: dict[str, tuple[str, str]] = {}
+        for is_open in (True, False):
+            for column in self.target.columns:
+                values = [value for value in column["values"] if (value["meaning"] is None) == is_open]
+                if is_open and len(values) > FEW_QUESTIONS:
+                    self._ask(
+                        column["key"], ANY_VALUE, f"{column['name']}: each value that you leave open below"
+                    )
+                for value in values:
+                    label = (
+                        f"{column['name']}: {value['text']} ({value['rows']:,} row{pluralize(value['rows'])})"
+                    )
+                    self._ask(column["key"], value["key"], label, value["meaning"])
+        self.fields["reason"] = self.fields.pop("reason")
+
+    def _ask(self, column: str, value: str, label: str, meaning: str | None = None) -> None:
+        name = f"meaning_{len(self._asked)}"
+        self._asked[name] = column, value
+        self.fields[name] = forms.ChoiceField(
+            label=label,
+            choices=self._choices[1:] if meaning else self._choices,
+            initial=meaning,
+            required=False,
+            widget=widgets.UnfoldAdminSelectWidget,
+        )
+
+    def clean(self) -> dict[str, Any]:
+        answers: Answers = {}
+        for name, (column, value) in self._asked.items():
+            meaning, shown = self.cleaned_data.get(name), self.fields[name].initial
+            if meaning and meaning != shown:
+                answers.setdefault(column, {})[value] = meaning
+            elif not shown and value != ANY_VALUE and ANY_VALUE not in answers.get(column, {}):
+                self.add_error(name, "Say what this value means.")
+        return self.cleaned_data | {"answers": answers}

@@ -1,5 +1,5 @@
 from suppression.models.entries import MergedAddress, Resubscription, SuppressionEntry, SuppressionPolicy
-from suppression.models.files import StagedAddresses, SuppressionImport, UploadedChunk
+from suppression.models.files import RememberedAnswers, StagedAddresses, SuppressionImport, UploadedChunk
 from suppression.models.sync import ErasedContact, MirroredAddress, MirrorList, MirrorMember, UnreadMerge
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "MirrorList",
     "MirrorMember",
     "MirroredAddress",
+    "RememberedAnswers",
     "Resubscription",
     "StagedAddresses",
     "SuppressionEntry",

@@ -9,9 +9,6 @@ from suppression.rules.reasons import Origin, SuppressionReason
 
 # Byte order: the fastest index to fill, and one that also serves a search by prefix.
 BYTE_ORDER = "C"
-DOMAIN_OF_ADDRESS = models.Func(
-    "address", models.Value("@"), 2, function="split_part", output_field=models.TextField()
-)
 
 
 class SuppressionPolicy(Singleton):
@@ -38,7 +35,7 @@ class SuppressionPolicy(Singleton):
         verbose_name = verbose_name_plural = "suppression rules"
 
 
-def in_force_at(now: datetime) -> models.Q:
+def in_force_at(now: datetime | models.Func) -> models.Q:
     return models.Q(models.Q(expires_at=None) | models.Q(expires_at__gt=now), lifted_at=None)
 
 
@@ -86,7 +83,6 @@ class SuppressionEntry(models.Model):
         ]
         indexes = [
             models.Index(fields=["address"], name="suppression_address"),
-            models.Index(DOMAIN_OF_ADDRESS, name="suppression_domain"),
             models.Index(fields=["list_import", "id"], name="suppression_import"),
             models.Index(
                 fields=["started_at"], condition=models.Q(origin=Origin.HUBSPOT), name="suppression_synced"

@@ -14,6 +14,7 @@ class SuppressionImport(models.Model):
 
     class State(models.TextChoices):
         READING = "reading", "Reading the file"
+        ASKING = "asking", "Waiting for your answers"
         PREVIEW = "preview", "Waiting for your go-ahead"
         IMPORTING = "importing", "Importing"
         DONE = "done", "Imported"
@@ -23,6 +24,7 @@ class SuppressionImport(models.Model):
         DISCARDED = "discarded", "Discarded"
 
     BUSY = (State.READING, State.IMPORTING, State.UNDOING)
+    WAITING = (State.ASKING, State.PREVIEW)
 
     name = models.TextField("file")
     uploaded_by = models.TextField()
@@ -32,12 +34,15 @@ class SuppressionImport(models.Model):
     read_attempts = models.PositiveSmallIntegerField(default=0)
     started_at = models.DateTimeField("imported", null=True)
     explanation = models.TextField(blank=True)  # How the file was read, or why it could not be.
+    columns = models.JSONField(default=list)  # Those that count: their values, and what each means.
+    revision = models.PositiveIntegerField(default=0)  # How often its answers were changed.
     rows = models.PositiveIntegerField(default=0)
     unflagged_rows = models.PositiveIntegerField(default=0)
     bad_rows = models.PositiveIntegerField(default=0)
     problems = models.JSONField(default=list)  # [line, message] for the first bad rows.
     found = models.JSONField(default=dict)  # How many addresses for each reason.
     domains = models.PositiveIntegerField(default=0)
+    dated = models.PositiveIntegerField(default=0)  # Entries, other than bounces, that the file gives an end.
     already_suppressed = models.PositiveIntegerField(default=0)
     written = models.PositiveIntegerField(default=0)
 
@@ -66,9 +71,23 @@ class StagedAddresses(models.Model):
     list_import = models.ForeignKey(SuppressionImport, models.CASCADE, related_name="staged")
     reason = models.TextField(choices=SuppressionReason)
     addresses = ArrayField(models.TextField())
+    dates = models.JSONField(null=True)  # [since, until] by address, from an export of ours.
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
         return f"Part {self.pk} of {self.list_import}"
+
+
+class RememberedAnswers(models.Model):
+    """What people said that values mean, for the next file with the same headings."""
+
+    fingerprint = models.TextField(unique=True)  # Of the headings.
+    answers = models.JSONField(default=dict)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.fingerprint

@@ -1,14 +1,14 @@
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
+from itertools import chain, islice
 from typing import Any
 
 from django.db.models import Q
 from django.db.models.functions import Coalesce
 
-from core.text.emails import normalize_email, parse_addresses
+from core.text.emails import is_domain, normalize_email, parse_addresses
 from portal.contacts import Person
 from suppression.models.entries import (
-    DOMAIN_OF_ADDRESS,
     EntryQuerySet,
     MergedAddress,
     SuppressionEntry,
@@ -31,13 +31,24 @@ def entries_covering(*, person: Person) -> EntryQuerySet:
 
 
 def search(entries: EntryQuerySet, text: str) -> EntryQuerySet:
-    """An address also finds the domain entries that cover it. Every branch has an index."""
-    term = next(iter(parse_addresses(text)), normalize_email(text))
-    if not term:
+    """Any part of an address or domain. It also finds the domain entries that cover it."""
+    whole = next(iter(parse_addresses(text)), "")
+    if not (term := whole or normalize_email(text)):
         return entries
-    as_address = term if "@" in term else f"@{term}"
-    matches = Q(address__startswith=term) | Q(address__in=reasons.covering_addresses(as_address))
-    return entries.alias(domain=DOMAIN_OF_ADDRESS).filter(matches | Q(domain=term.lstrip("@")))
+    covering = Q(address__in=reasons.covering_addresses(term if "@" in term else f"@{term}"))
+    if whole and not is_domain(whole):  # The usual search stays on the index.
+        return entries.filter(covering | Q(address__startswith=term))
+    return entries.filter(covering | Q(address__contains=term))
+
+
+def still_suppressed(addresses: Collection[str], *, now: datetime) -> int:
+    """How many of these an entry in force covers, for itself or for its domain."""
+    count, remaining = 0, iter(addresses)
+    while batch := [reasons.covering_addresses(address) for address in islice(remaining, 5_000)]:
+        entries = SuppressionEntry.objects.in_force(now).filter(address__in=set(chain(*batch)))
+        listed = set(entries.values_list("address", flat=True))
+        count += sum(not listed.isdisjoint(covering) for covering in batch)
+    return count
 
 
 def liftable(entries: EntryQuerySet, *, now: datetime) -> EntryQuerySet:

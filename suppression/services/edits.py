@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import F
@@ -15,7 +16,7 @@ from suppression.models.entries import EntryQuerySet, Resubscription, Suppressio
 from suppression.models.sync import MirrorList
 from suppression.rules import reasons
 from suppression.rules.reasons import Change, Origin, SuppressionReason
-from suppression.selectors.entries import liftable
+from suppression.selectors.entries import liftable, still_suppressed
 
 MIRROR_TASK = "suppression.mirror_lists"
 
@@ -45,13 +46,23 @@ def suppress_by_hand(*, addresses: Collection[str], note: str, until: datetime |
     note_list_changed()
 
 
+class Lifting(NamedTuple):
+    lifted: int
+    still_suppressed: int  # Addresses of the lifted entries that another entry covers.
+    ended: int  # Before this.
+    refused: int  # What a recipient told HubSpot.
+
+
 @transaction.atomic
-def lift(*, entries: EntryQuerySet, now: datetime) -> int:
-    """Returns how many were lifted. The rows stay, so that reading the same event again changes nothing."""
+def lift(*, entries: EntryQuerySet, now: datetime) -> Lifting:
+    """The rows stay, so that reading the same event again changes nothing."""
     lock(Lock.ADDRESSES)
+    total, in_force = entries.count(), entries.in_force(now).count()
+    addresses = set(liftable(entries, now=now).values_list("address", flat=True))
     lifted = liftable(entries, now=now).update(lifted_at=now)
+    covered = still_suppressed(addresses, now=now)
     note_list_changed()
-    return lifted
+    return Lifting(lifted, covered, ended=total - in_force, refused=in_force - lifted)
 
 
 @transaction.atomic

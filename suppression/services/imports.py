@@ -1,5 +1,6 @@
-"""A file's way onto the suppression list: read and staged, previewed, written in parts, and undone."""
+"""A file's way onto the suppression list: read, asked about, previewed, written in parts, and undone."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -15,22 +16,33 @@ from core.work.progress import DONE, MORE, Progress
 from core.work.wake import wake
 from suppression.models.entries import SuppressionEntry, SuppressionPolicy
 from suppression.models.files import SuppressionImport
-from suppression.rules.files.layout import Options
+from suppression.rules.files.columns import worth_remembering
+from suppression.rules.files.layout import Answers, Options
+from suppression.rules.files.reading import ListReader
 from suppression.rules.reasons import Origin, SuppressionReason
 from suppression.selectors import files
-from suppression.services import staging
+from suppression.services import remembered, staging
 from suppression.services.edits import note_list_changed
 
 State = SuppressionImport.State
 
 TASK = "suppression.import_files"
 LEASE = timedelta(minutes=3)  # Outlasts reading the largest file, which is one step.
+_SET_BY_READING = (
+    *("read_attempts", "rows", "unflagged_rows", "bad_rows", "problems"),
+    *("found", "domains", "dated", "already_suppressed"),
+)
 
 _WRITE_PART = """
     INSERT INTO suppression_suppressionentry
         (address, reason, origin, subscription_id, note, list_import_id, started_at, expires_at)
-    SELECT address, reason, %(origin)s, '', '', list_import_id, %(at)s, %(at)s + %(period)s::interval
-    FROM suppression_stagedaddresses, unnest(addresses) AS address
+    SELECT address, reason, %(origin)s, '', '', list_import_id, since,
+        coalesce(since + %(period)s::interval, (dated.value ->> 1)::timestamptz)
+    FROM suppression_stagedaddresses
+        CROSS JOIN unnest(addresses) AS address
+        LEFT JOIN (SELECT key, value FROM suppression_stagedaddresses, jsonb_each(dates) WHERE id = %(part)s)
+            AS dated ON dated.key = address
+        CROSS JOIN least((dated.value ->> 0)::timestamptz, %(at)s) AS since
     WHERE id = %(part)s AND address <> ALL(%(erased)s)
 """
 
@@ -50,10 +62,26 @@ def upload(*, name: str, file: IO[bytes], options: Options, by: str) -> Suppress
 
 @transaction.atomic
 def read_now(*, name: str, file: IO[bytes], options: Options, by: str, now: datetime) -> SuppressionImport:
-    """Prepare the preview in this process. Raises UnreadableFile, and then leaves no trace."""
+    """Read the file in this process. Raises UnreadableFile, and then leaves no trace."""
     list_import = SuppressionImport.objects.create(name=name, uploaded_by=by, options=asdict(options))
-    _prepare_preview(list_import, file, now=now)
+    _read(list_import, file, now=now)
     return list_import
+
+
+@transaction.atomic
+def answer(*, list_import: SuppressionImport, answers: Answers) -> None:
+    """Have the file read again, with these answers on top of its earlier ones."""
+    lock(Lock.ADDRESSES)
+    if not list_import.chunks.exists():
+        raise WrongState(f"Spillway no longer has {list_import}. Upload it again.")
+    options = list_import.options | {
+        "answers": remembered.merged(list_import.options.get("answers", {}), answers)
+    }
+    figures = {name: getattr(SuppressionImport(), name) for name in _SET_BY_READING}
+    changes = {**figures, "options": options, "revision": list_import.revision + 1}
+    _move(list_import, SuppressionImport.WAITING, State.READING, **changes)
+    list_import.staged.defer("addresses", "dates").delete()
+    wake(TASK)
 
 
 def confirm(*, list_import: SuppressionImport, now: datetime) -> None:
@@ -64,8 +92,8 @@ def confirm(*, list_import: SuppressionImport, now: datetime) -> None:
 @transaction.atomic
 def discard(*, list_import: SuppressionImport) -> None:
     lock(Lock.ADDRESSES)  # An erasure changes the parts and then the file.
-    _move(list_import, [State.READING, State.PREVIEW], State.DISCARDED)
-    list_import.staged.defer("addresses").delete()
+    _move(list_import, [State.READING, *SuppressionImport.WAITING], State.DISCARDED)
+    list_import.staged.defer("addresses", "dates").delete()
 
 
 @transaction.atomic
@@ -73,7 +101,7 @@ def undo(*, list_import: SuppressionImport) -> None:
     """Also stops an import that is under way."""
     lock(Lock.ADDRESSES)
     _move(list_import, [State.IMPORTING, State.DONE], State.UNDOING)
-    list_import.staged.defer("addresses").delete()
+    list_import.staged.defer("addresses", "dates").delete()
     wake(TASK)
 
 
@@ -84,7 +112,7 @@ def work_on(*, import_id: int, now: datetime) -> Progress:
     with suppress(WrongState):  # An operator was quicker.
         if list_import.state == State.READING:
             _read_upload(list_import, now=now)
-        elif list_import.state == State.PREVIEW:
+        elif list_import.state in SuppressionImport.WAITING:
             discard(list_import=list_import)
         else:
             advance(list_import=list_import)
@@ -113,26 +141,36 @@ def advance(*, list_import: SuppressionImport) -> None:
 
 
 @transaction.atomic
-def _move(list_import: SuppressionImport, states: list[State], state: State, **changes: object) -> None:
-    unmoved = SuppressionImport.objects.filter(pk=list_import.pk, state__in=states)
+def _move(list_import: SuppressionImport, states: Sequence[State], state: State, **changes: object) -> None:
+    # The state alone is not enough: after new answers, a file is at another preview.
+    unmoved = SuppressionImport.objects.filter(
+        pk=list_import.pk, state__in=states, revision=list_import.revision
+    )
     if not unmoved.update(state=state, **changes):
         raise WrongState(f"{list_import} has changed in the meantime. Look at it again.")
     vars(list_import).update(changes, state=state)
-    uploads.drop(list_import)  # Only a file that waits to be read needs them.
+    if state != State.READING and not (state in SuppressionImport.WAITING and list_import.columns):
+        uploads.drop(list_import)  # No answer can have it read again.
 
 
 def _read_upload(list_import: SuppressionImport, *, now: datetime) -> None:
     try:
         with uploads.opened(list_import) as file:
-            _prepare_preview(list_import, file, now=now)
+            _read(list_import, file, now=now)
     except UnreadableFile as refusal:
         _move(list_import, [State.READING], State.REFUSED, explanation=str(refusal))
 
 
 @transaction.atomic
-def _prepare_preview(list_import: SuppressionImport, file: IO[bytes], *, now: datetime) -> None:
-    description = staging.stage(list_import=list_import, file=file, now=now)
-    _move(list_import, [State.READING], State.PREVIEW, **description)
+def _read(list_import: SuppressionImport, file: IO[bytes], *, now: datetime) -> None:
+    reader = ListReader(file, Options(**list_import.options), remembered.recall)
+    if reader.has_questions:
+        state, figures = State.ASKING, {}
+    else:
+        state, figures = State.PREVIEW, staging.stage(list_import=list_import, reader=reader, now=now)
+    columns = [asdict(column) for column in reader.columns]
+    _move(list_import, [State.READING], state, explanation=reader.explanation, columns=columns, **figures)
+    remembered.remember(fingerprint=reader.fingerprint, answers=worth_remembering(reader.columns))
 
 
 def _write_part(list_import: SuppressionImport) -> None:

@@ -32,6 +32,9 @@ def imported(content):
     now = timezone.now()
     try:
         file = imports.read_now(name="list", file=io.BytesIO(content), options=Options(), by="", now=now)
+        if file.state == "asking":
+            options = Options(answers={column["key"]: {"*": "mailable"} for column in file.columns})
+            file = imports.read_now(name="list", file=io.BytesIO(content), options=options, by="", now=now)
     except UnreadableFile as refusal:
         assert str(refusal).isprintable()
         return None

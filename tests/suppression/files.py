@@ -2,8 +2,12 @@
 
 import io
 import zipfile
+from collections import defaultdict
 
 import xlsxwriter
+
+from suppression.rules.files.layout import Options
+from suppression.rules.files.reading import ListReader
 
 ADA, BEN, CY, DAN = (f"{name}@example.com" for name in ("ada", "ben", "cy", "dan"))
 
@@ -41,6 +45,22 @@ Email Address,GMTOFF,DSTOFF,CLEAN_TIME,CLEAN_CAMPAIGN_TITLE,CLEAN_CAMPAIGN_ID
 ada@example.com,0,1,"2026-03-01 10:00:00","Spring news",a1b2c3
 ben@example.com,1,0,"2026-03-02 10:00:00","Spring news",a1b2c3
 """
+
+
+def read(content, **options):
+    """The reader, with its `questions` as (column, value, rows), or else its `addresses` by reason."""
+    file = io.BytesIO(content.encode() if isinstance(content, str) else content)
+    result = ListReader(file, Options(**options), recall=lambda fingerprint: {})
+    result.questions = [
+        (column.key, value.text, value.rows)
+        for column in result.columns
+        for value in column.values
+        if value.meaning is None
+    ]
+    result.addresses = defaultdict(set)
+    for address, reason, *_ in () if result.questions else result:
+        result.addresses[reason].add(address)
+    return result
 
 
 def workbook(*, at=(0, 0), **sheets):

@@ -8,8 +8,11 @@ from django.utils import timezone
 
 from suppression import overview, retention
 from suppression.models import SuppressionEntry
+from suppression.rules.reasons import Change, SuppressionReason
+from suppression.services import edits
 from tests.harness.pages import OpenForm
 from tests.suppression.conftest import SYNC
+from tests.suppression.factories import SuppressionEntryFactory
 from tests.suppression.files import ADA, BEN, CY
 
 ENTRIES = "/admin/suppression/suppressionentry/"
@@ -72,6 +75,59 @@ def test_an_operator_lifts_a_bounce_for_good_but_never_an_unsubscribe(operator, 
     assert [why(each) for each in (ADA, BEN, CY)] == [None, "unsubscribed", None]
 
 
+def test_lifting_reports_each_outcome_apart(operator):
+    add(operator, f"{ADA}\nx@eu.rival.example\n@rival.example")
+    SuppressionEntryFactory(address=BEN)
+    SuppressionEntryFactory(address=CY, lifted_at=timezone.now())
+    chosen = SuppressionEntry.objects.exclude(address="@rival.example")
+
+    page = OpenForm.of_action(operator, ENTRIES, "lift", chosen).submit(reason="Asked")
+
+    assert (
+        "2 lifted. 1 address stays suppressed by another entry. 1 had ended already. 1 cannot be lifted here"
+    ) in page.text
+
+
+def test_lifting_one_entry_says_when_another_still_covers_the_address(operator):
+    add(operator, ADA)
+    entry = SuppressionEntry.objects.get()
+    SuppressionEntryFactory(address=ADA)
+
+    page = OpenForm.at(operator, f"{ENTRIES}{entry.pk}/lift_one/").submit(reason="Asked")
+
+    assert "1 lifted. 1 address stays suppressed by another entry." in page.text
+
+
+def test_lifting_leaves_an_entry_that_bounced_again_since_the_preview(operator, sandbox, work, why):
+    for address, days in ((ADA, 40), (BEN, 5), (CY, 5)):
+        sandbox.hubspot.mail.bounce(address, at=time.time() - days * 86_400)
+    work(SYNC)
+    preview = OpenForm.of_action(operator, ENTRIES, "lift")
+    again = [Change(address, SuppressionReason.HARD_BOUNCE, timezone.now()) for address in (ADA, BEN)]
+    edits.record_changes(changes=again)
+
+    page = preview.submit(reason="Asked")
+
+    assert "1 lifted. 2 had changed since the preview, and were left." in page.text
+    assert [why(each) for each in (ADA, BEN, CY)] == ["hard_bounce", "hard_bounce", None]
+
+
+def test_an_export_brings_back_whole_providers_and_dates(operator, sandbox, work, suppress):
+    add(operator, "@gmail.com")
+    add(operator, CY, until=timezone.localdate() + timedelta(days=3))
+    sandbox.hubspot.mail.bounce(ADA, at=int(time.time()) - 20 * 86_400)
+    work(SYNC)
+    entries = SuppressionEntry.objects.order_by("address").values_list("address", "reason", "expires_at")
+    before = list(entries.all())
+    exported = b"".join(operator.post(ENTRIES, EXPORT_ALL).streaming_content)
+    SuppressionEntry.objects.all().delete()
+
+    assert "1 will lapse on the day that the file gives" in suppress(exported, "--dry-run")
+    suppress(exported)
+
+    assert list(entries.all()) == before
+
+
 def test_a_new_bounce_period_applies_to_the_bounces_already_listed(suppress, configure, why):
     suppress(ADA, "--reason=hard_bounce")
 
@@ -86,10 +142,12 @@ def test_a_new_bounce_period_applies_to_the_bounces_already_listed(suppress, con
         (" ADA@example.com", {ADA}),
         ("be", {BEN}),
         ("example.com", {ADA, BEN}),
+        ("rival", {"@rival.example"}),
+        ("@exam", {ADA, BEN}),
         ("x@eu.rival.example", {"@rival.example"}),
     ],
 )
-def test_search_finds_an_address_its_beginning_or_its_domain(operator, term, found):
+def test_search_finds_any_part_of_an_address_or_domain(operator, term, found):
     add(operator, f"{ADA}\n{BEN}\n@rival.example")
 
     assert {entry.address for entry in operator.get(ENTRIES, {"q": term}).context["cl"].result_list} == found

@@ -7,6 +7,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from core.tables.uploads import MAX_READ_ATTEMPTS
+from suppression.admin.files import SuppressionImportAdmin
 from suppression.models import SuppressionEntry, SuppressionImport
 from suppression.models.files import StagedAddresses, UploadedChunk
 from suppression.rules.files.layout import Options
@@ -63,6 +64,29 @@ def test_an_upload_is_previewed_then_imported_then_undone(client_as, sandbox, wo
     work(imports.TASK)
     assert (why(ADA), why(BEN), SuppressionImport.objects.get().state) == (None, "spam_complaint", "undone")
     assert not UploadedChunk.objects.exists()
+
+
+def test_the_preview_counts_what_a_listed_domain_covers_and_says_what_will_lapse(suppress):
+    suppress("@rival.example")
+
+    output = suppress(f"Email,Status\nx@eu.rival.example,bounced\n{ADA},unsubscribed\n", "--dry-run")
+
+    assert "Already suppressed: 1" in output
+    assert "1 hard bounce will lapse 30 days after the import. The others do not lapse." in output
+
+
+def test_a_page_shows_one_state_even_if_the_worker_finishes_while_it_is_built(client_as, work, monkeypatch):
+    file, choose_buttons = upload(ADA), SuppressionImportAdmin.get_actions_detail
+
+    def choose_then_finish(*arguments):
+        buttons = choose_buttons(*arguments)
+        imports.work_on(import_id=file.pk, now=timezone.now())
+        return buttons
+
+    monkeypatch.setattr(SuppressionImportAdmin, "get_actions_detail", choose_then_finish)
+    page = client_as("Operator").get(file.get_absolute_url()).text
+
+    assert "/confirm/" in page or 'hx-trigger="every 2s"' in page
 
 
 def test_an_import_never_lifts_or_shortens_a_suppression(suppress, why):

@@ -1,27 +1,23 @@
-import io
-from collections import defaultdict
-
 import pytest
 
 from core.tables import reading as tables
 from core.tables.reading import UnreadableFile
 from suppression.rules.files import reading
-from suppression.rules.files.layout import Options
-from suppression.rules.files.reading import ListReader
 from tests.suppression import files
-from tests.suppression.files import ADA, BEN, CONTACTS, CY, DAN, RECIPIENTS, UNSUBSCRIBES, archive, workbook
+from tests.suppression.files import (
+    ADA,
+    BEN,
+    CONTACTS,
+    CY,
+    DAN,
+    RECIPIENTS,
+    UNSUBSCRIBES,
+    archive,
+    read,
+    workbook,
+)
 
 FLAGGED_CONTACTS = {"unsubscribed": {ADA}, "hard_bounce": {BEN}}
-
-
-def read(content, **options):
-    result = ListReader(
-        io.BytesIO(content.encode() if isinstance(content, str) else content), Options(**options)
-    )
-    result.addresses = defaultdict(set)
-    for address, reason in result:
-        result.addresses[reason].add(address)
-    return result
 
 
 @pytest.mark.parametrize(
@@ -38,7 +34,15 @@ def read(content, **options):
         (f"Email,Reason\n{ADA},Spam complaint\n{BEN},asked us\n", {"spam_complaint": {ADA}, "manual": {BEN}}),
         (files.MAILCHIMP_UNSUBSCRIBED, {"unsubscribed": {ADA, BEN}}),
         (files.MAILCHIMP_CLEANED, {"hard_bounce": {ADA, BEN}}),
-        (f"Email,Unsubscribed,Unsubscribed from\n{ADA},yes,Newsletter\n", {"unsubscribed": {ADA}}),
+        (f"Email,Unsubscribed,Unsubscribe source\n{ADA},yes,Spam\n", {"unsubscribed": {ADA}}),
+        (f"Email,Reason\n{ADA},Legal request - never contact (earlier mail bounced)\n", {"manual": {ADA}}),
+        (f"Email,Status\n{ADA},Do not mail\n{BEN},active\n", {"manual": {ADA}}),
+        (f"Email,Status,Bounce type\n{ADA},bounced,hard\n{BEN},bounced,soft\n", {"hard_bounce": {ADA}}),
+        (f"Email,Hard bounce,Soft bounce\n{ADA},yes,yes\n{BEN},no,yes\n", {"hard_bounce": {ADA}}),
+        (f"Email,Unsubscribed,SMS opt-out\n{ADA},yes,no\n{BEN},no,yes\n", {"unsubscribed": {ADA}}),
+        (f"Email,Channel,Status\n{ADA},email,opted out\n{BEN},SMS,opted out\n", {"unsubscribed": {ADA}}),
+        (f"Email,Complained,https://example.com/spam\n{ADA},1,\n{BEN},,1\n", {"spam_complaint": {ADA}}),
+        ("Email,Status\n" + f"{BEN},active\n" * 3_000 + f"{ADA},unsubscribed\n", {"unsubscribed": {ADA}}),
         (f"Email,Unsubscribed\n{ADA},✅\n{BEN},\n", {"unsubscribed": {ADA}}),
         (f"E-Mail;Abgemeldet am\n{ADA};01.02.2026\n{BEN};\n", {"unsubscribed": {ADA}}),
         (f"Email,Opt-out\n{ADA},2026-01-01\n{BEN},0000-00-00\n{CY},00/01/1900\n", {"unsubscribed": {ADA}}),
@@ -49,7 +53,7 @@ def read(content, **options):
 def test_only_flagged_rows_are_suppressed_each_for_its_own_reason(content, expected):
     result = read(content)
 
-    assert (result.addresses, result.problems) == (expected, [])
+    assert (result.questions, result.addresses, result.problems) == ([], expected, [])
 
 
 @pytest.mark.parametrize(
@@ -96,6 +100,7 @@ def test_a_list_reads_the_same_however_it_was_saved(content):
         f"Opt-outs\n{ADA}\n{BEN}\n",
         f"Unsubscribed,\nMarch 2026,\n\nAda,{ADA}\nBen,{BEN}\n",
         f"Ada,{ADA}\nBen,{BEN}\n",
+        f"Email,Name,State,Added\n{ADA},Ada,OR,2026-01-01\n{BEN},Ben,CA,2026-01-02\n",
         f"Name;Courriel\nAda;'{ADA}'\nBen;{BEN}\n",
     ],
 )
@@ -116,7 +121,7 @@ def test_bad_rows_are_reported_by_line_and_the_rest_is_kept():
         "ben at example.com,,yes\n"
         "\n"
         ",,yes\n"
-        f"{CY},,perhaps\n"
+        f"{CY},,no\n"
         f"{DAN},one, two,yes\n"
         "@gmail.com,,yes\n"
         "zoÃ«@example.com,,yes\n"
@@ -126,8 +131,8 @@ def test_bad_rows_are_reported_by_line_and_the_rest_is_kept():
     result = read(content)
 
     assert result.addresses == {"unsubscribed": {ADA, "@rival.example"}}
-    causes = ["not an email address", "no address", "not a known status", "more cells", "provider", "not an"]
-    assert [line for line, _ in result.problems] == [4, 6, 7, 8, 9, 10]
+    causes = ["not an email address", "no address", "more cells", "provider", "not an"]
+    assert [line for line, _ in result.problems] == [4, 6, 8, 9, 10]
     assert all(cause in problem for cause, (_, problem) in zip(causes, result.problems, strict=True))
 
 
@@ -142,13 +147,13 @@ def test_a_mistyped_first_address_is_not_taken_for_a_title(mistyped):
         f"Email,Bounced\n{ADA},yes\n{BEN},unknown\n".encode(),
         f"Email;Bounced\n{ADA};PRAWDA\n{BEN};FAŁSZ\n".encode("cp1250"),
         f"Email;Unsubscribed\n{ADA};TRUE\n{BEN};ИСТИНА\n".encode("cp1251"),
-        f"Email,Unsubscribed\n{ADA},yes\n{BEN},not interested\n".encode(),
+        f"Email,Unsubscribed\n{ADA},yes\n{BEN},not interested\n",
+        f"Email,Unsubscribed\n{ADA},yes\n{BEN},No (checked 2026)\n",
+        f"Email,Subscribed\n{ADA},yes\n{BEN},❌\n",
     ],
 )
-def test_a_flag_that_is_not_understood_is_reported_and_never_guessed(content):
-    result = read(content)
-
-    assert (list(result.addresses.values()), [line for line, _ in result.problems]) == ([{ADA}], [3])
+def test_a_flag_that_is_not_understood_is_asked_about(content):
+    assert len(read(content).questions) == 1
 
 
 @pytest.mark.parametrize(
@@ -166,8 +171,7 @@ def test_a_flag_that_is_not_understood_is_reported_and_never_guessed(content):
     ids=range(8),
 )
 def test_flags_under_an_unknown_heading_never_suppress_every_row(content):
-    with pytest.raises(UnreadableFile, match="looks like a status"):
-        read(content)
+    assert read(content).questions
 
 
 def test_a_workbooks_bad_rows_carry_the_row_numbers_that_excel_shows():
@@ -178,11 +182,9 @@ def test_a_workbooks_bad_rows_carry_the_row_numbers_that_excel_shows():
     ("content", "cause", "answer"),
     [
         (f"Work,Home\n{ADA},{BEN}\n", "Name the address column", {"address_column": "work"}),
-        (f"Email,Gesperrt\n{ADA},ja\n{BEN},nein\n", "looks like a status", {"status_column": "Gesperrt"}),
-        (f"Email,Customer\n{ADA},no\n", "looks like a status", {"every_row": True}),
         (workbook(Left=[[ADA]], Stayed=[[BEN]]), "Name the sheet", {"sheet": "left"}),
     ],
-    ids=["two address columns", "unknown flag", "unrelated flag", "two sheets"],
+    ids=["two address columns", "two sheets"],
 )
 def test_an_ambiguous_file_is_refused_until_its_owner_answers(content, cause, answer):
     with pytest.raises(UnreadableFile, match=cause):
