@@ -2,10 +2,13 @@
 
 from datetime import datetime
 
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from core.alerts.kinds import Condition, Event, Message, condition
+from core.periods import DAY
 from portal import versions
+from portal.models import SET_ASIDE_AFTER, Execution
 from portal.scopes import Scope
 
 token_refused = Condition("portal.token", level="danger")
@@ -13,6 +16,7 @@ scope_missing = Condition("portal.scopes", level="danger")
 signature_refused = Condition("portal.signature", level="danger")
 daily_limit = Condition("portal.daily_limit", level="danger")
 list_replaced = Event("portal.list_replaced", level="danger")
+completion_expired = Event("portal.completion_expired", quiet=DAY)
 
 
 @condition("portal.withdrawn")
@@ -26,6 +30,26 @@ def withdrawn(now: datetime) -> dict[str, Message]:
         for api, prefix in versions.moved().items()
         if not prefix
     }
+
+
+@condition("portal.completion_failing")
+def completion_failing(now: datetime) -> dict[str, Message]:
+    failing = Execution.objects.filter(due_at__isnull=False, failed_calls__gte=SET_ASIDE_AFTER)
+    if not (count := failing.count()):
+        return {}
+    detail = (
+        "Their records wait in their workflow. They are tried again at least hourly, until HubSpot moves "
+        "them on by itself. The worker's log has HubSpot's answer."
+    )
+    title = f"HubSpot keeps failing on {count:,} enrich or import action{pluralize(count)}"
+    return {"": _leading_to_setup(title, detail)}
+
+
+def report_expired_completion(reason: str) -> None:
+    detail = f"Their records have moved on in their workflow, and the actions are not tried again. {reason}"
+    completion_expired.report(
+        _leading_to_setup("Enrich or import actions ended without their result", detail)
+    )
 
 
 def report_token(reason: str) -> None:

@@ -63,6 +63,11 @@ class Block:
         return {"hs_execution_state": "BLOCK", "hs_expiration_duration": f"PT{round(lasts.total_seconds())}S"}
 
 
+def is_still_blocked(deadline: datetime | None, *, now: datetime) -> bool:
+    """Whether HubSpot still waits for an action that was blocked until `deadline`."""
+    return deadline is not None and now < deadline + BLOCK_MARGIN
+
+
 Answer = Mapping[str, str] | Block
 
 

@@ -20,13 +20,11 @@ from core.work.batches import Halving
 from core.work.progress import DONE, MORE, Progress, Wait
 from core.work.threads import CallPool
 from portal.client import LONGEST_CALL, Api, HubSpot, Lane, Rejected, Unavailable
-from portal.models import Account
+from portal.models import SET_ASIDE_AFTER, Account
 
 logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 100
-# An id with this many failed calls has failed in a call of its own.
-SET_ASIDE_AFTER = BATCH_SIZE.bit_length()
 # A completion that overtakes our BLOCK answer on its way to HubSpot may be lost.
 BLOCK_GRACE = timedelta(seconds=3)
 # No further call of a batch that is being split starts later than this.

@@ -14,8 +14,8 @@ from core.db import bulk
 from core.db.locks import Lock, lock
 from core.work import leases
 from core.work.wake import wake
-from portal import completions
-from portal.calls import Answer, Block, Call
+from portal import alerts, completions
+from portal.calls import Answer, Block, Call, is_still_blocked
 from portal.models import Execution
 
 logger = logging.getLogger(__name__)
@@ -66,6 +66,7 @@ def record(
                 "state": State.WAITING if deadline else State.ANSWERED,
                 "outputs": first.outputs,
                 "answered_at": now,
+                "deadline": deadline,
                 "due_at": deadline,
             }
         )
@@ -137,9 +138,13 @@ def settle(batch: ExecutionBatch, sent: completions.Sent) -> None:
             logger.warning(
                 "A completion was refused. %s", sent.reason, extra={"execution_id": row.callback_id}
             )
+        elif not is_still_blocked(row.deadline, now=now):
+            row.state = State.EXPIRED
         else:
             row.failed_calls += sent.counts_as_failed and row.callback_id in sent.unknown
             row.due_at = completions.set_aside_until(row.failed_calls, longest=LONGEST_RETRY, now=now) or now
+    if any(row.state == State.EXPIRED for row in rows):
+        alerts.report_expired_completion(sent.reason)
     columns = ["id", "state", "due_at", "lease_token", "failed_calls"]
     bulk.update(Execution, [{name: getattr(row, name) for name in columns} for row in rows])
 
@@ -156,7 +161,7 @@ def _scoped(call: Call, kind: str) -> Call:
 def _answer_again(callback_ids: set[str], *, now: datetime) -> dict[str, Answer]:
     repeated = Execution.objects.filter(callback_id__in=callback_ids)
     answers: dict[str, Answer] = {
-        row.callback_id: Block(row.due_at) if row.state == State.WAITING and row.due_at else row.outputs
+        row.callback_id: Block(row.deadline) if row.state == State.WAITING and row.deadline else row.outputs
         for row in repeated.select_for_update().order_by("pk")
     }
     repeated.filter(state=State.WAITING).update(answered_at=now)

@@ -8,6 +8,9 @@ from django.db import models
 from core.configuration.fields import RateField, SpanField
 from core.models import LeasedWork, Singleton
 
+# An id with this many failed calls has failed in a call of its own: a batch of 100 halves to one in six.
+SET_ASIDE_AFTER = 7
+
 
 class Account(Singleton):
     """The one HubSpot account that this installation serves."""
@@ -112,12 +115,14 @@ class Execution(BaseExecution, LeasedWork):
         READY = "ready"  # Blocked, and `outputs` are final.
         COMPLETED = "completed"
         REFUSED = "refused"  # HubSpot no longer knew the action.
+        EXPIRED = "expired"  # HubSpot's block ended before a completion got through.
 
     kind = models.TextField()
     subject = models.TextField(blank=True)  # What it waits for, such as "job:12".
     state = models.TextField(choices=State)
     outputs = models.JSONField()
     answered_at = models.DateTimeField()
+    deadline = models.DateTimeField(null=True)  # Of one that blocks. HubSpot waits a margin longer.
 
     class Meta(BaseExecution.Meta):
         default_permissions = ()

@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from core.alerts.kinds import Event, Message, condition
 from core.periods import DAY
-from portal.completions import SET_ASIDE_AFTER
+from portal.models import SET_ASIDE_AFTER
 from throttling import selectors
 from throttling.models import Arrival, Gate
 from throttling.rules.outcomes import NOT_ACCEPTED, State

@@ -1,8 +1,11 @@
+from datetime import timedelta
+
 import pytest
 import time_machine
 from django.utils import timezone
 
-from portal import completions, executions
+from core.models import Alert
+from portal import alerts, completions, executions
 from sandbox import faults
 from sandbox.hubspot import run_import
 from tests.portal.urls import decided
@@ -121,3 +124,26 @@ def test_a_long_outage_sets_nobody_aside(sandbox, waiting, work, clock):
     work("portal.complete_due")
 
     assert [enrollment.outputs for enrollment in waiting] == [DONE] * 5
+
+
+def test_an_id_that_keeps_failing_alerts_and_is_given_up_when_hubspots_block_ends(
+    sandbox, waiting, work, clock, monkeypatch
+):
+    def wait(**span):
+        clock.shift(timedelta(**span))
+        work("portal.complete_due")
+        alerts.completion_failing.check()
+        return len(sandbox.hubspot.calls("/complete"))
+
+    monkeypatch.setattr(completions.time, "sleep", clock.shift)
+    execution = waiting[2].executions[0]
+    sandbox.hubspot.completions.refused_ids = {execution.callback_id: 500}
+    finish()
+
+    calls = wait(seconds=0)
+    assert Alert.objects.open().get().title == "HubSpot keeps failing on 1 enrich or import action"
+    assert wait(hours=23) > calls and execution.state == "blocked"
+    calls = wait(hours=3)
+
+    assert (execution.state, wait(hours=2)) == ("expired", calls)
+    assert Alert.objects.open().get().title == "Enrich or import actions ended without their result"

@@ -1,7 +1,7 @@
 import pytest
 
 from core.models import Alert
-from portal.completions import SET_ASIDE_AFTER
+from portal.models import SET_ASIDE_AFTER
 from throttling import alerts
 from throttling.models import Gate
 from throttling.services import gates

@@ -10,7 +10,8 @@ from uuid import UUID, uuid4
 from django.db import transaction
 from django.utils import timezone
 
-from portal.completions import BATCH_SIZE, LEASE, SET_ASIDE_AFTER, Batch, Sent, set_aside_until
+from portal.completions import BATCH_SIZE, LEASE, Batch, Sent, set_aside_until
+from portal.models import SET_ASIDE_AFTER
 from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling import alerts
 from throttling.models import Arrival, Triage

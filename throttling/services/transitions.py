@@ -13,7 +13,7 @@ from django.db.models import BigIntegerField, Case, DateTimeField, F, Q, Value, 
 from django.db.models.functions import Coalesce, Greatest
 
 from core.db import bulk
-from portal.calls import BLOCK_MARGIN
+from portal.calls import is_still_blocked
 from portal.completions import block_grace
 from suppression.rules.reasons import ERASED
 from throttling.models import Arrival, Triage
@@ -80,7 +80,7 @@ def set_aside(arrival: Arrival, *, until: datetime, now: datetime) -> None:
         hold_until_eligible(arrival, Decision(State.UNTIL_ELIGIBLE, Reason.RATE_LIMITED, until))
         arrival.detail = NOT_ACCEPTED
     else:
-        is_blocked = arrival.deadline and now < arrival.deadline + BLOCK_MARGIN
+        is_blocked = is_still_blocked(arrival.deadline, now=now)
         arrival.due_at, arrival.lease_token = until if is_blocked else None, None
 
 
