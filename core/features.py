@@ -1,4 +1,4 @@
-"""How the console finds each feature's `overview`, `people`, `retention` and `sections` modules."""
+"""Finds each feature's `overview`, `people`, `retention`, `sections` and `gate_facts` modules."""
 
 from importlib import import_module
 from types import ModuleType

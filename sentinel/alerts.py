@@ -1,14 +1,21 @@
 """What operators are told about workflows."""
 
+import re
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
+
+from django.utils import timezone
 
 from core.alerts.kinds import Condition, Event, Message, condition
+from core.models import Alert
 from core.text.rates import span_in_words
-from sentinel.hubspot import editor_url
+from sentinel.hubspot import editor_url, read_name
 from sentinel.models import Incident, IncidentEvent, SentinelPolicy, TurnOff, WatchedWorkflow
 from sentinel.rules.polling import Unknown
 from sentinel.selectors import workflows
+
+# An alert that has waited this long goes without a name, so that a slow HubSpot holds up no queue of them.
+NAMING_TIME = timedelta(seconds=10)
 
 # Their causes are not stored, so each is reported whenever it is met.
 burst = Condition("sentinel.burst")
@@ -21,19 +28,38 @@ unprotected = Event("sentinel.unprotected")
 
 @condition("sentinel.incident", level="danger")
 def live_incident(now: datetime) -> dict[int, Message]:
-    breaches = IncidentEvent.objects.filter(is_breach=True, incident__closed_at=None)
-    latest = breaches.select_related("incident__workflow").order_by("incident", "-pk").distinct("incident")
-    return {breach.incident_id: about_breach(breach) for breach in latest}
+    events = IncidentEvent.objects.filter(incident__closed_at=None).order_by("incident", "-pk")
+    breaches = events.filter(is_breach=True).select_related("incident__workflow").distinct("incident")
+    responses = {event.incident_id: event for event in events.exclude(holding="").distinct("incident")}
+    return {
+        breach.incident_id: about_breach(breach, latest=responses.get(breach.incident_id, breach))
+        for breach in breaches
+    }
 
 
-def about_breach(breach: IncidentEvent) -> Message:
+def about_breach(breach: IncidentEvent, *, latest: IncidentEvent) -> Message:
+    """`latest` is the last event that records a response, which may be the breach itself."""
     incident = breach.incident
     again = " again" if breach.at > incident.opened_at else ""
     title = f"Threshold crossed{again}, {breach.title.lower()}: {incident.subject}"
     if incident.state == Incident.State.ACKNOWLEDGED:
-        detail = f"{breach.detail} The incident has been acknowledged."
+        detail = f"{latest.detail} The incident has been acknowledged."
         return Message(title, detail, incident.get_absolute_url(), level="warning")
-    return Message(title, breach.detail, incident.get_absolute_url())
+    return Message(title, latest.detail, incident.get_absolute_url())
+
+
+def _title_with_name(alert: Alert) -> str:
+    """A new workflow can run away before it is first read, and nobody knows it by its number."""
+    numbered = re.search(r"Workflow ([0-9]+)$", alert.title)
+    if not numbered or not (workflow := WatchedWorkflow.objects.filter(pk=numbered[1]).first()):
+        return alert.title
+    name = workflow.name
+    if not name and workflow.can_be_replaced and timezone.now() - alert.raised_at < NAMING_TIME:
+        name = read_name(workflow.pk)
+    return " ".join(f"{alert.title.removesuffix(numbered[0])}{name or numbered[0]}".split())
+
+
+live_incident.title_to_send = burst.title_to_send = _title_with_name
 
 
 @condition("sentinel.still_on", level="danger")

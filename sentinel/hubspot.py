@@ -1,4 +1,4 @@
-"""The sentinel's calls to HubSpot. Each raises HubSpotError, also for an answer in an unknown shape."""
+"""The sentinel's calls to HubSpot. They raise HubSpotError, also for an answer in an unknown shape."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -7,13 +7,14 @@ from django.conf import settings
 
 from core.connections.paths import pick
 from core.work.batches import Halving
-from portal.client import Api, Forbidden, HubSpot, HubSpotError, Rejected
+from portal.client import Api, Forbidden, HubSpot, HubSpotError, Lane, Rejected, is_connected
 from portal.models import Account
 from portal.trial_flows import is_trial
 from sentinel.rules.flows import Flow, RawFlow, parse_flow
 
 PAGE_SIZE = 100
 BATCH_SIZE = 50  # HubSpot states no limit for these batch reads.
+NAME_TIMEOUT = 2  # Seconds. An alert waits for it.
 
 
 class Total(NamedTuple):
@@ -61,6 +62,17 @@ def read_flow(hubspot: HubSpot, flow_id: str) -> RawFlow:
     if not isinstance(pick("isEnabled", flow), bool) or not isinstance(pick("actions", flow), list):
         raise Rejected("HubSpot's answer is not a whole workflow.")
     return flow
+
+
+def read_name(flow_id: str) -> str:
+    """Blank, and no error, unless HubSpot gives it at once."""
+    if not is_connected():
+        return ""
+    try:
+        hubspot = HubSpot(Lane.SAFETY, patience=0, timeout=NAME_TIMEOUT, alerts=False)
+        return _text(read_flow(hubspot, flow_id).get("name"))
+    except HubSpotError:
+        return ""
 
 
 def replace_flow(hubspot: HubSpot, flow_id: str, flow: RawFlow) -> None:

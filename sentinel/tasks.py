@@ -7,7 +7,7 @@ from core.work.queues import Queue
 from core.work.runner import Slice, work
 from portal.client import LONGEST_CALL, is_connected
 from sentinel.selectors import due
-from sentinel.services import bursts, discovery, polling, turning_off
+from sentinel.services import bursts, discovery, incidents, polling, turning_off
 
 
 @work(
@@ -20,6 +20,7 @@ from sentinel.services import bursts, discovery, polling, turning_off
 )
 def sync_workflows(time_slice: Slice) -> Progress:
     discovery.sync_workflows(now=timezone.now())
+    incidents.review(now=timezone.now())
     return DONE
 
 

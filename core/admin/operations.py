@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
+from hashlib import sha256
 from typing import Any
 
 from django import forms
@@ -26,6 +27,7 @@ from core.configuration.forms import MAX_REASON
 from core.models import Selection
 
 USED_UP = "This was confirmed already, or its preview is over a day old. Nothing more was done."
+CHANGED = "This has changed while this page was open, so nothing was done. Look at it again, then confirm."
 
 
 class Refused(Exception):
@@ -82,6 +84,7 @@ def operation(
     preview: Callable[[Any], Preview] | None = None,
     when: Callable[[Any], bool] = bool,
     state: selections.State = (),
+    rests_on: Callable[[Any], object] | None = None,
     permission: str = "operate",
     icon: str | None = None,
     danger: bool = False,
@@ -93,7 +96,7 @@ def operation(
     or raises Refused.
 
     Selected rows are fixed when the page is shown, and one whose `state` has changed by the confirmation is
-    left out.
+    left out. For one row, `rests_on` gives the facts behind the approval: if they change, it is asked again.
     """
 
     def decorate(perform: Perform) -> Any:
@@ -110,6 +113,9 @@ def operation(
                     selection = _selection(request, rows, f"{admin.opts.label}.{perform.__name__}", state)
                     target = selections.unchanged(selection, admin.get_queryset(request), state=state)
                 asked = form(*((request.POST, request.FILES) if is_confirmed else ()), target=target)
+                facts = sha256(repr(rests_on(target)).encode()).hexdigest() if rests_on else ""
+                if request.POST.get("facts", facts) != facts and is_confirmed:
+                    asked.add_error(None, CHANGED)
                 if not asked.is_valid():
                     context = {
                         **admin.admin_site.each_context(request),
@@ -119,7 +125,7 @@ def operation(
                         "operation": {"label": label, "explain": explain, "danger": danger, "back": back},
                         "preview": preview(target) if preview else None,
                         "form": asked,
-                        "posted_back": _posted_back(request, selection),
+                        "posted_back": [("facts", facts)] if facts else _posted_back(request, selection),
                     }
                     return TemplateResponse(request, "core/operation.html", context)
                 left_out = _use(selection, target) if selection else 0

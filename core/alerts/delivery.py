@@ -8,6 +8,7 @@ from django.core.mail import send_mail
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from core.alerts.kinds import KINDS, MAX_TITLE
 from core.connections import http
 from core.connections.response_rules import requested_wait
 from core.models import Alert
@@ -67,11 +68,12 @@ def deliver(*, alert_id: int) -> None:
         ("slack_sent_at", settings.SLACK_WEBHOOK_URL, post_to_slack),
         ("email_sent_at", settings.ALERT_EMAILS, _send_email),
     ]
+    title = KINDS[alert.kind].title_to_send(alert)[:MAX_TITLE] if alert.kind in KINDS else alert.title
     failures = []
     for sent_at, is_configured, send in channels:
         if is_configured and not getattr(alert, sent_at):
             try:
-                send(title=alert.title, detail=alert.detail, link=alert.link)
+                send(title=title, detail=alert.detail, link=alert.link)
                 ours.update(**{sent_at: timezone.now()})
             except DeliveryFailed as failure:
                 failures.append(failure)

@@ -7,6 +7,7 @@ delivery is a separate step, so a slow Slack delays nothing.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 from django.utils import timezone
@@ -39,6 +40,8 @@ class Message:
 class Kind:
     def __init__(self, name: str, *, level: Level = "warning") -> None:
         self.name, self.level = name, level
+        # A kind may replace this, to add what could not be looked up in the transaction that raised it.
+        self.title_to_send: Callable[[Alert], str] = attrgetter("title")
         KINDS[name] = self
 
     def open_alerts(self) -> AlertQuerySet:

@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from core.reports import Figure, Notice
 from paging.models import Row, Source
 from paging.services.preview import FirstPage, PreviewRow
+from sentinel.rules.protection import Protection
 
 FORECASTS = {
     Row.State.CREATED: "Create",
@@ -17,6 +18,11 @@ FORECASTS = {
     Row.State.SKIPPED: "Skip",
     Row.State.REJECTED: "Reject",
     Row.State.PENDING: "Not compared",
+}
+PROTECTION = {
+    Protection.PROTECTED: "A gate paces its email.",
+    Protection.UNPROTECTED: "No gate protects it.",
+    Protection.WATCH_ONLY: "Its gate only watches, and lets everyone through.",
 }
 
 
@@ -40,9 +46,9 @@ def _warnings(source: Source, seen: FirstPage) -> Iterator[Notice]:
         yield Notice("danger", "The rows could not be compared with HubSpot", seen.hubspot_problem)
     for workflow in seen.workflows_at_risk:
         triggers = ", ".join(name for name in source.mapped_properties if name in workflow.trigger_properties)
-        protection = "A gate paces its email." if workflow.is_protected else "No gate protects it."
+        protection = PROTECTION.get(workflow.protection, "No gate is known to protect it.")
         yield Notice(
-            "warning" if workflow.is_protected else "danger",
+            "warning" if workflow.protection == Protection.PROTECTED else "danger",
             f"This import can enroll contacts in “{workflow}”, which sends email",
             f"It is triggered by {triggers}, which this import writes. {protection}",
             workflow.get_absolute_url(),

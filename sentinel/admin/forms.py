@@ -9,13 +9,36 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 
 from core.admin import OperationForm
 from core.configuration.fields import RateFormField, SpanFormField
+from core.configuration.forms import ChangeForm
 from core.text.rates import Rate, period_in_words
-from sentinel.models.workflows import validate_window
+from core.text.values import normalize_key
+from sentinel.models.workflows import WatchedWorkflow, validate_window
+from sentinel.rules.thresholds import OnBreach
 from sentinel.selectors.history import load_history
 from sentinel.selectors.limits import holder_of_threshold
+from sentinel.selectors.protection import known_gates
 
 LONGEST_CAMPAIGN = timedelta(days=31)
 FARTHEST_START = timedelta(days=366)
+
+
+class WorkflowForm(ChangeForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        workflow, field = self.instance, self.fields.get("on_breach")
+        may_turn_off = not workflow.pk or workflow.can_be_replaced or workflow.on_breach == OnBreach.TURN_OFF
+        if isinstance(field, forms.ChoiceField) and not may_turn_off:
+            field.choices = [choice for choice in OnBreach.choices if choice[0] != OnBreach.TURN_OFF]
+
+    def clean_id(self) -> str:
+        """Anything else would be watched for ever, and never count an enrollment."""
+        typed = normalize_key(self.cleaned_data["id"])
+        if WatchedWorkflow(id=typed).is_in_hubspot or typed in known_gates():
+            return typed
+        raise ValidationError(
+            "Type only the number that follows /flow/ in the workflow's address in HubSpot, "
+            "not its name or the whole address."
+        )
 
 
 class WhatIfForm(forms.Form):
@@ -51,7 +74,7 @@ class CampaignForm(OperationForm):
         example = f"For 5,000 contacts at once, type 5,500 per {self.window}."
         self.fields["limit"].help_text = f"Usually {self.usual.in_words}. {example}"
 
-    def clean_limit(self) -> int:
+    def clean_limit(self) -> Rate:
         raised = self.cleaned_data["limit"]
         if raised.window != self.usual.window:
             raise ValidationError(
@@ -59,7 +82,7 @@ class CampaignForm(OperationForm):
             )
         if raised.count <= self.usual.count:
             raise ValidationError(f"This is no higher than the usual threshold, {self.usual}.")
-        return raised.count
+        return raised
 
     def clean_starts_at(self) -> datetime:
         now = timezone.now()

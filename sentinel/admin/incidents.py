@@ -7,20 +7,45 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from unfold.decorators import display
 
-from core.admin import RecordAdmin, Refused, operation
+from core.admin import Preview, RecordAdmin, Refused, operation
 from core.reports import Entry, Figure, Notice
+from core.text.clock import in_full
 from sentinel.admin.forms import FalseAlarmForm
 from sentinel.admin.workflow_page import rate_figures
 from sentinel.models import Incident
+from sentinel.selectors.counts import enrolled_during
 from sentinel.selectors.history import load_history
+from sentinel.selectors.limits import holder_of_threshold
 from sentinel.services import incidents
 
 CHART_LEAD_IN = timedelta(minutes=45)
 CHART_AFTERMATH = timedelta(hours=3)
-NOTHING_RESUMES = (
-    "New contacts pass again, and the threshold counts from zero. Contacts already held stay held until you "
+CLOSING = (
+    "It stops holding, and the threshold counts from zero. Contacts already held stay held until you "
     "release or discard them in triage, and a workflow that was turned off stays off."
 )
+
+
+def _preview_closing(incident: Incident) -> Preview:
+    breach = incident.events.filter(is_breach=True).last()
+    summary = f"The latest breach was at {in_full(breach.at if breach else incident.opened_at)}."
+    if incident.polled:
+        summary += " The next poll cannot tell who enrolled just before you closed this, and counts them too."
+    return Preview(f"{summary} {incident.holding}")
+
+
+def _latest_response(incident: Incident) -> object:
+    return incident.responses.values_list("pk").last()
+
+
+def _ungated_figures(incident: Incident) -> list[Figure]:
+    """The gates' own numbers leave these out."""
+    skips_gate = list(incident.responses.values_list("skips_gate", flat=True))
+    if not any(skips_gate) and skips_gate[-1:] != [None]:
+        return []
+    enrolled = enrolled_during(incident) if any(skips_gate) else 0
+    value, hint = (f"Up to {enrolled:,}", "Everyone who enrolled") if enrolled else ("Unknown", "")
+    return [Figure("Emailed without a gate", value, "", hint)]
 
 
 class LiveFilter(admin.SimpleListFilter):
@@ -59,7 +84,7 @@ class IncidentAdmin(RecordAdmin):
         rates = rate_figures(incident.workflow, history=history, window=incident.threshold.window, now=now)
         context["page"] = {
             "notices": self.notices(incident),
-            "figures": self.figures(incident) + rates,
+            "figures": self.figures(incident) + _ungated_figures(incident) + rates,
             "chart": history.chart(
                 title="Around the breach",
                 threshold=incident.threshold,
@@ -75,11 +100,12 @@ class IncidentAdmin(RecordAdmin):
         if not incident.is_live:
             return []
         workflow = incident.workflow
+        onward = " Open the workflow's page for its audit, or to turn it off." if workflow else ""
         return [
             Notice(
                 "danger",
-                "Find the cause and stop it, then resolve this incident. Nothing resumes by itself.",
-                "Open the workflow's page for its audit, or to turn it off." if workflow else "",
+                "Find the cause and stop it, then resolve this incident",
+                incident.holding + onward,
                 workflow.get_absolute_url() if workflow else "",
             )
         ]
@@ -110,15 +136,24 @@ class IncidentAdmin(RecordAdmin):
             raise Refused("Someone else got there first.")
         return "Acknowledged."
 
-    @operation("Resolve", explain=NOTHING_RESUMES, when=lambda incident: incident.is_live, icon="check")
+    @operation(
+        "Resolve",
+        explain=CLOSING,
+        preview=_preview_closing,
+        rests_on=_latest_response,
+        when=lambda incident: incident.is_live,
+        icon="check",
+    )
     def resolve(self, request: HttpRequest, incident: Incident, data: dict[str, Any]) -> str:
         _close(request, incident, note=data["reason"])
         return "Resolved."
 
     @operation(
         "Mark as a false alarm",
-        explain=f"For a burst that was meant to happen. {NOTHING_RESUMES}",
+        explain=f"For a burst that was meant to happen. {CLOSING}",
         form=FalseAlarmForm,
+        preview=_preview_closing,
+        rests_on=lambda incident: (_latest_response(incident), holder_of_threshold(incident).threshold),
         when=lambda incident: incident.is_live,
     )
     def false_alarm(self, request: HttpRequest, incident: Incident, data: dict[str, Any]) -> str:

@@ -1,7 +1,11 @@
+from typing import Any
+
 from django.contrib import admin
+from django.http import HttpRequest
 
 from core.admin import SingletonAdmin
 from sentinel.models import SentinelPolicy
+from sentinel.services import responses
 
 
 @admin.register(SentinelPolicy)
@@ -12,3 +16,7 @@ class SentinelPolicyAdmin(SingletonAdmin):
         ("Workflows without a gate", {"fields": ["poll_interval", "unknown_after", "polled_at"]}),
         ("Bulk edits", {"fields": ["property_changes"]}),
     ]
+
+    def save_model(self, request: HttpRequest, obj: SentinelPolicy, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        responses.settings_saved(obj)

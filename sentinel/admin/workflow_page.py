@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db.models import Q
 from django.http import QueryDict
 from django.template.defaultfilters import pluralize
 
@@ -13,10 +14,14 @@ from core.text.rates import period_in_words
 from sentinel import hubspot
 from sentinel.admin.forms import WhatIfForm
 from sentinel.models import Incident, TurnOff, WatchedWorkflow
+from sentinel.rules.audit import FIXED_AT_THE_GATE
 from sentinel.rules.polling import Unknown
+from sentinel.rules.protection import GateFacts, Protection
+from sentinel.rules.thresholds import Limit
 from sentinel.selectors.counts import current_count
 from sentinel.selectors.history import HISTORY, History, load_history
 from sentinel.selectors.limits import limits_in_force
+from sentinel.selectors.protection import gate_links, known_gates
 
 Access = WatchedWorkflow.Access
 
@@ -36,14 +41,22 @@ ACCESS_PROBLEMS = {
 
 
 def context(workflow: Any, *, query: QueryDict, now: datetime) -> dict[str, Any]:
-    """`workflow` comes from `selectors.workflows.with_coverage`."""
+    """`workflow` comes from `with_coverage` and `with_protection`."""
     history = load_history(workflow_id=workflow.pk, until=now)
-    in_force = limits_in_force(keys=[workflow.pk], now=now)[workflow.pk].rate
+    limit, gates = limits_in_force(keys=[workflow.pk], now=now)[workflow.pk], known_gates()
+    in_force = limit.rate
     span = next((name for name in CHART_SPANS if name == query.get("span")), DEFAULT_SPAN)
     what_if = WhatIfForm(query if "proposed" in query else {"proposed": str(workflow.threshold)})
-    suggestion = history.suggestion(in_force.window)
+    suggestion = history.suggestion(workflow.threshold.window)
     return {
-        "notices": [*_state(workflow), *_coverage(workflow), *_campaigns(workflow, now), *_risks(workflow)],
+        "notices": [
+            *_incidents(workflow, limit),
+            *_state(workflow),
+            *_gates(workflow, gates),
+            *_coverage(workflow),
+            *_campaigns(workflow, now),
+            *_risks(workflow, gates),
+        ],
         "figures": [
             *rate_figures(workflow, history=history, window=in_force.window, now=now),
             Figure("Threshold now", str(in_force), ""),
@@ -79,15 +92,34 @@ def rate_figures(
     ]
 
 
-def _state(workflow: WatchedWorkflow) -> Iterator[Notice]:
-    for incident in workflow.incidents.filter(closed_at=None):
+def _incidents(workflow: WatchedWorkflow, limit: Limit) -> Iterator[Notice]:
+    for incident in Incident.objects.filter(Q(workflow=workflow) | Q(workflow=None), closed_at=None):
+        holding = incident.holding
+        if limit.campaigns and not incident.workflow_id:
+            holding = "It does not hold this workflow while its campaign runs."
         yield Notice(
             "danger" if incident.state == Incident.State.OPEN else "warning",
             f"{incident.get_state_display()} incident: {incident.subject}",
-            f"It crossed the threshold of {incident.threshold.in_words}. "
-            "Nothing resumes until a person decides.",
+            f"The threshold of {incident.threshold.in_words} was crossed. {holding}",
             incident.get_absolute_url(),
         )
+
+
+def _gates(workflow: Any, gates: dict[str, GateFacts]) -> Iterator[Notice]:
+    for key in filter(None, workflow.gate_keys):
+        gate = gates.get(key)
+        if not (gate and gate.is_set_up):
+            detail = "Its contacts are held until someone sets it up. If it is a typo, correct the workflow."
+            yield Notice("warning", f"The gate “{key}” is not set up", detail, gate.url if gate else "")
+        elif gate.only_watches:
+            detail = "It lets everyone through, even during an incident."
+            yield Notice("warning", f"The gate “{key}” only watches", detail, gate.url)
+    if workflow.protection == Protection.UNIDENTIFIED:
+        detail = "Code or a property chooses it. Check that it is set up, and is not watch-only."
+        yield Notice("info", "Spillway cannot tell which gate this workflow calls", detail)
+
+
+def _state(workflow: WatchedWorkflow) -> Iterator[Notice]:
     if workflow.is_in_hubspot and workflow.access != Access.READABLE:
         yield Notice("warning", workflow.get_access_display(), ACCESS_PROBLEMS[Access(workflow.access)])
     is_off = workflow.is_enabled is False
@@ -111,7 +143,7 @@ def _coverage(workflow: Any) -> Iterator[Notice]:
             "info",
             f"{_why_polled(workflow)}, so Spillway polls HubSpot's enrollment total",
             "That total lags, and contacts that reach no gate cannot be held: "
-            "a runaway can only be alerted on or turned off.",
+            f"a runaway can only be alerted on{' or turned off' if workflow.can_be_replaced else ''}.",
         )
         if workflow.unknown_reason:
             detail = f"That is not zero: {Unknown(workflow.unknown_reason).label}."
@@ -135,14 +167,17 @@ def _campaigns(workflow: WatchedWorkflow, now: datetime) -> Iterator[Notice]:
         yield Notice(
             "info",
             f"Campaign: {campaign}",
-            f"Raises the threshold to {campaign.limit:,} "
+            f"Raises the threshold to {campaign.threshold.in_words} "
             f"from {in_full(campaign.starts_at)} until {in_full(campaign.ends_at)}.",
         )
 
 
-def _risks(workflow: WatchedWorkflow) -> Iterator[Notice]:
+def _risks(workflow: WatchedWorkflow, gates: dict[str, GateFacts]) -> Iterator[Notice]:
     for finding in workflow.findings.all():
         yield Notice("danger" if finding.is_severe else "warning", str(finding), finding.fix)
+        if finding.risk in FIXED_AT_THE_GATE:
+            for key, url in gate_links(workflow, gates).items():
+                yield Notice("info", f"Open the gate “{key}” to make that change", url=url)
 
 
 def _verdict(history: History, what_if: WhatIfForm) -> str:

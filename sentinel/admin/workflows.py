@@ -8,14 +8,17 @@ from django.utils.http import content_disposition_header
 from unfold.decorators import display
 
 from core.admin import ConsoleAdmin, Preview, Refused, operation
+from core.text.clock import in_full
 from core.work.wake import wake
 from portal.client import is_connected
 from sentinel.admin import workflow_page
-from sentinel.admin.forms import CampaignForm
-from sentinel.models import WatchedWorkflow
+from sentinel.admin.forms import CampaignForm, WorkflowForm
+from sentinel.models import Campaign, WatchedWorkflow
+from sentinel.rules.protection import Protection
 from sentinel.rules.thresholds import OnBreach
 from sentinel.selectors import workflows
-from sentinel.services import campaigns, turning_off
+from sentinel.selectors.protection import with_protection
+from sentinel.services import campaigns, responses, turning_off
 
 Access = WatchedWorkflow.Access
 
@@ -45,16 +48,32 @@ def _preview_turn_off(workflow: WatchedWorkflow) -> Preview:
     return Preview("Spillway saves a copy first, and checks afterwards that nothing else changed.")
 
 
-def _can_be_turned_off(workflow: WatchedWorkflow) -> bool:
-    return (
-        workflow.is_in_hubspot
-        and workflow.is_enabled is not False
-        and workflow.access not in (Access.NOT_FOUND, Access.UNKNOWN)
-    )
+def _behind_turning_off(workflow: WatchedWorkflow) -> object:
+    """Its steps, and whether someone has dealt with it meanwhile."""
+    live = workflow.incidents.filter(closed_at=None)
+    return workflow.revision, workflow.turn_offs.count(), live.exists()
+
+
+def _campaigns_to_come(workflow: WatchedWorkflow) -> QuerySet[Campaign]:
+    return workflow.campaigns.filter(ends_at__gt=timezone.now()).order_by("starts_at", "pk")
+
+
+def _preview_campaigns(workflow: WatchedWorkflow) -> Preview:
+    rows = [
+        [each.name, each.threshold.in_words, in_full(each.starts_at), in_full(each.ends_at)]
+        for each in _campaigns_to_come(workflow)
+    ]
+    summary = f"The usual threshold is {workflow.threshold.in_words}."
+    return Preview(summary, ["Announced campaign", "Raised threshold", "Starts", "Ends"], rows)
+
+
+def _behind_campaigns(workflow: WatchedWorkflow) -> object:
+    return workflow.threshold, list(_campaigns_to_come(workflow).values_list("pk"))
 
 
 @admin.register(WatchedWorkflow)
 class WatchedWorkflowAdmin(ConsoleAdmin):
+    form = WorkflowForm
     list_display = ["title", "state", "protection", "re_enrollment", "threshold", "response"]
     list_filter = [AttentionFilter, "is_enabled", "sends_email", "re_enrolls", "access"]
     search_fields = ["name", "=id"]
@@ -68,7 +87,7 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
     when_empty = "Workflows appear here within a minute of connecting HubSpot. Follow the Setup checklist."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[WatchedWorkflow]:
-        return workflows.with_coverage()
+        return with_protection(workflows.with_coverage())
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         fieldsets = super().get_fieldsets(request, obj)
@@ -97,6 +116,7 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
     def save_model(self, request: HttpRequest, obj: WatchedWorkflow, form: Any, change: bool) -> None:
         # Workers write the other columns all the time.
         obj.save(update_fields=["threshold", "on_breach"] if change else None)
+        responses.settings_saved(obj)
 
     @display(description="Workflow", ordering="name")
     def title(self, workflow: WatchedWorkflow) -> str:
@@ -112,15 +132,17 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
             return workflow.get_access_display()
         return "On" if workflow.is_enabled else "Off"
 
-    @display(label={"Protected": "success", "Unprotected": "danger", "Calls a gate": "info"})
+    @display(
+        label={
+            Protection.PROTECTED.label: "success",
+            Protection.UNPROTECTED.label: "danger",
+            Protection.WATCH_ONLY.label: "danger",
+            Protection.NOT_SET_UP.label: "warning",
+            Protection.UNIDENTIFIED.label: "info",
+        }
+    )
     def protection(self, workflow: Any) -> str:
-        if workflow.access == Access.UNKNOWN:
-            return "Unknown"
-        if workflow.sends_email:
-            return "Protected" if workflow.is_protected else "Unprotected"
-        if workflow.sends_email is False:
-            return "Sends no email"
-        return "Calls a gate" if workflow.calls_a_gate else "Not known"
+        return Protection(workflow.protection).label
 
     @display(description="Re-enrollment")
     def re_enrollment(self, workflow: WatchedWorkflow) -> str:
@@ -128,10 +150,11 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
 
     @display(description="When crossed")
     def response(self, workflow: Any) -> str:
-        if workflow.on_breach == OnBreach.TURN_OFF:
+        if workflow.on_breach == OnBreach.TURN_OFF and workflow.can_be_replaced:
             return "Turn off"
-        can_hold = workflow.calls_a_gate or workflow.is_protected
-        return "Hold" if can_hold and workflow.on_breach == OnBreach.HOLD else "Alert only"
+        has_gate = workflow.calls_a_gate or any(workflow.gate_keys)
+        can_hold = has_gate and workflow.protection != Protection.WATCH_ONLY
+        return "Hold" if can_hold and workflow.on_breach != OnBreach.ALERT else "Alert only"
 
     @display(description="Triggered by")
     def triggers(self, workflow: WatchedWorkflow) -> str:
@@ -148,17 +171,21 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
         "Announce a campaign",
         explain="Raises the threshold for a set time, so that a planned burst does not cross it.",
         form=CampaignForm,
+        preview=_preview_campaigns,
+        rests_on=_behind_campaigns,
         icon="campaign",
     )
     def announce_campaign(self, request: HttpRequest, workflow: WatchedWorkflow, data: dict[str, Any]) -> str:
-        asked = {name: data[name] for name in ("name", "limit", "starts_at", "lasts")}
-        campaign = campaigns.announce(workflow=workflow, **asked)
+        asked = {name: data[name] for name in ("name", "starts_at", "lasts")}
+        campaign = campaigns.announce(workflow=workflow, threshold=data["limit"], **asked)
         return f"“{campaign}” is announced."
 
     @operation(
         "End campaigns",
         explain="The usual threshold applies again at once. Campaigns that have not started are cancelled.",
-        when=lambda workflow: workflow.campaigns.filter(ends_at__gt=timezone.now()).exists(),
+        preview=_preview_campaigns,
+        rests_on=_behind_campaigns,
+        when=lambda workflow: _campaigns_to_come(workflow).exists(),
     )
     def end_campaigns(self, request: HttpRequest, workflow: WatchedWorkflow, data: dict[str, Any]) -> str:
         campaigns.end_campaigns(workflow=workflow, now=timezone.now())
@@ -170,7 +197,8 @@ class WatchedWorkflowAdmin(ConsoleAdmin):
         "good, and miss those who qualify meanwhile. Holding contacts at a gate loses nothing. "
         "Only a person can turn the workflow on again, in HubSpot.",
         preview=_preview_turn_off,
-        when=_can_be_turned_off,
+        rests_on=_behind_turning_off,
+        when=lambda workflow: workflow.can_be_replaced and workflow.is_enabled is not False,
         icon="power_settings_new",
         danger=True,
     )

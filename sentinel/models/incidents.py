@@ -3,6 +3,7 @@ from django.urls import reverse
 
 from core.configuration.fields import RateField
 from sentinel.models.workflows import WatchedWorkflow
+from sentinel.rules.thresholds import OnBreach
 
 
 class Incident(models.Model):
@@ -26,6 +27,10 @@ class Incident(models.Model):
     opened_at = models.DateTimeField("opened")
     last_breach_at = models.DateTimeField(editable=False)  # Not kept up while a gate holds the arrivals.
     closed_at = models.DateTimeField("closed", null=True, blank=True)
+    gate_key = models.TextField(blank=True, editable=False)  # Where the threshold was crossed.
+    polled = models.BigIntegerField(default=0, editable=False)  # Its enrollments, by HubSpot's total.
+    # When its workflow was last seen off, since the latest breach. What enrolls later is counted afresh.
+    seen_off_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         constraints = [
@@ -53,6 +58,16 @@ class Incident(models.Model):
     def is_live(self) -> bool:
         return self.closed_at is None
 
+    @property
+    def responses(self) -> "models.QuerySet[IncidentEvent]":
+        """The events that record who was held from then on, in order."""
+        return self.events.exclude(holding="").order_by("pk")
+
+    @property
+    def holding(self) -> str:
+        last = self.responses.last()
+        return last.holding if last else ""
+
 
 class IncidentEvent(models.Model):
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="events")
@@ -60,6 +75,11 @@ class IncidentEvent(models.Model):
     title = models.TextField()
     detail = models.TextField(blank=True)
     is_breach = models.BooleanField(default=False)  # The latest of these words the incident's alert.
+
+    # For a breach or a change of response: how things stood from then on.
+    on_breach = models.TextField(choices=OnBreach, blank=True)
+    holding = models.TextField(blank=True)  # Who is held, in words.
+    skips_gate = models.BooleanField(null=True)  # Whether an email could go that no gate counts.
 
     class Meta:
         ordering = ["at", "pk"]

@@ -61,7 +61,10 @@ class WatchedWorkflow(models.Model):
     revision = models.TextField(blank=True, editable=False)  # The one that was audited.
     re_enrolls = models.BooleanField("re-enrollment", null=True, editable=False)
     sends_email = models.BooleanField(null=True, editable=False)
-    is_protected = models.BooleanField(null=True, editable=False)
+    is_protected = models.BooleanField(
+        null=True, editable=False
+    )  # By its steps alone, whatever the gates do.
+    gate_keys = ArrayField(models.TextField(), default=list, editable=False)
     has_unexported_settings = models.BooleanField(default=False, editable=False)
     trigger_properties = ArrayField(models.TextField(), default=list, editable=False)
     # When an audit last found no gate. Calls that reach a gate later show that there is one.
@@ -73,6 +76,8 @@ class WatchedWorkflow(models.Model):
     polled_at = models.DateTimeField(null=True, editable=False)
     unknown_reason = models.TextField(choices=Unknown, blank=True, editable=False)
     unknown_since = models.DateTimeField(null=True, editable=False)
+
+    protection: str  # Only on rows from `selectors.protection.with_protection`.
 
     class Meta:
         verbose_name = "workflow"
@@ -93,13 +98,18 @@ class WatchedWorkflow(models.Model):
     def is_in_hubspot(self) -> bool:
         return self.id.isascii() and self.id.isdigit()
 
+    @property
+    def can_be_replaced(self) -> bool:
+        """Whether HubSpot may let Spillway read it and send it back, as turning it off takes."""
+        return self.is_in_hubspot and self.access in (self.Access.UNCHECKED, self.Access.READABLE)
+
 
 class Campaign(models.Model):
     """A planned burst. It raises its workflow's threshold between two times, and needs no clean-up."""
 
     workflow = models.ForeignKey(WatchedWorkflow, models.CASCADE, related_name="campaigns")
     name = models.CharField(max_length=100)
-    limit = models.PositiveIntegerField("raised threshold")  # In the workflow's usual window.
+    threshold = RateField("raised threshold")
     starts_at = models.DateTimeField("starts")
     ends_at = models.DateTimeField("ends")
 

@@ -29,6 +29,9 @@ class Risk(models.IntegerChoices):
 # With one of these, an email goes out that no gate has counted.
 UNPROTECTED = (Risk.UNGATED_EMAIL, Risk.SHARED_PASS)
 
+# The fix for these is made on the gate's page.
+FIXED_AT_THE_GATE = (Risk.WORKFLOW_HOURS, Risk.BLOCKED_DATES)
+
 FIXES = {
     Risk.UNGATED_EMAIL: (
         "Add Spillway's send gate before the email, then a branch on its output “proceed”. "
@@ -64,9 +67,13 @@ FIXES = {
 @dataclass(frozen=True)
 class Audit:
     sends_email: bool
-    has_gate: bool
+    gate_keys: list[str]
     risks: dict[Risk, list[str]]  # With the ids of the steps concerned.
     particulars: dict[Risk, str]  # What a fix needs to say about this workflow.
+
+    @property
+    def has_gate(self) -> bool:
+        return bool(self.gate_keys)
 
     @property
     def unprotected_by(self) -> Risk | None:
@@ -101,7 +108,8 @@ def audit_flow(flow: Flow, *, today: date) -> Audit:
         Risk.WORKFLOW_HOURS: f"Send hours that fit: {opening}, in the HubSpot account's time zone.",
         Risk.BLOCKED_DATES: f"Blocked: {', '.join(blocked)}.",
     }
-    return Audit(sends_email=bool(emails), has_gate=bool(gates), risks=risks, particulars=particulars)
+    gate_keys = sorted({gate.gate_key for gate in gates})
+    return Audit(sends_email=bool(emails), gate_keys=gate_keys, risks=risks, particulars=particulars)
 
 
 def _ids(steps: list[Action]) -> list[str]:

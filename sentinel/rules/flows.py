@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from core.text.values import normalize_key
+
 RawFlow = Mapping[str, Any]
 
 SEND_EMAIL = "0-4"
@@ -14,6 +16,7 @@ DELAY = "0-1"
 WAITS_OF_UNKNOWN_LENGTH = frozenset({"0-29", "0-35"})  # Until an event, until a date.
 DELAY_FIELDS = frozenset({"delta", "time_unit"})
 APP_ACTION_PREFIX = "1-"
+UNNAMED_GATE = ""  # The key of a gate that is chosen by code or by a property.
 SECONDS_PER_UNIT = {"SECONDS": 1, "MINUTES": 60, "HOURS": 3_600, "DAYS": 86_400, "WEEKS": 604_800}
 
 GATE_PATH = re.compile(r"/api/gate\b")
@@ -69,6 +72,13 @@ class Action(_Part):
         if self.action_type_id.startswith(APP_ACTION_PREFIX):
             return "gate" in self.fields
         return bool(GATE_PATH.search(self.webhook_url or self.source_code))
+
+    @property
+    def gate_key(self) -> str:
+        typed = self.fields.get("gate")
+        if not isinstance(typed, str) or "{{" in typed:
+            return UNNAMED_GATE
+        return normalize_key(typed.replace("\0", ""))
 
     @property
     def calls_out(self) -> bool:

@@ -24,12 +24,17 @@ class Limit:
 
     usual: Rate = DEFAULT_THRESHOLD
     on_breach: str = OnBreach.HOLD
-    campaign_limit: int | None = None
+    campaigns: tuple[Rate, ...] = ()  # Those that run now.
     campaign_ended_at: datetime | None = None
 
     @property
     def rate(self) -> Rate:
-        return Rate(max(self.usual.count, self.campaign_limit or 0), self.usual.window)
+        """The largest campaign's, in its own window, unless the usual one allows as many and as fast."""
+        if not self.campaigns:
+            return self.usual
+        raised = max(self.campaigns, key=lambda rate: (rate.count, -rate.window))
+        is_as_fast = self.usual.count * raised.window >= raised.count * self.usual.window
+        return self.usual if is_as_fast and self.usual.count >= raised.count else raised
 
     @property
     def holds(self) -> bool:
@@ -37,7 +42,7 @@ class Limit:
 
     def counts_since(self, now: datetime) -> datetime:
         """Where the window starts. It skips a lapsed campaign, whose tail would trip the usual threshold."""
-        start = now - self.usual.window
+        start = now - self.rate.window
         return max(start, self.campaign_ended_at or start)
 
 

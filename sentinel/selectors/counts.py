@@ -2,7 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from sentinel.models import RunningCount, SentinelPolicy
+from django.db.models import Sum
+
+from sentinel.models import Incident, MinuteCount, RunningCount, SentinelPolicy
 from sentinel.models.counts import ACCOUNT
 from sentinel.rules.polling import Rise, enrolled_within
 from sentinel.selectors.workflows import with_coverage
@@ -24,6 +26,19 @@ def current_count(*, workflow_id: str | None, window: timedelta, now: datetime) 
     return polled_in_window(running, window=window, now=workflow.polled_at) if running else 0
 
 
+def enrolled_during(incident: Incident) -> int:
+    """From the start of the window that it opened on, to the minute. Zero once that history is pruned."""
+    start = (incident.opened_at - incident.threshold.window).replace(second=0, microsecond=0)
+    minutes = MinuteCount.objects.filter(
+        running_count__kind=RunningCount.Kind.ENROLLMENT,
+        running_count__key=incident.workflow_id or ACCOUNT,
+        minute__gte=start,
+    )
+    if incident.closed_at:
+        minutes = minutes.filter(minute__lte=incident.closed_at)
+    return max(minutes.aggregate(total=Sum("count", default=0))["total"], incident.polled)
+
+
 def counted_since(running: RunningCount, *, since: datetime) -> int:
     earlier = (
         running.past_counts.filter(at__lte=since).order_by("-at", "-total").values_list("total", flat=True)
@@ -34,9 +49,10 @@ def counted_since(running: RunningCount, *, since: datetime) -> int:
 def polled_in_window(
     running: RunningCount, *, window: timedelta, now: datetime, since: datetime | None = None
 ) -> int:
-    """The estimate for the window that ends now, from the rises that began at or after `since`."""
-    rises = running.rises.filter(ended_at__gt=now - window)
-    if since:
-        rises = rises.filter(started_at__gte=since)
+    """The estimate for the window that ends now, from the rises that ended after `since`.
+
+    A rise that spans `since` counts whole: all of it may have come afterwards.
+    """
+    rises = running.rises.filter(ended_at__gt=max(now - window, since or now - window))
     rows = rises.values_list("started_at", "ended_at", "enrolled")
     return enrolled_within(map(Rise._make, rows), window=window, now=now)

@@ -1,10 +1,14 @@
-"""What the release loop must know before it lets a held contact go."""
+"""Who is held: what the release loop must know before it lets a contact go, and what people are told."""
 
 from django.db.models import Q
+from django.utils import timezone
 
-from sentinel.models import Incident, SentinelPolicy, TurnOff, WatchedWorkflow
+from sentinel.models import Campaign, Incident, SentinelPolicy, TurnOff, WatchedWorkflow
 from sentinel.models.counts import ACCOUNT
+from sentinel.rules.protection import Holding, account_holding, workflow_holding
 from sentinel.rules.thresholds import OnBreach
+from sentinel.selectors.protection import known_gates
+from sentinel.selectors.workflows import with_coverage
 
 
 def workflows_turned_off() -> set[str]:
@@ -19,6 +23,43 @@ def holding_incidents() -> dict[str, int]:
     live = Incident.objects.filter(closed_at=None).exclude(workflow__on_breach=OnBreach.ALERT)
     holding = {key or ACCOUNT: pk for key, pk in live.values_list("workflow", "pk")}
     account_wide = holding.pop(ACCOUNT, None)
-    if account_wide and (policy := SentinelPolicy.load()).threshold and policy.on_breach == OnBreach.HOLD:
-        return dict.fromkeys(WatchedWorkflow.objects.values_list("pk", flat=True), account_wide) | holding
+    if account_wide and _account_holds():
+        now = timezone.now()
+        announced = Campaign.objects.filter(starts_at__lte=now, ends_at__gt=now).values("workflow")
+        others = WatchedWorkflow.objects.exclude(pk__in=announced)
+        return dict.fromkeys(others.values_list("pk", flat=True), account_wide) | holding
     return holding
+
+
+def _account_holds() -> bool:
+    policy = SentinelPolicy.load()
+    return bool(policy.threshold) and policy.on_breach == OnBreach.HOLD
+
+
+def holding_now(incident: Incident, *, on_breach: str) -> Holding:
+    """By the settings of this moment. It is for recording: pages show what was recorded."""
+    if not incident.workflow_id:
+        has_watch_only_gate = any(gate.only_watches for gate in known_gates().values())
+        return account_holding(holds=_account_holds(), has_watch_only_gate=has_watch_only_gate)
+    workflow = with_coverage().get(pk=incident.workflow_id)
+    is_read = workflow.access == WatchedWorkflow.Access.READABLE
+    skips_gate = None if workflow.is_in_hubspot and not is_read else False
+    if workflow.sends_email and workflow.is_protected is False:
+        skips_gate = True
+    why_no_gate = ""
+    if not (workflow.calls_a_gate or any(workflow.gate_keys)):
+        has_none = is_read and not workflow.gate_keys
+        why_no_gate = "it has no gate" if has_none else "no call to a gate has given this workflow's id"
+    return workflow_holding(
+        on_breach=on_breach,
+        why_no_gate=why_no_gate,
+        watch_only=watch_only_of(incident, workflow),
+        can_wait=is_read and all(workflow.gate_keys),
+        skips_gate=skips_gate,
+    )
+
+
+def watch_only_of(incident: Incident, workflow: WatchedWorkflow) -> list[bool]:
+    """For each gate that the workflow is known to use, whether it only watches."""
+    keys = {incident.gate_key, *workflow.gate_keys}
+    return [gate.only_watches for key, gate in known_gates().items() if key in keys]

@@ -12,8 +12,8 @@ from sentinel.rules.thresholds import Limit
 
 # Plain SQL, because building this with the ORM would cost the gate several times what running it does.
 _LIMITS = """
-SELECT workflow.id, threshold, on_breach,
-    max(campaign."limit") FILTER (WHERE starts_at <= %(now)s AND ends_at > %(now)s),
+SELECT workflow.id, workflow.threshold, on_breach,
+    array_agg(campaign.threshold) FILTER (WHERE starts_at <= %(now)s AND ends_at > %(now)s),
     max(ends_at) FILTER (WHERE ends_at <= %(now)s)
 FROM sentinel_watchedworkflow AS workflow
 LEFT JOIN sentinel_campaign AS campaign ON campaign.workflow_id = workflow.id
@@ -28,7 +28,10 @@ def limits_in_force(*, keys: Iterable[str], now: datetime) -> dict[str, Limit]:
     """The limit of each of these workflows that is known, and under ACCOUNT the account's, if it has one."""
     with connection.cursor() as cursor:
         cursor.execute(_LIMITS, {"keys": list(keys), "account": ACCOUNT, "now": now})
-        return {key: Limit(parse_rate(threshold), *rest) for key, threshold, *rest in cursor.fetchall()}
+        return {
+            key: Limit(parse_rate(usual), on_breach, tuple(map(parse_rate, campaigns or ())), ended_at)
+            for key, usual, on_breach, campaigns, ended_at in cursor.fetchall()
+        }
 
 
 def holder_of_threshold(incident: Incident) -> WatchedWorkflow | SentinelPolicy:

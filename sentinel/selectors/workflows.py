@@ -8,6 +8,7 @@ from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from sentinel.models import Incident, RunningCount, WatchedWorkflow
+from sentinel.selectors.protection import is_unread, with_protection
 
 MOST_NAMED = 10
 
@@ -47,6 +48,10 @@ def in_hubspot() -> QuerySet[WatchedWorkflow]:
     return WatchedWorkflow.objects.filter(_HAS_HUBSPOT_ID)
 
 
+def unaudited() -> QuerySet[WatchedWorkflow]:
+    return in_hubspot().exclude(_IS_GONE).filter(is_unread())
+
+
 def unprotected() -> QuerySet[WatchedWorkflow]:
     return WatchedWorkflow.objects.filter(is_enabled=True, sends_email=True, is_protected=False)
 
@@ -57,10 +62,10 @@ def unknown() -> QuerySet[WatchedWorkflow]:
 
 
 def workflows_at_risk(*, properties: Iterable[str]) -> list[WatchedWorkflow]:
-    """The workflows that are on, send email, and are triggered by any of these contact properties."""
+    """Those that are on, send email and are triggered by any of these properties, each with `protection`."""
     emailing = WatchedWorkflow.objects.filter(is_enabled=True, sends_email=True, enrolls_contacts=True)
     triggered = emailing.filter(trigger_properties__overlap=list(properties))
-    return list(triggered.order_by("is_protected", "name"))
+    return list(with_protection(triggered).order_by("is_protected", "name"))
 
 
 def names_of(workflow_ids: Iterable[str]) -> dict[str, str]:

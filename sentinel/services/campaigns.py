@@ -2,13 +2,16 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
+from core.text.rates import Rate
 from sentinel.models import Campaign, WatchedWorkflow
 
 
 def announce(
-    *, workflow: WatchedWorkflow, name: str, limit: int, starts_at: datetime, lasts: timedelta
+    *, workflow: WatchedWorkflow, name: str, threshold: Rate, starts_at: datetime, lasts: timedelta
 ) -> Campaign:
-    return workflow.campaigns.create(name=name, limit=limit, starts_at=starts_at, ends_at=starts_at + lasts)
+    return workflow.campaigns.create(
+        name=name, threshold=threshold, starts_at=starts_at, ends_at=starts_at + lasts
+    )
 
 
 @transaction.atomic

@@ -16,8 +16,6 @@ from sentinel.rules.thresholds import Limit, crossing
 from sentinel.selectors.limits import limits_in_force
 from sentinel.services import bursts, discovery, incidents, running_counts
 
-_GATE = Incident.Source.GATE
-
 
 class Enrollment(NamedTuple):
     workflow_id: str
@@ -40,16 +38,17 @@ def count_enrollments(*, enrollments: Sequence[Enrollment], now: datetime) -> li
     for index, enrollment in enumerate(enrollments):
         by_workflow[enrollment.key][index] = enrollment.is_first
     limits = _watch(by_workflow.keys(), now=now)
-    held = _judge(by_workflow, limits=limits, now=now)
+    held = _judge(by_workflow, enrollments, limits=limits, now=now)
     if ACCOUNT in limits:
-        # Neither a runaway that is already held nor an announced campaign should stop everyone else.
+        # A runaway that is already held should not stop everyone else. An announced campaign neither
+        # stops them nor is stopped with them.
         others = {
-            index: enrollment.is_first and limits[enrollment.key].campaign_limit is None
+            index: enrollment.is_first
             for index, enrollment in enumerate(enrollments)
-            if index not in held
+            if index not in held and not limits[enrollment.key].campaigns
         }
         if others:
-            held |= _judge({ACCOUNT: others}, limits=limits, now=now)
+            held |= _judge({ACCOUNT: others}, enrollments, limits=limits, now=now)
     return [held.get(index) for index in range(len(enrollments))]
 
 
@@ -82,7 +81,11 @@ def _watch(keys: Collection[str], *, now: datetime) -> dict[str, Limit]:
 
 
 def _judge(
-    groups: Mapping[str, Mapping[int, bool]], *, limits: Mapping[str, Limit], now: datetime
+    groups: Mapping[str, Mapping[int, bool]],
+    enrollments: Sequence[Enrollment],
+    *,
+    limits: Mapping[str, Limit],
+    now: datetime,
 ) -> dict[int, int]:
     """Take, per key, whether each arrival counts; return the incident of each arrival that is held."""
     counted = {key: sum(arrivals.values()) for key, arrivals in groups.items()}
@@ -97,9 +100,12 @@ def _judge(
             if position is None:
                 continue
             indexes = indexes[position:]
-            incident_id = incidents.open_incident(key=key, limit=limit, source=_GATE, now=now).pk
+            gate_key = enrollments[indexes[0]].gate_key
+            incident_id = incidents.open_incident(key=key, limit=limit, gate_key=gate_key, now=now).pk
         elif position is not None and not limit.holds:
-            incidents.note_breach(incident_id=incident_id, limit=limit, source=_GATE, since=now, now=now)
+            incidents.note_breach(
+                incident_id=incident_id, limit=limit, source=Incident.Source.GATE, since=now, now=now
+            )
         if limit.holds:
             held |= dict.fromkeys(indexes, incident_id)
     return held

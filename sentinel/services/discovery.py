@@ -15,7 +15,7 @@ from portal import versions
 from portal.client import Denied, HubSpot, HubSpotError, Lane, Rejected, Withdrawn
 from sentinel import alerts
 from sentinel import hubspot as api
-from sentinel.models import Finding, SentinelPolicy, TurnOff, WatchedWorkflow
+from sentinel.models import Finding, Incident, SentinelPolicy, TurnOff, WatchedWorkflow
 from sentinel.rules.audit import FIXES, audit_flow
 from sentinel.rules.flows import Flow, parse_flow
 from sentinel.selectors.workflows import in_hubspot, list_url
@@ -38,6 +38,8 @@ def sync_workflows(*, now: datetime) -> None:
         _forget_what_was_read()
     except Denied as denial:
         logger.warning("Could not read the account's workflows. %s", denial)
+        _note_failure(now=now)  # A refused token has an alert of its own.
+        return
     except HubSpotError as error:
         _report_failure(error, now=now)
         return
@@ -54,11 +56,16 @@ def watch(ids: Iterable[str]) -> None:
 def note_state(workflow_id: str, *, is_enabled: bool | None, as_of: datetime) -> None:
     """Record whether a workflow is on, unless something newer is known: a slow sync may cross a turn-off."""
     older = WatchedWorkflow.objects.filter(pk=workflow_id).exclude(switched_at__gt=as_of)
+    was_off = older.filter(is_enabled=False).exists()
     if is_enabled is None or not older.update(is_enabled=is_enabled, switched_at=as_of):
         return
+    live = Incident.objects.filter(workflow=workflow_id, closed_at=None)
     if not is_enabled:
+        live.update(seen_off_at=as_of)
         supersede_failed_turn_off(workflow_id)
         return
+    for incident in live if was_off else ():
+        incident.events.create(at=as_of, title="Turned on again in HubSpot")
     for turn_off in TurnOff.objects.filter(workflow=workflow_id, state=TurnOff.State.ALTERED):
         alerts.altered.clear(subject=turn_off.pk)
 
@@ -98,12 +105,17 @@ def _forget_what_was_read() -> None:
     unlisted.exclude(is_enabled=None).update(is_enabled=None)
 
 
-def _report_failure(error: HubSpotError, *, now: datetime) -> None:
-    logger.warning("Could not read the account's workflows. %s", error)
+def _note_failure(*, now: datetime) -> bool:
+    """Returns whether reading has failed for so long that the audit counts as unknown."""
     policy = SentinelPolicy.load()
     if policy.sync_failing_since is None:
         SentinelPolicy.objects.update(sync_failing_since=now)
-    elif now - policy.sync_failing_since >= policy.unknown_after:
+    return now - (policy.sync_failing_since or now) >= policy.unknown_after
+
+
+def _report_failure(error: HubSpotError, *, now: datetime) -> None:
+    logger.warning("Could not read the account's workflows. %s", error)
+    if _note_failure(now=now):
         detail = f"{error} The audit and on/off states may be out of date."
         alerts.sync_failing.report(
             Message("Spillway cannot read the account's workflows", detail, list_url())
@@ -114,10 +126,12 @@ def _changed(listed: dict[str, Flow]) -> list[Flow]:
     stored = WatchedWorkflow.objects.filter(pk__in=listed).values_list("pk", "name", "is_enabled")
     # One that could not be turned off may have been on and off again between two readings.
     failed = set(TurnOff.objects.filter(state=TurnOff.State.FAILED).values_list("workflow", flat=True))
+    # An incident needs to know until when its workflow was still off.
+    in_incident = set(Incident.objects.filter(closed_at=None).values_list("workflow", flat=True))
     return [
         listed[pk]
         for pk, *known in stored
-        if pk in failed or known != [listed[pk].title, listed[pk].is_enabled]
+        if pk in failed or pk in in_incident or known != [listed[pk].title, listed[pk].is_enabled]
     ]
 
 
@@ -196,6 +210,7 @@ def _store_audit(flow: Flow, *, now: datetime) -> None:
         has_unexported_settings=flow.has_unexported_settings,
         sends_email=audit.sends_email,
         is_protected=audit.is_protected,
+        gate_keys=audit.gate_keys,
         found_ungated_at=None if audit.has_gate else now,
     )
     workflow.findings.exclude(risk__in=audit.risks).delete()

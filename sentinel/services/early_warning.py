@@ -10,6 +10,7 @@ from django.db import transaction
 from core.alerts.kinds import Message
 from core.text.rates import span_in_words
 from sentinel.models import RunningCount, SentinelPolicy
+from sentinel.rules.protection import Protection
 from sentinel.rules.thresholds import Limit
 from sentinel.selectors.workflows import list_url, name_some, workflows_at_risk
 from sentinel.services import bursts
@@ -38,7 +39,7 @@ def note_changes(*, changes: Sequence[PropertyChange], now: datetime) -> None:
     def describe(name: str) -> Message:
         sources = Counter(change.source or "unknown" for change in recent if change.name == name)
         workflows = [
-            f"{workflow} ({'has a gate' if workflow.is_protected else 'not protected'})"
+            f"{workflow} ({Protection(workflow.protection).label.lower()})"
             for workflow in at_risk
             if name in workflow.trigger_properties
         ]

@@ -1,27 +1,42 @@
 """An incident's life: opened by a breach, closed only by a person."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from core import audit
-from core.text.rates import Rate, span_in_words
+from core.text.rates import Rate
 from sentinel import alerts
 from sentinel.models import Incident, RunningCount
 from sentinel.models.counts import ACCOUNT
-from sentinel.rules.thresholds import Limit, OnBreach
-from sentinel.selectors.limits import holder_of_threshold
-from sentinel.services import running_counts, turning_off
+from sentinel.rules.thresholds import Limit
+from sentinel.selectors.counts import counted_since, polled_in_window
+from sentinel.selectors.holding import watch_only_of
+from sentinel.selectors.limits import holder_of_threshold, limits_in_force
+from sentinel.services import responses, running_counts, turning_off
+
+BETWEEN_REVIEWS = timedelta(minutes=2)  # They are a minute apart, and may run late.
 
 
-def open_incident(*, key: str, limit: Limit, source: Incident.Source, now: datetime) -> Incident:
-    """Open the incident and store its alert. The caller holds the lock on this key's count."""
+def open_incident(*, key: str, limit: Limit, gate_key: str = "", polled: int = 0, now: datetime) -> Incident:
+    """Open the incident and store its alert. The caller holds the lock on this key's count.
+
+    Give the gate at which the threshold was crossed, or else the count that a poll found.
+    """
+    source = Incident.Source.GATE if gate_key else Incident.Source.POLL
     incident = Incident.objects.create(
-        workflow_id=key or None, source=source, threshold=limit.rate, opened_at=now, last_breach_at=now
+        workflow_id=key or None,
+        source=source,
+        threshold=limit.rate,
+        opened_at=now,
+        last_breach_at=now,
+        gate_key=gate_key,
+        polled=polled,
     )
     RunningCount.objects.filter(kind=RunningCount.Kind.ENROLLMENT, key=key).update(incident=incident)
-    audit.record(incident, "Opened", reason=_describe_breach(limit))
-    _respond(incident, limit=limit, source=source, now=now)
+    audit.record(incident, "Opened", reason=responses.describe_breach(limit))
+    responses.respond(incident, limit=limit, source=source, now=now)
     return incident
 
 
@@ -33,37 +48,46 @@ def note_breach(
     After a quiet window they are a new runaway, which an incident that nobody closed must not hide.
     """
     incident = Incident.objects.get(pk=incident_id)
-    Incident.objects.filter(pk=incident_id).update(last_breach_at=now)
     if since - incident.last_breach_at > limit.rate.window:
-        alerts.live_incident.clear(subject=incident.pk)
-        _respond(incident, limit=limit, source=source, now=now)
-
-
-def _respond(incident: Incident, *, limit: Limit, source: Incident.Source, now: datetime) -> None:
-    breach = incident.events.create(
-        at=now, title=_describe_breach(limit), detail=_describe_response(limit, source), is_breach=True
-    )
-    alerts.live_incident.report(alerts.about_breach(breach), subject=incident.pk)
-    if limit.on_breach == OnBreach.TURN_OFF and incident.workflow:
-        turning_off.request(workflow=incident.workflow, by="the sentinel", now=now)
-
-
-def _describe_breach(limit: Limit) -> str:
-    return f"More than {limit.rate.count:,} enrollments in {span_in_words(limit.rate.window)}"
-
-
-def _describe_response(limit: Limit, source: Incident.Source) -> str:
-    if source == Incident.Source.POLL:
-        response = (
-            "Contacts that reach no gate cannot be held, and more may have enrolled: HubSpot's totals lag."
-        )
-    elif limit.holds:
-        response = "Contacts are now held at the gate until a person decides. None is lost."
+        _respond_again(incident, limit=limit, source=source, now=now)
     else:
-        response = "It is set to alert only, so contacts still pass, within the gate's caps."
-    if limit.on_breach == OnBreach.TURN_OFF:
-        response += " The workflow is being turned off in HubSpot."
-    return response
+        Incident.objects.filter(pk=incident_id).update(last_breach_at=now)
+
+
+def review(*, now: datetime) -> None:
+    """Keep the live incidents true, and find the new runaways that a gate's own counting passes over."""
+    live = Incident.objects.filter(closed_at=None)
+    if not live.exists():
+        return
+    responses.note_changes(now=now)
+    for key in live.exclude(workflow=None).values_list("workflow", flat=True):
+        _look_for_new_runaway(live.filter(workflow=key), key=key, now=now)
+
+
+@transaction.atomic
+def _look_for_new_runaway(live: QuerySet[Incident], *, key: str, now: datetime) -> None:
+    running = running_counts.lock_enrollments(key=key)
+    if not (incident := live.select_related("workflow").first()) or not incident.workflow:
+        return
+    limit = limits_in_force(keys=[key], now=now)[key]
+    most, since, source = limit.rate.count, limit.counts_since(now), Incident.Source.GATE
+    if incident.seen_off_at:
+        if not incident.workflow.is_enabled:
+            return
+        # Only what enrolled since it was off counts, so that a workflow that was mended stays on.
+        since = max(since, incident.seen_off_at)
+        if counted_since(running, since=since) > most:
+            _respond_again(incident, limit=limit, source=source, now=now)
+        elif polled_in_window(running, window=limit.rate.window, now=now, since=since) > most:
+            _respond_again(incident, limit=limit, source=Incident.Source.POLL, now=now)
+    elif any(watch_only_of(incident, incident.workflow)) and counted_since(running, since=since) > most:
+        note_breach(incident_id=incident.pk, limit=limit, source=source, since=now - BETWEEN_REVIEWS, now=now)
+
+
+def _respond_again(incident: Incident, *, limit: Limit, source: Incident.Source, now: datetime) -> None:
+    Incident.objects.filter(pk=incident.pk).update(last_breach_at=now, seen_off_at=None)
+    alerts.live_incident.clear(subject=incident.pk)
+    responses.respond(incident, limit=limit, source=source, now=now)
 
 
 def acknowledge(*, incident: Incident, by: str, note: str = "", now: datetime) -> bool:

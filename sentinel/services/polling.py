@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import F, Max
 from django.utils import timezone
 
 from core.db import bulk
@@ -40,6 +40,7 @@ def poll() -> None:
     else:
         _learn_of_unlisted(totals, as_of=asked_at)
         _store(totals, absent=Unknown.NO_TOTAL, now=timezone.now())
+    incidents.review(now=timezone.now())
     alerts.rate_unknown.check()
 
 
@@ -97,16 +98,17 @@ def _judge(key: str, rise: Rise, *, limit: Limit, is_charted: bool) -> None:
     running.rises.create(**rise._asdict())
     if is_charted:  # Otherwise its gate writes the history, and would be counted twice.
         running_counts.add_history(running, spread_over_minutes(rise))
+    Incident.objects.filter(running_count=running).update(polled=F("polled") + rise.enrolled)
     # What a lapsed campaign allowed, or a closed incident covered, is not judged again.
     closed_at = Incident.objects.filter(workflow=key).aggregate(last=Max("closed_at"))["last"]
     since = max(filter(None, [closed_at, limit.campaign_ended_at]), default=None)
     enrolled = polled_in_window(running, window=limit.rate.window, now=now, since=since)
     if enrolled <= limit.rate.count:
         return
-    source = Incident.Source.POLL
     if running.incident_id is None:
-        incidents.open_incident(key=key, limit=limit, source=source, now=now)
+        incidents.open_incident(key=key, limit=limit, polled=enrolled, now=now)
     else:
+        source = Incident.Source.POLL
         incidents.note_breach(
             incident_id=running.incident_id, limit=limit, source=source, since=rise.started_at, now=now
         )

@@ -19,7 +19,7 @@ class CampaignFactory(factory.django.DjangoModelFactory):
 
     workflow = factory.SubFactory(WatchedWorkflowFactory)
     name = "Launch"
-    limit = 5000
+    threshold = "5000/5m"
     starts_at = factory.LazyFunction(timezone.now)
     ends_at = factory.LazyAttribute(lambda campaign: campaign.starts_at + timedelta(hours=2))
 

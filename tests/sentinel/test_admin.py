@@ -18,11 +18,6 @@ INCIDENTS = "/admin/sentinel/incident/"
 
 
 @pytest.fixture
-def operator(client_as):
-    return client_as("Operator")
-
-
-@pytest.fixture
 def workflow(arrive, clock):
     """Three ordinary days, with 30, 40 and 60 enrollments at once."""
     for arrivals in (30, 40, 60):

@@ -134,7 +134,11 @@ def test_false_alarm_that_comes_second_leaves_the_threshold_alone(arrive):
 
 def test_campaign_raises_the_threshold_and_lapses_without_tripping_on_its_own_tail(arrive, clock):
     CampaignFactory(
-        workflow=watch(), name="Launch", limit=100, starts_at=NINE, ends_at=NINE + timedelta(minutes=2)
+        workflow=watch(),
+        name="Launch",
+        threshold="100/5m",
+        starts_at=NINE,
+        ends_at=NINE + timedelta(minutes=2),
     )
 
     assert arrive(100) == [None] * 100

@@ -10,7 +10,7 @@ from sentinel.services.early_warning import PropertyChange, note_changes
 
 @pytest.fixture(autouse=True)
 def account(sandbox, sync, configure):
-    configure('[account]\nproperty_changes = "5/5m"')
+    configure('[account]\nproperty_changes = "5/5m"\n[[gate]]\nkey = "nurture"')
     flows = sandbox.hubspot.workflows
     flows.add(gate("nurture"), send_email(), name="Gated", trigger="jobtitle")
     flows.add(send_email(), name="Bare", trigger="jobtitle")
@@ -43,7 +43,7 @@ def test_burst_on_a_trigger_names_the_property_its_source_and_the_workflows(bulk
 
     [text] = slack()
     assert "“jobtitle”" in text
-    assert "Change source: IMPORT. Workflows at risk: Bare (not protected), Gated (has a gate)." in text
+    assert "Change source: IMPORT. Workflows at risk: Bare (unprotected), Gated (protected)." in text
 
 
 def test_burst_that_triggers_no_email_is_quiet(bulk_edit, slack):

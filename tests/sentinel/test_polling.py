@@ -47,7 +47,7 @@ def test_runaway_without_a_gate_is_alerted_on_once_and_left_on(flow, poll, work,
 
     [text] = slack()
     assert "Newsletter" in text
-    assert "cannot be held" in text
+    assert "Nobody is held" in text
     assert flow.is_enabled
     assert sum(MinuteCount.objects.values_list("count", flat=True)) == 5201
 
@@ -186,7 +186,9 @@ def test_second_runaway_is_acted_on_though_the_first_incident_was_never_closed(f
 
 
 def test_campaign_and_closed_incident_are_not_judged_again(flow, poll):
-    CampaignFactory(workflow=WatchedWorkflow.objects.get(), limit=1000, ends_at=NINE + timedelta(seconds=150))
+    CampaignFactory(
+        workflow=WatchedWorkflow.objects.get(), threshold="1000/5m", ends_at=NINE + timedelta(seconds=150)
+    )
     for enrolled in (0, 900, 1, 1):
         poll(enrolled)
     assert not Incident.objects.exists()

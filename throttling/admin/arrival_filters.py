@@ -118,6 +118,9 @@ class WorkflowFilter(_LinkedFilter):
 class IncidentFilter(_LinkedFilter):
     title = parameter_name = "incident"
 
+    def narrow(self, request: HttpRequest, arrivals: ArrivalQuerySet, value: str) -> ArrivalQuerySet:
+        return super().narrow(request, arrivals, value).filter(watched_reason="")
+
 
 class TriageFilter(_LinkedFilter):
     title, parameter_name = "triage action", "triage"

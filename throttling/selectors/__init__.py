@@ -93,12 +93,12 @@ def lead_up(incident: Incident) -> ArrivalQuerySet:
     if key := incident.workflow_id:
         gate_ids = list(Gate.objects.filter(key=key).values_list("pk", flat=True))
         arrivals = arrivals.filter(Q(workflow_id=key) | Q(workflow_id="", gate__in=gate_ids))
-    return arrivals.filter(incident=None, state=State.ALLOWED)
+    return arrivals.filter(Q(incident=None) | Q(watched_reason__gt=""), state=State.ALLOWED)
 
 
 def incident_numbers(*, incident_id: int) -> list[Figure]:
     """What became of an incident's contacts. Each figure opens its rows."""
-    caught = Arrival.objects.filter(incident=incident_id)
+    caught = Arrival.objects.filter(incident=incident_id, watched_reason="")  # A watch-only gate held nobody.
     counts = Counter(dict(caught.values_list("outcome").annotate(Count("pk"))))
     passed = lead_up(Incident.objects.get(pk=incident_id)).count()
     labels = OUTCOMES | {State.QUARANTINED: "Held in quarantine", State.ALLOWED: "Released and let through"}

@@ -1,0 +1,16 @@
+"""What the sentinel needs to know of the gates, to say truly what they protect and hold."""
+
+from sentinel.rules.protection import GateFacts
+from throttling.selectors import configuration
+
+
+def by_key() -> dict[str, GateFacts]:
+    gates, policy = configuration.current()
+    return {
+        key: GateFacts(
+            url=gate.get_absolute_url(),
+            only_watches=gate.watch_only and not (gate.paused or policy.holds_everything),
+            is_set_up=not gate.is_unknown,
+        )
+        for key, gate in gates.items()
+    }
