@@ -1,10 +1,12 @@
 """The whole configuration as one TOML file."""
 
+import logging
 import re
 import tomllib
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import tomli_w
@@ -13,6 +15,8 @@ from django.db import transaction
 from core import audit, features
 from core.configuration.sections import ConfigurationError, Section, check_keys
 from core.db.locks import Lock, lock
+
+logger = logging.getLogger(__name__)
 
 MAX_BYTES = 1024 * 1024
 
@@ -37,13 +41,21 @@ def read(content: bytes) -> dict[str, Any]:
 
 
 @transaction.atomic
-def apply(document: dict[str, Any]) -> list[str]:
-    """Change all or nothing, and name what changed. Rows that the file does not mention stay as they are."""
+def apply(
+    document: dict[str, Any], *, is_approved: bool = False, say: Callable[[str], object] = logger.warning
+) -> list[str]:
+    """Change all or nothing, and name what changed. Rows that the file does not mention stay as they are.
+
+    Unless it `is_approved`, the sections' guards hold back what a person must see first, and `say` so.
+    """
     check_keys(document, list(dict.fromkeys(section.name for section in SECTIONS)))
     lock(Lock.CONFIGURATION)
     tables = [(section, *each) for section in SECTIONS for each in _tables(section, document)]
     changed, problems = set(), []
-    with audit.because("spillway apply"):
+    with audit.because("spillway apply"), ExitStack() as guards:
+        for section in SECTIONS:
+            if section.guard and not is_approved:
+                guards.enter_context(section.guard(say))
         # The features in the order of their locks, so the gates last. A feature's own tables keep theirs.
         ranks = [app.label for app in reversed(features.installed())]
         for section, place, table in sorted(
@@ -54,8 +66,8 @@ def apply(document: dict[str, Any]) -> list[str]:
                     changed.add(place)
             except ConfigurationError as error:
                 problems += [f"{place}: {problem}" for problem in error.problems]
-    if problems:
-        raise ConfigurationError(*problems)
+        if problems:
+            raise ConfigurationError(*problems)
     return list(dict.fromkeys(place for _, place, _ in tables if place in changed))
 
 

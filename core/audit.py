@@ -10,7 +10,7 @@ from typing import Any
 
 from auditlog.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
-from django.db.models import Model
+from django.db.models import Max, Model
 
 _reason: ContextVar[str] = ContextVar("audit_reason", default="")
 
@@ -43,6 +43,12 @@ def record(
         changes={name: [str(old), str(new)] for name, (old, new) in (changes or {}).items()},
         additional_data={"action": action, "reason": reason},
     )
+
+
+def latest_change(row: Model, field: str) -> int:
+    """The id of the last entry that changed that field, or 0. It tells a value from the same one set anew."""
+    entries = LogEntry.objects.get_for_object(row).filter(changes__has_key=field)
+    return entries.aggregate(latest=Max("pk", default=0))["latest"]
 
 
 def add_reason(instance: LogEntry, **_: Any) -> None:

@@ -58,6 +58,10 @@ class Batch:
         self.has_more |= not fits
         return fits
 
+    def is_called_off(self) -> bool:
+        """Whether someone has since stopped what it tells HubSpot. Asked from the call's own thread."""
+        return False
+
 
 @dataclass
 class Sent:
@@ -83,8 +87,9 @@ def set_aside_until(failed_calls: int, *, longest: timedelta, now: datetime) -> 
     return now + backoff(failed_calls - SET_ASIDE_AFTER + 1, first=120, longest=longest.total_seconds())
 
 
-def send(hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: Permit | None = None) -> Sent:
-    """Complete these actions, given as callback id: outputs, in order. Never raises."""
+def send(hubspot: HubSpot, batch: Batch, *, permit: Permit | None = None) -> Sent:
+    """Complete the batch's actions, in order. Raises no HubSpotError."""
+    outputs = batch.outputs
     sent, parts = Sent(), Halving(list(outputs), size=hubspot.account.completion_batch or BATCH_SIZE)
     stop_at = time.monotonic() + SPLIT_SECONDS
     for part in parts:
@@ -101,7 +106,7 @@ def send(hubspot: HubSpot, outputs: Mapping[str, Mapping[str, str]], *, permit: 
             (sent.unknown if may_have_landed else sent.not_sent).update(part)
             sent.wait, sent.reason = max(outage.wait, 0.01), str(outage)
         permit = None
-        if sent.wait or time.monotonic() >= stop_at:
+        if sent.wait or time.monotonic() >= stop_at or (parts.untried and batch.is_called_off()):
             break
     # These were part of a rejected batch, and HubSpot does not say whether it applied the rest of it.
     sent.unknown.update(parts.untried)
@@ -179,7 +184,7 @@ class Sender(Generic[Claimed]):
             return reservation.wait
         batch = self._claim()
         if batch.outputs:
-            call = pool.submit(send, self._hubspot, batch.outputs, permit=reservation.permits[0])
+            call = pool.submit(send, self._hubspot, batch, permit=reservation.permits[0])
             self._in_flight[call] = batch
         else:
             self._hubspot.limiter.refund(reservation.permits)

@@ -2,13 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Sum
+from django.db.models import Min, Sum
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from core.periods import DAY
 from core.reports import Chart, Figure, Notice
 from core.text import clock
+from core.text.rates import format_span
 from throttling import selectors
 from throttling.models import Arrival, Gate, SendCounter, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
@@ -24,7 +25,7 @@ GONE_SHOWN_FOR = timedelta(days=7)
 def notices(*, now: datetime) -> list[Notice]:
     found = []
     if selectors.is_everything_held():
-        detail = "No gate lets anyone through. Contacts who can wait are queued, and none is lost."
+        detail = f"No gate lets anyone through. {first_deadline()}"
         found.append(
             Notice("danger", "Everything is held", detail, reverse("admin:throttling_gate_changelist"))
         )
@@ -41,7 +42,12 @@ def notices(*, now: datetime) -> list[Notice]:
             Notice("warning", f"{count} held and about to expire", detail, arrivals_url(show="expiring"))
         )
     found += [
-        Notice("warning", f"Gate {gate} is paused", "It lets nobody through.", gate.get_absolute_url())
+        Notice(
+            "warning",
+            f"Gate {gate} is paused",
+            f"It lets nobody through. {first_deadline(gate)}",
+            gate.get_absolute_url(),
+        )
         for gate in Gate.objects.filter(paused=True)[:MOST_GATES_SHOWN]
     ]
     if count := _count(selectors.never_came_back(now=now).filter(ask_again_at__gt=now - GONE_SHOWN_FOR)):
@@ -87,6 +93,19 @@ def queue_figure(backlog: Backlog, *, label: str) -> Figure:
     elif backlog.queued:
         hint = "Paused"
     return Figure(label, backlog.queued, arrivals_url(gate=backlog.gate.pk, outcome=State.QUEUED), hint)
+
+
+def first_deadline(gate: Gate | None = None) -> str:
+    """How long sending can stay stopped, at one gate or at all, before someone loses their email."""
+    held, gates = Arrival.objects.held(), Gate.objects.all()
+    if gate:
+        held, gates = held.filter(gate=gate), gates.filter(pk=gate.pk)
+    sentences = []
+    if deadline := held.aggregate(first=Min("deadline"))["first"]:
+        sentences.append(f"The first hold expires {clock.in_full(deadline)}, without its email.")
+    if shortest := gates.order_by("max_hold").first():
+        sentences.append(f"At gate {shortest} a new hold expires after {format_span(shortest.max_hold)}.")
+    return " ".join(sentences) or "There is no gate yet."
 
 
 def _count(arrivals: ArrivalQuerySet) -> str:

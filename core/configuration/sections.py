@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
@@ -61,6 +62,8 @@ class Section:
     form: type[forms.ModelForm[Any]] = ChangeForm
     renamed: Mapping[str, str] = field(default_factory=dict)
     after_save: Callable[[Any], object] | None = None
+    # Surrounds the whole file's changes, to hold back what a person must see first. It says what it did.
+    guard: Callable[[Callable[[str], object]], AbstractContextManager[None]] | None = None
 
     @property
     def is_single(self) -> bool:

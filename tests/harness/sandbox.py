@@ -73,10 +73,10 @@ def stack(request, transactional_db, sandbox, settings, tmp_path):
 def configure(db, tmp_path):
     """Applies configuration, given as TOML."""
 
-    def apply(toml):
+    def apply(toml, **options):
         path = tmp_path / "spillway.toml"
         path.write_text(toml)
-        call_command("apply", path)
+        call_command("apply", path, **options)
 
     return apply
 

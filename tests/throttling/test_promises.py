@@ -146,6 +146,6 @@ def test_real_processes_racing_keep_the_cap_and_the_frequency_cap(stack, sandbox
     assert (len(hubspot.mail.sent), hubspot.engine.states["blocked"]) == (60, 130)
     assert [answer.json["proceed"] for answer in answers].count("true") == 4
 
-    configure('[[gate]]\nkey = "nurture"\ncaps = ["190/1h"]')
+    configure('[[gate]]\nkey = "nurture"\ncaps = ["190/1h"]', release=True)
     wait_until(lambda: len(hubspot.mail.sent) == 190)
     assert {completion.verdict for completion in hubspot.completions.log} <= {"applied", "repeated"}

@@ -106,7 +106,7 @@ def test_stop_during_a_failing_call_ends_only_when_hubspot_agrees(
     assert (figures(job)["Status"], figures(job)["In flight"]) == ("Stopping", len(batch.outputs))
 
     scene.hubspot.fail(fault, times=2)
-    release.settle(batch, completions.send(HubSpot(Lane.COMPLETIONS), batch.outputs))
+    release.settle(batch, completions.send(HubSpot(Lane.COMPLETIONS), batch))
     scene.clock.shift(10)
     scene.work("throttling.run_triage")
     assert figures(job) == (

@@ -4,20 +4,21 @@ from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from unfold.decorators import display
 
-from core.admin import ConsoleAdmin, SingletonAdmin, operation
+from core.admin import ConsoleAdmin, Preview, SingletonAdmin, operation
 from core.reports import Figure
 from core.text.rates import period_in_words
 from throttling import selectors
+from throttling.admin.approval import GatePageForm, ResumeForm, RulesPageForm, preview_of_resuming
 from throttling.admin.arrivals import OrderedPaginator
 from throttling.admin.backtest import backtest_view
-from throttling.forms import CapsForm, GateForm
 from throttling.models import Arrival, Gate, SendingPolicy
-from throttling.overview import queue_figure
+from throttling.overview import first_deadline, queue_figure
 from throttling.rules.outcomes import HELD, OUTCOMES, State
 from throttling.selectors import Backlog, arrivals_url
 from throttling.selectors.charts import traffic_chart
@@ -28,6 +29,7 @@ STATUS_COLORS = {
     "Watch-only": "info",
     "Outside hours": "info",
     "At its cap": "warning",
+    "At the account's cap": "warning",
     "Paused": "danger",
     "Everything is held": "danger",
 }
@@ -35,7 +37,7 @@ STATUS_COLORS = {
 
 @admin.register(Gate)
 class GateAdmin(ConsoleAdmin):
-    form = GateForm
+    form = GatePageForm
     list_display = ["key", "status", "use_of_caps", "queued", "finishes", "all_held"]
     sortable_by = ["key"]
     search_fields = ["key"]
@@ -43,6 +45,7 @@ class GateAdmin(ConsoleAdmin):
     actions = None
     actions_list = ["hold_everything", "resume_everything"]
     actions_detail = ["pause", "resume"]
+    change_form_before_template = "throttling/count_shown.html"
     change_form_outer_before_template = "throttling/gate.html"
     when_empty = "Add a gate, then put the “Pass send gate” action with its key before a workflow's email."
     fieldsets = [
@@ -92,8 +95,10 @@ class GateAdmin(ConsoleAdmin):
 
     @display(description="Caps used")
     def use_of_caps(self, gate: Any) -> str:
-        uses = gate.backlog.status.uses
-        return "; ".join(f"{each.used:,} of {each.cap.in_words}" for each in uses) or "No cap"
+        status = gate.backlog.status
+        own = [f"{use.used:,} of {use.cap.in_words}" for use in status.uses]
+        shared = [f"All gates: {use.used:,} of {use.cap.in_words}" for use in status.account.uses]
+        return "; ".join(own + shared) or "No cap"
 
     def queued(self, gate: Any) -> str:
         return _link(gate.backlog.queued, gate=gate.pk, outcome=State.QUEUED)
@@ -107,16 +112,18 @@ class GateAdmin(ConsoleAdmin):
     @operation(
         "Pause",
         explain="Nobody is let through. Contacts who can wait are queued; the others are told to ask again.",
+        preview=lambda gate: Preview(first_deadline(gate)),
         when=lambda gate: not gate.paused,
         icon="pause",
     )
     def pause(self, request: HttpRequest, gate: Gate, data: dict[str, Any]) -> str:
-        gates.pause(gate=gate)
-        return f"Gate {gate} is paused."
+        return f"Gate {gate} is paused.{_too_late_for(gates.pause(gate=gate))}"
 
     @operation(
         "Resume",
         explain="The queue moves again, in order and within the caps.",
+        form=ResumeForm,
+        preview=preview_of_resuming,
         when=lambda gate: gate.paused,
         icon="play_arrow",
     )
@@ -126,18 +133,20 @@ class GateAdmin(ConsoleAdmin):
 
     @operation(
         "Hold everything",
-        explain="No gate lets anyone through until you resume. Contacts who can wait are queued, and none "
-        "is lost. Workflows without a gate keep sending.",
+        explain="No gate lets anyone through until you resume. Contacts who can wait are queued until "
+        "their deadline, and you are alerted before the first. Workflows without a gate keep sending.",
+        preview=lambda _: Preview(first_deadline()),
         icon="front_hand",
         danger=True,
     )
     def hold_everything(self, request: HttpRequest, _: None, data: dict[str, Any]) -> str:
-        gates.hold_everything()
-        return "Everything is held."
+        return f"Everything is held.{_too_late_for(gates.hold_everything())}"
 
     @operation(
         "Resume everything",
         explain="Queues move again, within their caps. Paused gates and quarantined contacts stay held.",
+        form=ResumeForm,
+        preview=preview_of_resuming,
         icon="play_arrow",
     )
     def resume_everything(self, request: HttpRequest, _: None, data: dict[str, Any]) -> str:
@@ -147,12 +156,18 @@ class GateAdmin(ConsoleAdmin):
 
 @admin.register(SendingPolicy)
 class SendingPolicyAdmin(SingletonAdmin):
-    form = CapsForm
+    form = RulesPageForm
+    change_form_before_template = "throttling/count_shown.html"
     fields = ["caps", "frequency_cap"]
 
     def save_model(self, request: HttpRequest, obj: SendingPolicy, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         gates.settings_saved(obj)
+
+
+def _too_late_for(count: int) -> str:
+    was = pluralize(count, "was,were")
+    return f" {count:,} {was} in a call to HubSpot already, and may still get the email." if count else ""
 
 
 def _status(backlog: Backlog) -> str:
@@ -163,7 +178,9 @@ def _status(backlog: Backlog) -> str:
         return "Watch-only"
     if status.opens_at > status.now:
         return "Outside hours"
-    return "Open" if status.room() else "At its cap"
+    if any(use.room < 1 for use in status.uses):
+        return "At its cap"
+    return "At the account's cap" if status.is_account_full else "Open"
 
 
 def _figures(backlog: Backlog) -> list[Figure]:

@@ -161,6 +161,11 @@ class GateStatus:
             rooms.append((self.now - self._next_paced_slot()) // self.pace + 1)
         return max(min(rooms, default=UNCAPPED), 0)
 
+    @property
+    def is_account_full(self) -> bool:
+        """Whether this gate may take no more of an account-wide cap."""
+        return any(room < 1 for _, room in self._account_rooms())
+
     def still_stands(self, *, sent_at: datetime, slot_at: datetime) -> bool:
         """Whether a `true` may be repeated unjudged: it is recent, still counted, and nothing is paused."""
         is_counted = all(use.counts(slot_at, self.now) for use in self._all_uses)

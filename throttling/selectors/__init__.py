@@ -80,9 +80,12 @@ def never_came_back(*, now: datetime) -> ArrivalQuerySet:
 
 
 def about_to_expire(*, now: datetime) -> ArrivalQuerySet:
-    """Holds in their last two days, and the last quarter of their time."""
+    """Holds in their last two days. Unless sending is stopped, also in the last quarter of their time."""
     soon = Arrival.objects.held().filter(due_at__lt=now + EXPIRING_WITHIN, deadline=F("due_at"))
-    return soon.filter(deadline__lt=now + (F("deadline") - F("received_at")) / 4)
+    if is_everything_held():
+        return soon
+    paused = list(Gate.objects.filter(paused=True).values_list("pk", flat=True))
+    return soon.filter(Q(gate__in=paused) | Q(deadline__lt=now + (F("deadline") - F("received_at")) / 4))
 
 
 def lead_up(incident: Incident) -> ArrivalQuerySet:

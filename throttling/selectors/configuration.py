@@ -1,5 +1,6 @@
 """The gates and account-wide rules as they are this instant, parsed again only when a row has changed."""
 
+from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,6 +23,15 @@ class Configuration(NamedTuple):
 
     gates: dict[str, Gate]  # By key.
     policy: SendingPolicy
+
+    def with_changed(self, row: Gate | SendingPolicy, **fields: object) -> "Configuration":
+        """As it would be if that row were saved, with these fields set."""
+        row = copy(row)
+        vars(row).update(fields)
+        vars(row).pop("rules", None)  # A gate keeps them once they are parsed.
+        if isinstance(row, Gate):
+            return self._replace(gates=self.gates | {row.key: row})
+        return self._replace(policy=row)
 
 
 def current() -> Configuration:

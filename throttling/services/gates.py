@@ -1,17 +1,22 @@
 """Creating, saving, pausing and resuming gates."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
 
 from core import audit
+from core.alerts.kinds import Message
 from core.db import bulk
 from core.db.locks import Lock, lock
 from core.work.wake import wake
 from throttling import alerts
 from throttling.models import Arrival, Gate, SendingPolicy
+from throttling.models.arrivals import ArrivalQuerySet
+from throttling.rules.effects import Effect
 from throttling.rules.outcomes import Reason, State
+from throttling.selectors import configuration, effects
 from throttling.services import counts, transitions
 
 RELEASE_TASK = "throttling.release_holds"
@@ -41,6 +46,8 @@ def settings_saved(saved: Gate | SendingPolicy) -> None:
     capped = Arrival.objects.held().filter(state=State.UNTIL_ELIGIBLE, reason=Reason.FREQUENCY_CAPPED)
     if isinstance(saved, Gate):
         capped = capped.filter(gate=saved)
+        if not saved.paused:
+            alerts.paused_by_file.clear(subject=saved.pk)
         if Gate.objects.filter(pk=saved.pk, is_unknown=True, paused=False).update(is_unknown=False):
             alerts.unknown_gate.clear(subject=saved.pk)
     if capped.exists():
@@ -49,9 +56,28 @@ def settings_saved(saved: Gate | SendingPolicy) -> None:
     wake(RELEASE_TASK)
 
 
-def pause(*, gate: Gate) -> None:
+@contextmanager
+def pausing_bursts(say: Callable[[str], object]) -> Iterator[None]:
+    """For changes that nobody previews. A gate at which they would send or refuse many is left paused."""
+    before = configuration.current()
+    yield
+    by_gate = effects.of_change(before, configuration.current(), now=timezone.now())
+    for gate in Gate.objects.filter(
+        pk__in=[pk for pk, effect in by_gate.items() if effect.exceeds(Effect())]
+    ):
+        gate.paused = True
+        gate.save(update_fields=["paused"])
+        detail = f"{by_gate[gate.pk].in_words} Resume it in the console, or apply the file with --release."
+        say(f"Gate “{gate}” is saved, but paused. {detail}")
+        message = Message(f"A configuration file left gate {gate} paused", detail, gate.get_absolute_url())
+        alerts.paused_by_file.report(message, subject=gate.pk)
+
+
+def pause(*, gate: Gate) -> int:
+    """Returns how many are in a call to HubSpot that has begun, and cannot be stopped."""
     gate.paused = True
     gate.save(update_fields=["paused"])
+    return _take_effect(Arrival.objects.filter(gate=gate))
 
 
 def resume(*, gate: Gate) -> None:
@@ -59,14 +85,25 @@ def resume(*, gate: Gate) -> None:
     save_settings(gate, fields=["paused"])
 
 
-def hold_everything() -> None:
+def hold_everything() -> int:
+    """Returns the same as `pause`."""
     _set_hold(is_held=True)
+    return _take_effect(Arrival.objects.all())
 
 
 def resume_everything() -> None:
     """Gates that were paused one by one stay paused."""
     _set_hold(is_held=False)
     wake(RELEASE_TASK)
+
+
+def _take_effect(arrivals: ArrivalQuerySet) -> int:
+    # A batch of arrivals or of releases may have read the settings just before. Wait for it to end.
+    with transaction.atomic():
+        counts.lock_identities()
+        counts.lock_sending()
+    alerts.holds_will_expire.check()
+    return arrivals.unanswered().filter(state=State.RELEASING).count()
 
 
 def _set_hold(*, is_held: bool) -> None:

@@ -14,7 +14,7 @@ from portal.completions import BATCH_SIZE, LEASE, Batch, Sent, set_aside_until
 from portal.models import SET_ASIDE_AFTER
 from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling import alerts
-from throttling.models import Arrival, Triage
+from throttling.models import Arrival, Gate, SendingPolicy, Triage
 from throttling.rules.decision import LONGEST_HOLD, GateStatus
 from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, State
 from throttling.selectors import configuration, usage
@@ -33,6 +33,11 @@ class ReleaseBatch(Batch):
     def add(self, arrival: Arrival) -> None:
         self.before.append(copy(arrival))
         self.outputs[arrival.callback_id] = arrival.outputs(now=self.now)
+
+    def is_called_off(self) -> bool:
+        releasing = {each.gate_id for each in self.before if each.state != State.REFUSED}
+        is_held = bool(releasing) and SendingPolicy.objects.filter(holds_everything=True).exists()
+        return is_held or Gate.objects.filter(pk__in=releasing, paused=True).exists()
 
 
 @transaction.atomic

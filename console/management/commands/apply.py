@@ -12,8 +12,14 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
+        parser.add_argument(
+            "--release",
+            action="store_true",
+            help="Do not pause a gate at which the file sends or refuses many held contacts at once.",
+        )
 
-    def handle(self, *, file: Path, **options: Any) -> None:
+    def handle(self, *, file: Path, release: bool, **options: Any) -> None:
+        notes: list[str] = []
         try:
             with file.open("rb") as source:
                 content = source.read(configuration.MAX_BYTES + 1)
@@ -22,7 +28,9 @@ class Command(BaseCommand):
         try:
             document = configuration.read(content)
             call_command("migrate", verbosity=0)
-            changed = configuration.apply(document)
+            changed = configuration.apply(document, is_approved=release, say=notes.append)
         except ConfigurationError as error:
             raise CommandError("\n  ".join(["Nothing was changed.", *error.problems])) from error
-        self.stdout.write("\n".join(f"Saved {place}" for place in changed) or "Nothing to change.")
+        self.stdout.write(
+            "\n".join([*(f"Saved {place}" for place in changed), *notes]) or "Nothing to change."
+        )

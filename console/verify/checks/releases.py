@@ -92,7 +92,7 @@ def mixed_batch(run: Run) -> Outcome:
             raise Untestable
         run.note(mixing=True)
         outputs = dict.fromkeys([*_unknown_ids(run, 1), call.callback_id], PROCEED)
-        sent = completions.send(run.hubspot, outputs)
+        sent = completions.send(run.hubspot, completions.Batch(timezone.now(), dict(outputs)))
         if sent.wait:
             raise Unavailable(sent.reason, wait=sent.wait)
         run.note(mixed_sent=True)

@@ -1,0 +1,84 @@
+"""Forms that show how many held contacts a change would send or refuse, before it is made."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.postgres.forms import SimpleArrayField
+from django.utils import timezone
+
+from core import audit
+from core.admin import OperationForm, Preview
+from throttling.forms import CapsForm, GateForm
+from throttling.models import Gate, SendingPolicy
+from throttling.rules.effects import Effect
+from throttling.selectors import configuration, effects
+
+SAVE_AGAIN = "{} Nothing was saved yet. Save again to go ahead."
+MORE_NOW = "That is more than this page showed before. Nothing was done. Confirm again to go ahead."
+PAUSED_AGAIN = "Someone stopped sending again while this page was open. Confirm again to resume all the same."
+
+
+class CountForm(forms.Form):
+    """The page posts back the count that it showed, and goes ahead only if that still covers the effect."""
+
+    count_shown = SimpleArrayField(
+        forms.IntegerField(), min_length=2, max_length=2, required=False, widget=forms.HiddenInput
+    )
+
+    def ask_unless_shown(self, effect: Effect, message: str) -> None:
+        if effect.exceeds(Effect(*self.cleaned_data.get("count_shown", ()))):
+            self.ask_again(message, count_shown=self.fields["count_shown"].prepare_value(list(effect)))
+
+    def ask_again(self, message: str, **now_shown: Any) -> None:
+        data = self.data = self.data.copy()  # type: ignore[attr-defined]
+        for name, value in now_shown.items():
+            data[name] = value
+        self.add_error(None, message)
+
+
+class RulesPageForm(CountForm, CapsForm):
+    """For a gate or the sending rules."""
+
+    def _post_clean(self) -> None:
+        super()._post_clean()  # type: ignore[misc]  # It fills in the instance.
+        if self.instance.pk and not self.errors:
+            present = configuration.current()
+            effect = _effect(present, present.with_changed(self.instance))
+            self.ask_unless_shown(effect, SAVE_AGAIN.format(effect.in_words))
+
+
+class GatePageForm(RulesPageForm, GateForm):
+    pass
+
+
+class ResumeForm(CountForm, OperationForm):
+    """For one gate, or with no target for everything."""
+
+    pause_shown = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["pause_shown"] = audit.latest_change(*_switch(self.target))
+        self.initial["count_shown"] = list(_effect_of_resuming(self.target))
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("pause_shown") not in (None, self.initial["pause_shown"]):
+            self.ask_again(PAUSED_AGAIN, pause_shown=self.initial["pause_shown"])
+        self.ask_unless_shown(Effect(*self.initial["count_shown"]), MORE_NOW)
+
+
+def preview_of_resuming(gate: Gate | None) -> Preview:
+    return Preview(_effect_of_resuming(gate).in_words)
+
+
+def _switch(gate: Gate | None) -> tuple[Gate | SendingPolicy, str]:
+    return (gate, "paused") if gate else (SendingPolicy.load(), "holds_everything")
+
+
+def _effect_of_resuming(gate: Gate | None) -> Effect:
+    (row, field), present = _switch(gate), configuration.current()
+    return _effect(present, present.with_changed(row, **{field: False}))
+
+
+def _effect(before: configuration.Configuration, after: configuration.Configuration) -> Effect:
+    return Effect.total(effects.of_change(before, after, now=timezone.now()).values())
