@@ -103,31 +103,26 @@ class AnswersForm(AsShownForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._choices = [
-            ("", "Choose…"),
-            *((each, meaning_label(self.target, each)) for each in Meaning.values[::-1]),
-        ]
         self._asked: dict[str, tuple[str, str]] = {}
         for is_open in (True, False):
             for column in self.target.columns:
                 values = [value for value in column["values"] if (value["meaning"] is None) == is_open]
                 if is_open and len(values) > FEW_QUESTIONS:
-                    self._ask(
-                        column["key"], ANY_VALUE, f"{column['name']}: each value that you leave open below"
-                    )
+                    self._ask(column, ANY_VALUE, f"{column['name']}: each value that you leave open below")
                 for value in values:
                     label = (
                         f"{column['name']}: {value['text']} ({value['rows']:,} row{pluralize(value['rows'])})"
                     )
-                    self._ask(column["key"], value["key"], label, value["meaning"])
+                    self._ask(column, value["key"], label, value["meaning"])
         self.fields["reason"] = self.fields.pop("reason")
 
-    def _ask(self, column: str, value: str, label: str, meaning: str | None = None) -> None:
+    def _ask(self, column: dict[str, Any], value: str, label: str, meaning: str | None = None) -> None:
         name = f"meaning_{len(self._asked)}"
-        self._asked[name] = column, value
+        self._asked[name] = column["key"], value
+        choices = [(each, meaning_label(self.target, column, each)) for each in reversed(Meaning.values)]
         self.fields[name] = forms.ChoiceField(
             label=label,
-            choices=self._choices[1:] if meaning else self._choices,
+            choices=choices if meaning else [("", "Choose…"), *choices],
             initial=meaning,
             required=False,
             widget=widgets.UnfoldAdminSelectWidget,

@@ -1,6 +1,7 @@
 """Which files have work due, and what the console and the command say about one."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.template.defaultfilters import pluralize
@@ -97,10 +98,12 @@ def sample(file: SuppressionImport) -> list[tuple[str, str]]:
     ]
 
 
-def meaning_label(file: SuppressionImport, meaning: str) -> str:
-    if meaning == Meaning.LISTED:
-        return f"Suppress as “{SuppressionReason(file.options['reason']).label}”, unless the row says why"
-    return Meaning(meaning).label
+def meaning_label(file: SuppressionImport, column: dict[str, Any], meaning: str) -> str:
+    if meaning != Meaning.LISTED:
+        return Meaning(meaning).label
+    if not column["is_status"] and any(other["is_status"] for other in file.columns):
+        return "Go by the other columns"
+    return f"Suppress as “{SuppressionReason(file.options['reason']).label}”, unless the row says why"
 
 
 def values(file: SuppressionImport) -> list[tuple[str, str, str, str, str]]:
@@ -110,7 +113,7 @@ def values(file: SuppressionImport) -> list[tuple[str, str, str, str, str]]:
             column["name"],
             value["text"],
             f"{value['rows']:,}",
-            meaning_label(file, value["meaning"]) if value["meaning"] else "Needs your answer",
+            meaning_label(file, column, value["meaning"]) if value["meaning"] else "Needs your answer",
             _SOURCES[value["source"]] if value["meaning"] else "",
         )
         for column in file.columns

@@ -47,9 +47,13 @@ def open_form(client, page, operation):
         (f"Email,Opted out of SMS\n{ADA},yes\n", [("(every row)", "(every row)", 1)]),
         (f"Email,Subscribed at\n{ADA},2026-01-01\n", [("(every row)", "(every row)", 1)]),
         (f"Email,LEID,EUID\n{ADA},1,a\n{BEN},2,b\n", [("(every row)", "(every row)", 2)]),
+        (f"Email,Event,Severity\n{ADA},bounce,temporary\n", [("severity", "temporary", 1)]),
+        (f"Email,Bounced,Deactivated\n{ADA},0,2026-01-01\n", [("deactivated", "(a date)", 1)]),
+        (f"Email,Status\n{ADA},Completed\n", [("status", "Completed", 1)]),
+        (f"Email,Opt-out status\n{ADA},Confirmed\n{BEN},yes\n", [("opt out status", "Confirmed", 1)]),
         (REPLIES, [("reason", "(mail server's reply 5.7.1)", 1)]),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_what_is_not_known_is_asked_with_its_count_over_the_whole_file(content, asked):
     assert read(content).questions == asked

@@ -38,6 +38,8 @@ FLAGGED_CONTACTS = {"unsubscribed": {ADA}, "hard_bounce": {BEN}}
         (f"Email,Reason\n{ADA},Legal request - never contact (earlier mail bounced)\n", {"manual": {ADA}}),
         (f"Email,Status\n{ADA},Do not mail\n{BEN},active\n", {"manual": {ADA}}),
         (f"Email,Status,Bounce type\n{ADA},bounced,hard\n{BEN},bounced,soft\n", {"hard_bounce": {ADA}}),
+        (f"Email,Event,Type\n{ADA},bounce,hard\n{BEN},bounce,soft\n", {"hard_bounce": {ADA}}),
+        (f"Email,Status,Source\n{ADA},unsubscribed,API\n{BEN},engaged,Manual\n", {"unsubscribed": {ADA}}),
         (f"Email,Hard bounce,Soft bounce\n{ADA},yes,yes\n{BEN},no,yes\n", {"hard_bounce": {ADA}}),
         (f"Email,Unsubscribed,SMS opt-out\n{ADA},yes,no\n{BEN},no,yes\n", {"unsubscribed": {ADA}}),
         (f"Email,Channel,Status\n{ADA},email,opted out\n{BEN},SMS,opted out\n", {"unsubscribed": {ADA}}),

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from core.tables.cells import TICKED, UNTICKED, are_yes_and_no, listed, quoted, simplify
+from core.tables.cells import TICKED, UNTICKED, listed, quoted, simplify
 from core.tables.reading import UnreadableFile
+from suppression.rules.files.doubts import Found, is_aside, may_be_status, may_be_subscribers
 from suppression.rules.files.exports import KnownColumn, common, hints_at, is_ignored, known_column
 from suppression.rules.files.layout import Answers, Layout, Options
 from suppression.rules.files.meanings import SUPPRESSING, Meaning
 from suppression.rules.files.survey import Tally
-from suppression.rules.files.values import DATE, EMPTY, OTHER, WITH_ADDRESS, reply_code, value_of
+from suppression.rules.files.values import DATE, EMPTY, OTHER, reply_code, value_of
 from suppression.rules.reasons import SuppressionReason
 
 ANY_VALUE = "*"  # In an answer: each value of the column that would otherwise be asked about.
@@ -59,7 +60,7 @@ def _tallies(layout: Layout, options: Options, answered: set[str]) -> Iterator[T
     for index in layout.other_columns:
         heading, key = layout.heading(index), layout.key(index)
         is_chosen = key == simplify(options.status_column)
-        is_aside = _is_aside(heading) and not is_chosen and key not in answered
+        is_left_aside = is_aside(heading) and not is_chosen and key not in answered
         known = (
             None
             if is_ignored(heading, layout.export) and not is_chosen
@@ -70,7 +71,7 @@ def _tallies(layout: Layout, options: Options, answered: set[str]) -> Iterator[T
             is_flag = hints_at(hints.against, heading) or not hints_at(hints.consent, heading)
             known = KnownColumn(yes=Meaning.LISTED if is_flag else None)
         is_reason = known is not None and known.role == "reason"
-        if is_aside or (options.every_row and not is_reason):
+        if is_left_aside or (options.every_row and not is_reason):
             continue
         if options.status_column and not (is_chosen or is_reason or key in options.answers):
             continue
@@ -80,13 +81,6 @@ def _tallies(layout: Layout, options: Options, answered: set[str]) -> Iterator[T
         yield Tally(index=index, heading=heading, known=known, matters=matters, has_replies=has_replies)
 
 
-def _is_aside(heading: str) -> bool:
-    """A link, or a column about texts or calls."""
-    hints = common().hints
-    is_other_channel = hints_at(hints.other_channel, heading) and not hints_at(r"\bemail", heading)
-    return is_other_channel or hints_at(hints.link, heading)
-
-
 def decide(*, layout: Layout, options: Options, remembered: Answers, tallies: list[Tally]) -> list[Column]:
     """The columns that count. Where none is a status, every row is suppressed."""
     for tally in tallies:
@@ -94,17 +88,18 @@ def decide(*, layout: Layout, options: Options, remembered: Answers, tallies: li
     known = {tally.index: _column(tally, layout) for tally in tallies if tally.known}
     statuses = [column for column in known.values() if column.is_status]
     _settle_reasons(list(known.values()), layout, options)
-    flags_someone = any(column.meanings & SUPPRESSING for column in statuses)
+    found = Found(
+        status=bool(statuses),
+        unsubscribes=any(Meaning.UNSUBSCRIBED in column.meanings for column in statuses),
+        someone=any(column.meanings & (SUPPRESSING - {Meaning.LISTED}) for column in known.values())
+        or any(Meaning.LISTED in column.meanings for column in statuses),
+    )
     columns = []
     for tally in tallies:
         key = layout.key(tally.index)
         if tally.known:
             columns.append(known[tally.index])
-        elif (
-            key in options.answers
-            or key in remembered
-            or _may_be_status(tally, layout, has_status=bool(statuses), flags_someone=flags_someone)
-        ):
+        elif key in options.answers or key in remembered or may_be_status(tally, layout.export, found):
             columns.append(_column(tally, layout))
     if not options.every_row and not any(column.is_status for column in columns):
         columns += _every_row(layout, columns)
@@ -127,10 +122,11 @@ def _as_found(tally: Tally, layout: Layout) -> KnownColumn | None:
     if known is None:
         flag = layout.export and layout.export.other_flags
         return KnownColumn(yes=flag) if flag and filled and all(map(_is_yes_or_no, filled)) else None
+    said = set(map(known.meaning, filled))
     if known.role == "possible status":  # "State" may as well be Oregon.
-        return known if SUPPRESSING.intersection(map(known.meaning, filled)) else None
-    if known.role == "channel":
-        return known if Meaning.OTHER_CHANNEL in map(known.meaning, filled) else None
+        return known if said & {*SUPPRESSING, Meaning.SOFT_BOUNCE} else None
+    if known.role == "channel":  # Beside "Facebook", "SMS" is where someone came from.
+        return known if Meaning.OTHER_CHANNEL in said and None not in said else None
     if known.role == "status" and not known.yes and not known.filled and filled <= {DATE}:
         return None  # "Subscribed" heads the date of signing up, or the column is blank: it tells nothing.
     return known
@@ -171,52 +167,29 @@ def _settle_reasons(columns: list[Column], layout: Layout, options: Options) -> 
         if is_open or (options.every_row and value.meaning not in SUPPRESSING):
             value.meaning = Meaning.LISTED
     gives_reasons = any(value.meaning in SUPPRESSING - {Meaning.LISTED} for value in reasons)
-    if gives_reasons and said == {Meaning.MAILABLE} and not layout.export and not options.status_column:
-        # Beside "Hard bounce", "Active" may describe the suppression and not the person.
-        for value in (value for column in statuses for value in column.values):
-            value.meaning = None
+    if said == {Meaning.MAILABLE} and not layout.export and not options.status_column:
+        # Beside "Hard bounce", "Active" may describe the suppression. "Completed" may describe an opt-out.
+        states = [value for column in statuses for value in column.values if value.key != EMPTY]
+        if gives_reasons or not any(_says_who_stays(value.key) for value in states):
+            for value in states:
+                value.meaning = None
 
 
-def _may_be_status(tally: Tally, layout: Layout, *, has_status: bool, flags_someone: bool) -> bool:
-    hints, heading, filled = common().hints, tally.heading, set(tally.counts) - {EMPTY}
-    if not filled or filled == {WITH_ADDRESS}:
-        return False
-    said = {common().word_meanings.get(part) for value in filled for part in value.split(",")}
-    is_detail = hints_at(hints.detail, heading)
-    is_against = hints_at(hints.against, heading)
-    if has_status and is_detail and is_against:
-        return False  # Why or where someone left, beside the column that says who did.
-    if said & {*SUPPRESSING, Meaning.SOFT_BOUNCE} or ("sms" in filled and not is_detail):
-        return True
-    if is_ignored(heading, layout.export):
-        return False
-    if is_against:
-        return not (
-            has_status and filled <= {"0", "false", "no"} and not hints_at(r"^(not?|non|never) ", heading)
-        )
-    if (layout.export and has_status) or filled == {DATE} or OTHER in filled:
-        return False
-    if not is_detail and (hints_at(hints.consent, heading) or hints_at(hints.status, heading)):
-        return True
-    # Before suppressing everyone, or no one, any column that sets rows apart is worth a question.
-    values = {"" if value == EMPTY else value for value in tally.counts}
-    return not flags_someone and (are_yes_and_no(values) or (not has_status and Meaning.MAILABLE in said))
+def _says_who_stays(value: str) -> bool:
+    return (
+        _is_yes_or_no(value)
+        or value in common().word_meanings
+        or hints_at(common().hints.mailable_value, value)
+    )
 
 
 def _every_row(layout: Layout, columns: list[Column]) -> list[Column]:
     """Many services export their subscribers, and those who left, under the very same headings."""
-    hints, export = common().hints, layout.export
+    export = layout.export
     meaning = export.every_row if export else None
     if meaning == Meaning.LISTED or any(column.meanings - {Meaning.LISTED} for column in columns):
         return []
-    headings = [layout.heading(index) for index in layout.other_columns]
-    elsewhere = [heading for heading in headings if hints_at(hints.other_channel, heading)]
-    has_signs = any(hints_at(hints.subscribers, heading) for heading in headings) or any(
-        hints_at(hint, heading)
-        for heading in elsewhere
-        for hint in (hints.against, hints.consent, hints.status)
-    )
-    if not export and not has_signs:
+    if not export and not may_be_subscribers([layout.heading(index) for index in layout.other_columns]):
         return []
     value = Value(key=EVERY_ROW, text=EVERY_ROW, rows=0, meaning=meaning)
     return [Column(key=EVERY_ROW, name="No status column", is_status=True, values=[value])]

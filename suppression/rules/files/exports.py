@@ -44,7 +44,7 @@ class KnownColumn(_Data, kw_only=True):
         if value in self._words:
             return self._words[value]
         if self.role == "channel":
-            return Meaning.LISTED
+            return Meaning.LISTED if value == EMPTY else None
         if value == EMPTY:
             return Meaning.MAILABLE
         if (self.yes or self.no or self.filled) and UNTICKED.fullmatch(value):
@@ -56,7 +56,8 @@ class KnownColumn(_Data, kw_only=True):
         if code := reply_code(value):
             replies = common().replies.items()
             return next((key for key, codes in replies if any(fnmatchcase(code, c) for c in codes)), None)
-        parts = {self._words.get(part) or common().word_meanings.get(part) for part in value.split(",")}
+        shared = common().word_meanings if self.yes else common().state_meanings
+        parts = {self._words.get(part) or shared.get(part) for part in value.split(",")}
         return None if None in parts else next(meaning for meaning in Meaning if meaning in parts)
 
 
@@ -86,12 +87,15 @@ class Hints(_Data, kw_only=True):
     link: str
     other_channel: str
     subscribers: str
+    mailable_value: str
+    doubtful_value: str
     doubtful_reason: str
 
 
 class Common(_Data, kw_only=True):
     filler: frozenset[str]
     ignore: list[str]
+    neutral: list[str]
     hints: Hints
     words: Words
     replies: Words
@@ -100,6 +104,10 @@ class Common(_Data, kw_only=True):
     @cached_property
     def word_meanings(self) -> dict[str, Meaning]:
         return _by_word(self.words)
+
+    @cached_property
+    def state_meanings(self) -> dict[str, Meaning]:
+        return _by_word({Meaning.MAILABLE: self.neutral}) | self.word_meanings
 
 
 def _by_word(words: Words) -> dict[str, Meaning]:
@@ -138,15 +146,13 @@ def _spellings(heading: str) -> set[str]:
 
 @cache
 def _patterns(heading: str) -> frozenset[str]:
-    return frozenset({squash(heading) + "*"} if heading.endswith("*") else _spellings(heading))
+    return frozenset({"*".join(map(squash, heading.split("*")))} if "*" in heading else _spellings(heading))
 
 
 def _find(spellings: set[str], columns: Sequence[KnownColumn]) -> KnownColumn | None:
     for column in columns:
         for pattern in (pattern for known in column.headings for pattern in _patterns(known)):
-            if pattern in spellings or (
-                pattern[-1:] == "*" and any(fnmatchcase(s, pattern) for s in spellings)
-            ):
+            if pattern in spellings or ("*" in pattern and any(fnmatchcase(s, pattern) for s in spellings)):
                 return column
     return None
 
@@ -161,7 +167,9 @@ def is_ignored(heading: str, export: Export | None) -> bool:
 def known_column(heading: str, export: Export | None) -> KnownColumn | None:
     """As this export has it, or else as most files do, or else as any other export does."""
     elsewhere = [column for other in exports() for column in other.columns if not column.only_here]
-    return _find(_spellings(heading), [*(export.columns if export else []), *common().columns, *elsewhere])
+    own = export.columns if export else []
+    shared = sorted([*common().columns, *elsewhere], key=lambda column: column.role == "possible status")
+    return _find(_spellings(heading), [*own, *shared])
 
 
 def hints_at(pattern: str, text: str) -> bool:

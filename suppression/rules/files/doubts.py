@@ -1,0 +1,74 @@
+"""When something that is not known is worth a question. Nothing here can suppress anyone."""
+
+from typing import NamedTuple
+
+from core.tables.cells import TICKED, UNTICKED, are_yes_and_no
+from suppression.rules.files.exports import Export, common, hints_at, is_ignored
+from suppression.rules.files.meanings import SUPPRESSING, Meaning
+from suppression.rules.files.survey import Tally
+from suppression.rules.files.values import DATE, EMPTY, OTHER, WITH_ADDRESS
+
+
+class Found(NamedTuple):
+    """What the known columns came to."""
+
+    status: bool  # One of them is a status.
+    someone: bool  # One of their values suppresses.
+    unsubscribes: bool  # One of their values is an unsubscribe, so that is not recorded elsewhere.
+
+
+def is_aside(heading: str) -> bool:
+    """A link, or a column about texts or calls."""
+    hints = common().hints
+    is_other_channel = hints_at(hints.other_channel, heading) and not hints_at(r"\bemail", heading)
+    return is_other_channel or hints_at(hints.link, heading)
+
+
+def may_be_subscribers(headings: list[str]) -> bool:
+    """Whether a table with no status looks like one of people who can be mailed."""
+    hints = common().hints
+    elsewhere = [heading for heading in headings if hints_at(hints.other_channel, heading)]
+    return any(hints_at(hints.subscribers, heading) for heading in headings) or any(
+        hints_at(hint, heading)
+        for heading in elsewhere
+        for hint in (hints.against, hints.consent, hints.status)
+    )
+
+
+def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
+    hints, heading, filled = common().hints, tally.heading, set(tally.counts) - {EMPTY}
+    is_detail, is_against = hints_at(hints.detail, heading), hints_at(hints.against, heading)
+    if filled <= {WITH_ADDRESS}:
+        return False
+    said = {common().state_meanings.get(part) for value in filled for part in value.split(",")}
+    if is_detail and is_against and any(found) and Meaning.SOFT_BOUNCE not in said:
+        return False  # Why or where someone left, beside the column that says who did.
+    if _reads_as_status(filled, said) or ("sms" in filled and not is_detail):
+        return True
+    if is_ignored(heading, export):
+        return False
+    if is_against:
+        is_denial = hints_at(r"^(not?|non|never) ", heading)
+        return is_denial or not (found.status and all(map(UNTICKED.fullmatch, filled)))
+    if (export and found.status) or filled == {DATE} or OTHER in filled:
+        return False
+    if not is_detail and (hints_at(hints.consent, heading) or hints_at(hints.status, heading)):
+        if found.unsubscribes and not hints_at("deliver", heading):
+            says_no = hints_at(hints.consent, heading) and any(map(UNTICKED.fullmatch, filled))
+            return says_no or any(hints_at(hints.against, tally.spellings[value]) for value in filled)
+        all_say_yes = EMPTY not in tally.counts and all(map(TICKED.fullmatch, filled))
+        is_harmless = said == {Meaning.MAILABLE} or (all_say_yes and hints_at(hints.consent, heading))
+        return not (found.status and is_harmless)
+    # Before suppressing everyone, or no one, any column that sets rows apart is worth a question.
+    if found.status:
+        return not found.someone and _are_flags(tally)
+    return _are_flags(tally) or any(hints_at(hints.mailable_value, value) for value in filled)
+
+
+def _reads_as_status(values: set[str], said: set[Meaning | None]) -> bool:
+    is_doubtful = any(hints_at(common().hints.doubtful_value, value) for value in values)
+    return is_doubtful or not said.isdisjoint({*SUPPRESSING, Meaning.SOFT_BOUNCE})
+
+
+def _are_flags(tally: Tally) -> bool:
+    return are_yes_and_no({"" if value == EMPTY else value for value in tally.counts})
