@@ -11,6 +11,7 @@ REQUEST_FIELDS = (
     "records",
     "record_id",
     "keep",
+    "gives_way",
     "paging",
     "max_pages",
     "since_format",

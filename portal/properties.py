@@ -18,9 +18,10 @@ CACHE_SECONDS = 60
 MAX_TEXT = 65_536
 
 _FIELD_TYPES = {"string": "text", "number": "number", "datetime": "date", "enumeration": "select"}
-_BOOLEANS = dict.fromkeys(("true", "yes", "y", "1"), "true") | dict.fromkeys(
-    ("false", "no", "n", "0"), "false"
-)
+_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "on", "checked"), "true"),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "off", "unchecked"), "false"),
+}
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,10 @@ def _option(text: str, definition: Definition) -> str:
     for value, label in definition.options.items():
         if text.casefold() in (value.casefold(), label.casefold()):
             return value
+    # HubSpot's single checkbox is an enumeration of true and false, and many a dropdown is Yes and No.
+    meanings = {_BOOLEANS.get(value.lower()): value for value in definition.options}
+    if len(definition.options) == 2 and meanings.keys() == {"true", "false"} and text.lower() in _BOOLEANS:
+        return meanings[_BOOLEANS[text.lower()]]
     raise ValueError(
         f"“{text[:60]}” is not an option of {definition.name}. Add a replacement to the mapping."
     )

@@ -8,6 +8,7 @@ from core.configuration.fields import Unreadable
 from core.configuration.stale import MergingForm
 from core.configuration.validation import as_validation_error
 from core.connections.hosts import origin
+from core.connections.paths import validate_path
 from core.connections.request_templates import literal_credential
 from core.secrets import SHORTEST_SECRET, own_secrets
 from core.text.values import normalize_key
@@ -40,6 +41,12 @@ class ConnectionForm(ChangeForm):
 
     def clean_key(self) -> str:
         return normalize_key(self.cleaned_data["key"])
+
+    def clean_rules(self) -> Any:
+        for rule in self.cleaned_data["rules"] or []:
+            if rule.get("when"):
+                validate_path(rule["when"])
+        return self.cleaned_data["rules"]
 
     def clean_secret(self) -> str:
         secret = self.cleaned_data["secret"]

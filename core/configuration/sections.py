@@ -25,7 +25,7 @@ Table = Mapping[str, Any]
 
 MAX_MAPPINGS = 200
 MAX_CHOICES_LISTED = 10
-MAPPING_FIELDS = ("path", "property", "overwrite", "transform", "prefix", "value_map")
+MAPPING_FIELDS = ("path", "property", "overwrite", "transform", "prefix", "value_map", "time_unit")
 CONNECTION_FIELDS = (
     "key",
     "base_url",

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
@@ -11,7 +12,7 @@ from core.connections import http, paths
 from core.connections.credentials import Credentials, TokenRefused, credentials
 from core.connections.hosts import origin
 from core.connections.limiter import Limiter, Permit
-from core.connections.request_templates import RequestTemplate, TemplateError, fill, fill_path
+from core.connections.request_templates import RequestTemplate, TemplateError, fill, fill_path, with_stand_ins
 from core.connections.response_rules import Outcome, Phase, judge, requested_wait
 from core.models import Connection
 from core.secrets import SHORTEST_SECRET, own_secrets, redact
@@ -55,16 +56,22 @@ class Client:
         self.limiter = Limiter(f"{connection._meta.model_name}:{connection.key}", connection.limits)
 
     def build(
-        self, template: RequestTemplate, values: Mapping[str, str], *, may_be_blank: Container[str] = ()
+        self,
+        template: RequestTemplate,
+        values: Mapping[str, str],
+        *,
+        may_be_blank: Container[str] = (),
+        stand_ins: Mapping[str, str] | None = None,
     ) -> Request:
         """Raises TemplateError, naming the value that is missing or unfit."""
-        headers = {**self.connection.headers, **template.headers}
+        filled = partial(fill, values=values, may_be_blank=may_be_blank, stand_ins=stand_ins)
+        path = fill_path(template.path, with_stand_ins(values, stand_ins))
         return Request(
             method=template.method,
-            url=self.connection.base_url.rstrip("/") + fill_path(template.path, values),
-            query=fill(template.query, values, may_be_blank=may_be_blank, in_query=True) or {},
-            headers=fill(headers, values, may_be_blank=may_be_blank) or {},
-            body=fill(template.body, values, may_be_blank=may_be_blank),
+            url=self.connection.base_url.rstrip("/") + path,
+            query=filled(template.query, in_query=True) or {},
+            headers=filled({**self.connection.headers, **template.headers}) or {},
+            body=filled(template.body),
             values=values,
         )
 

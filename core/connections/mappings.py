@@ -27,6 +27,7 @@ def map_record(mappings: Iterable[FieldMapping], record: Any) -> Mapped:
             try:
                 if value := _value(mapping, paths.pick(mapping.path, record)):
                     mapped.values[mapping.property] = value
+                    mapped.problems.pop(mapping.property, None)
             except ValueError as error:
                 mapped.problems[mapping.property] = str(error)
     return mapped
@@ -59,6 +60,8 @@ def _single_value(mapping: FieldMapping, found: Any) -> str:
     for theirs, ours in mapping.value_map.items():
         if theirs.casefold() == text.casefold():
             return ours
+    if text and mapping.time_unit:
+        text = parse_moment(text, unit=mapping.time_unit).isoformat()
     return _transformed(mapping, text) if text and mapping.transform else text
 
 

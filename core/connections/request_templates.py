@@ -54,25 +54,41 @@ def fill_path(path: str, values: Mapping[str, str]) -> str:
 
 
 def fill(
-    template: Any, values: Mapping[str, str], *, may_be_blank: Container[str] = (), in_query: bool = False
+    template: Any,
+    values: Mapping[str, str],
+    *,
+    may_be_blank: Container[str] = (),
+    stand_ins: Mapping[str, str] | None = None,
+    in_query: bool = False,
 ) -> Any:
     """Fill in a structure. What holds a blank placeholder drops out, as does whatever that leaves empty.
 
-    Any other blank is an error: an event filter that dropped out would import the whole account.
+    Any other blank is an error: an event filter that dropped out would import the whole account. For the
+    same reason, a blank that is only part of a filter takes its value from `stand_ins`.
     """
+    completed = with_stand_ins(values, stand_ins)
 
-    def filled(node: Any) -> Any:
+    def filled(node: Any, *, in_clause: bool = False) -> Any:
+        # A clause is such as {"field": "changed", "value": "{{since}}"} or ["changed", ">", "{{since}}"].
         if isinstance(node, dict) and node:
-            return {key: value for key, child in node.items() if (value := filled(child)) is not None} or None
+            children = {
+                key: filled(child, in_clause=in_clause or key == "value") for key, child in node.items()
+            }
+            return {key: value for key, value in children.items() if value is not None} or None
         if isinstance(node, list) and node:
-            return [value for child in node if (value := filled(child)) is not None] or None
-        return filled_text(node) if isinstance(node, str) else node
+            return [value for child in node if (value := filled(child, in_clause=True)) is not None] or None
+        return filled_text(node, in_clause) if isinstance(node, str) else node
 
-    def filled_text(text: str) -> str | None:
-        found = {name: _value(name, values, may_be_blank) for name in _PLACEHOLDER.findall(text)}
-        if not all(found.values()):
+    def filled_text(text: str, in_clause: bool) -> str | None:
+        is_whole = bool(_PLACEHOLDER.fullmatch(text))
+        given = values if is_whole and not in_clause else completed
+        found = {name: _value(name, given, may_be_blank) for name in _PLACEHOLDER.findall(text)}
+        if blank := [name for name, value in found.items() if not value]:
+            # With no words around them, as in "{{firstname}} {{lastname}}", the parts are one value.
+            if any(found.values()) and any(map(str.isalpha, _PLACEHOLDER.sub("", text))):
+                raise TemplateError(f"A filter in the request needs a value for {blank[0]}.")
             return None
-        if in_query and not _PLACEHOLDER.fullmatch(text):
+        if in_query and not is_whole:
             for name, value in found.items():
                 if not _ID_CHARACTERS.fullmatch(value):
                     raise TemplateError(
@@ -81,6 +97,10 @@ def fill(
         return _PLACEHOLDER.sub(lambda placeholder: found[placeholder[1]], text)
 
     return filled(template)
+
+
+def with_stand_ins(values: Mapping[str, str], stand_ins: Mapping[str, str] | None) -> dict[str, str]:
+    return {**(stand_ins or {}), **{name: value for name, value in values.items() if value}}
 
 
 def _value(name: str, values: Mapping[str, str], may_be_blank: Container[str]) -> str:

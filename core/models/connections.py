@@ -76,6 +76,11 @@ class Transform(models.TextChoices):
     DATE = "date", "Date only"
 
 
+class TimeUnit(models.TextChoices):
+    SECONDS = "seconds"
+    MILLISECONDS = "milliseconds"
+
+
 class FieldMapping(models.Model):
     """One of their fields into one HubSpot property. Subclasses add a key with `related_name="mappings"`."""
 
@@ -87,6 +92,9 @@ class FieldMapping(models.Model):
     )
     overwrite = models.BooleanField(default=False, help_text="Otherwise only a blank property is filled.")
     transform = models.CharField(max_length=20, choices=Transform, blank=True)
+    time_unit = models.CharField(
+        max_length=20, choices=TimeUnit, blank=True, help_text="For a date that comes as a number since 1970."
+    )
     prefix = models.CharField(max_length=200, blank=True)
     value_map = StructField("replacements", schema=dict[str, str], default=dict, blank=True)
 

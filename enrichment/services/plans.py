@@ -44,10 +44,7 @@ class Plan:
 
 def mapped_values(job: Job, vendor: Vendor) -> Mapped:
     """The saved answer under the vendor's present mappings."""
-    found = mappings.map_record(vendor.mappings.all(), paths.pick(vendor.result, job.answer))
-    return Mapped(
-        found.values, {name: why for name, why in found.problems.items() if name not in found.values}
-    )
+    return mappings.map_record(vendor.mappings.all(), paths.pick(vendor.result, job.answer))
 
 
 @transaction.atomic

@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.template.defaultfilters import pluralize
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
@@ -15,6 +16,7 @@ from core.reports import Figure, Notice
 from core.text import clock
 from paging.admin.rows import REPLAY_EXPLAINED, download_rows, replay_preview, replay_rows
 from paging.models import Row, Run
+from paging.rules.rows import LEFT_OUT
 from paging.selectors import rows_url, working_runs
 from paging.services import runs
 
@@ -108,7 +110,8 @@ class RunAdmin(RecordAdmin):
 
     @operation(
         "Cancel run",
-        explain="What is already in HubSpot stays. The rest is skipped, and the next run reads it again.",
+        explain="What is already in HubSpot stays. The rest is skipped, and the next run reads it again. "
+        "Rows that were being replayed are rejected again.",
         icon="cancel",
         danger=True,
         when=lambda run: run.state in (State.RUNNING, State.PAUSED),
@@ -151,7 +154,12 @@ def _progress(run: Run) -> dict[str, Any]:
         ),
         *([Figure("Associated", run.associated, "")] if run.associated else []),
     ]
-    return {"run": run, "figures": figures, "lines": [_headline(run)]}
+    lines = [_headline(run)]
+    if run.incomplete:
+        title = f"{run.incomplete:,} row{pluralize(run.incomplete)} went to HubSpot with a value left out"
+        link = rows_url(run__exact=run.pk, reason__startswith=LEFT_OUT)
+        lines.append(Notice("warning", title, runs.MEND_LEFT_OUT, link))
+    return {"run": run, "figures": figures, "lines": lines}
 
 
 def _headline(run: Run) -> Notice:
@@ -162,6 +170,8 @@ def _headline(run: Run) -> Notice:
         return Notice("danger", title, f"{run.error}\nThe next run asks for the same changes again.")
     if run.state == State.COMPLETED and run.rejected:
         return Notice("warning", "Completed, with rejected rows", restarts)
+    if run.state == State.COMPLETED and run.kept_nothing:
+        return Notice("warning", "Completed, but every row was skipped", "Open Skipped to see why.")
     if run.state == State.COMPLETED:
         return Notice("success", state, restarts)
     if run.state != State.RUNNING:

@@ -36,6 +36,7 @@ class Imported(models.Model):
     key = models.TextField()
     email = models.TextField(blank=True)
     hubspot_id = models.TextField()
+    rank = models.PositiveSmallIntegerField(db_default=0)  # A `Rank`.
 
     class Meta:
         default_permissions = ()

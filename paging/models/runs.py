@@ -63,6 +63,8 @@ class Run(models.Model):
     skipped = models.PositiveBigIntegerField(default=0)
     rejected = models.PositiveBigIntegerField(default=0)
     associated = models.PositiveBigIntegerField(default=0)
+    incomplete = models.PositiveBigIntegerField(default=0)  # Written, with a value left out.
+    deferred = models.PositiveBigIntegerField(default=0)  # Staged with a rank that waits for the last page.
 
     class Meta:
         constraints = [
@@ -107,6 +109,14 @@ class Run(models.Model):
     @property
     def pending(self) -> int:
         return self.read - sum(self.counts.values())
+
+    @property
+    def writable(self) -> int:
+        return max(self.pending - self.deferred, 0) if self.is_reading else self.pending
+
+    @property
+    def kept_nothing(self) -> bool:
+        return 0 < self.read == self.skipped
 
     @property
     def is_reading(self) -> bool:
@@ -155,6 +165,7 @@ class Row(models.Model):
     hubspot_id = models.TextField("HubSpot id", blank=True)
     identity = models.UUIDField(null=True)  # Of the feed, record id and key.
     version = models.UUIDField(null=True)  # Of the values, and which of them overwrite.
+    rank = models.PositiveSmallIntegerField(db_default=0)  # A `Rank`.
     values = models.JSONField(default=dict)
     record = models.TextField(blank=True)  # The source's JSON, for as long as a replay may need it.
 

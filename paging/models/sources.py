@@ -45,7 +45,15 @@ class Source(Connection):
         max_length=MAX_PATH_LENGTH,
         blank=True,
         validators=[validate_path],
-        help_text="A condition such as status == 'approved'. Other records are skipped.",
+        help_text="A condition such as status == 'approved'. Other records are skipped, but one that was "
+        "imported before is updated, so that HubSpot learns of a cancellation.",
+    )
+    gives_way = models.CharField(
+        "gives way when",
+        max_length=MAX_PATH_LENGTH,
+        blank=True,
+        validators=[validate_path],
+        help_text="A condition such as is_guest. Such a record is skipped if another has its address or key.",
     )
     paging = StructField(
         schema=Paging,
@@ -130,8 +138,14 @@ class Source(Connection):
         """Changes with whatever decides which rows are read and what is written for them."""
         asked = [self.base_url, self.request, self.headers, self.since_format, self.initial_since]
         listing = [self.paging, self.records, self.keep]
-        mappings = [[getattr(mapping, name) for name in MAPPING_FIELDS] for mapping in self.mapping_list]
-        return digest(asked, listing, self.record_id, self.id_property, mappings)
+        names = [name for name in MAPPING_FIELDS if name != "time_unit"]
+        mappings = [[getattr(mapping, name) for name in names] for mapping in self.mapping_list]
+        # These count only when set, so that stored watermarks hold.
+        optional = [
+            self.gives_way,
+            {each.path: each.time_unit for each in self.mapping_list if each.time_unit},
+        ]
+        return digest(asked, listing, self.record_id, self.id_property, mappings, *filter(None, optional))
 
 
 class SourceMapping(FieldMapping):

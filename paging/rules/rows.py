@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -18,9 +19,27 @@ if TYPE_CHECKING:
 
 MAX_KEY_LENGTH = MAX_EMAIL_LENGTH
 MAX_REASON_LENGTH = 1000
+NOT_KEPT = "It does not meet the source's “keep only” condition."
+LEFT_OUT = "Left out"  # How the reason begins for a row that goes to HubSpot without some of its values.
 ERASED = "This person was erased."
 # Unlike a blank or a placeholder, it goes to HubSpot, so that its row is rejected with a reason.
 _MEANT_AS_ADDRESS = re.compile(r"[^@\s]+@[^@\s.]+\.[^@\s]+")
+
+
+class Rank(IntEnum):
+    """Of a feed's records with one key, only those of the lowest rank are written.
+
+    A withdrawn record was imported once and fails "keep only" now, like a cancelled registration. It updates
+    its record in HubSpot, and never creates or associates one.
+    """
+
+    KEPT = 0
+    WITHDRAWN = 1
+    GIVES_WAY = 2
+    GIVES_WAY_WITHDRAWN = 3
+
+
+WITHDRAWN_RANKS = (Rank.WITHDRAWN, Rank.GIVES_WAY_WITHDRAWN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +54,19 @@ class Draft:
     version: UUID | None = None
     state: str = "pending"
     reason: str = ""
+    rank: int = Rank.KEPT.value
 
     @classmethod
     def skipped(cls, reason: str, *, record_id: str = "") -> "Draft":
         return cls(record_id=record_id, state="skipped", reason=reason)
 
 
-def draft_row(source: "Source", record: Any, *, feed: UUID) -> Draft:
+def draft_row(source: "Source", record: Any, *, feed: UUID, was_imported: bool = False) -> Draft:
     found = paths.pick(source.record_id, record) if source.record_id else None
     record_id = str(found)[:MAX_KEY_LENGTH] if isinstance(found, str | int) else ""
-    if source.keep and not paths.holds(source.keep, record):
-        return Draft.skipped("It does not meet the source's “keep only” condition.", record_id=record_id)
+    is_withdrawn = bool(source.keep) and not paths.holds(source.keep, record)
+    if is_withdrawn and not was_imported:
+        return Draft.skipped(NOT_KEPT, record_id=record_id)
     mapped = map_record(source.mapping_list, record)
     values = mapped.values
     email = _usable_email(values.pop("email", "")) if source.object_type == CONTACTS else ""
@@ -54,22 +75,25 @@ def draft_row(source: "Source", record: Any, *, feed: UUID) -> Draft:
         return Draft.skipped(f"It has no usable {source.id_property}.", record_id=record_id)
     if email and source.id_property != "email":
         values["email"] = email
-    problems = {name: text for name, text in mapped.problems.items() if name not in values}
-    problems.pop(source.id_property, None)
+    gives_way = bool(source.gives_way) and paths.holds(source.gives_way, record)
+    rank = Rank.GIVES_WAY * gives_way + Rank.WITHDRAWN * is_withdrawn
+    reason = name_left_out(mapped.problems)
     return Draft(
         record_id=record_id,
         key=key,
         email=email,
         values=values,
         identity=digest(feed, record_id, source.id_property, key),
-        version=digest(values, sorted(source.blanks_only & values.keys())),
-        state="rejected" if problems else "pending",
-        reason=describe(problems),
+        version=digest(values, sorted(source.blanks_only & values.keys()), *filter(None, [rank, reason])),
+        reason=reason,
+        rank=rank,
     )
 
 
-def describe(problems: Mapping[str, str]) -> str:
-    return " ".join(f"{name}: {text}" for name, text in problems.items())[:MAX_REASON_LENGTH]
+def name_left_out(problems: Mapping[str, str], *, after: str = "") -> str:
+    """A row's reason, which names each property that got no value."""
+    named = [f"{LEFT_OUT} {name}: {text}" for name, text in problems.items()]
+    return " ".join([after, *named]).strip()[:MAX_REASON_LENGTH]
 
 
 def is_about(found: "Mentions", key: str, values: Mapping[str, str], *, is_contact: bool) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from core.connections.request_templates import TemplateError, placeholders
 
 SINCE = "since"
+EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)  # What a filter asks from when there is no watermark.
 MAX_VALUE_LENGTH = 200
 
 

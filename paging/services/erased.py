@@ -5,7 +5,8 @@ from typing import Any
 
 from paging.models import Feed
 from paging.rules.objects import CONTACTS
-from paging.rules.rows import ERASED, Draft, draft_row, erasure_names, is_about
+from paging.rules.rows import ERASED, Draft, erasure_names, is_about
+from paging.services.ranks import drafts_of
 from portal import contacts, mentions
 from portal.contacts import Person
 from portal.mentions import Mentions
@@ -17,7 +18,7 @@ def draft_rows(feed: Feed, records: Sequence[Any]) -> list[tuple[Draft, Any]]:
 
     An erased person's own record is skipped. Anyone else's goes on without the mention of them.
     """
-    drafted = [(draft_row(feed.source, record, feed=feed.fingerprint), record) for record in records]
+    drafted = list(zip(drafts_of(feed, records), records, strict=True))
     if not ErasedPerson.objects.exists():
         return drafted
     is_contact = feed.object_type == CONTACTS
@@ -31,7 +32,7 @@ def draft_rows(feed: Feed, records: Sequence[Any]) -> list[tuple[Draft, Any]]:
             kept.append((Draft.skipped(ERASED), None))
         elif found:
             blanked = found.blank(record, alone="")
-            kept.append((draft_row(feed.source, blanked, feed=feed.fingerprint), blanked))
+            kept.append((drafts_of(feed, [blanked])[0], blanked))
         else:
             kept.append((draft, record))
     return kept

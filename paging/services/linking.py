@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from core import audit
 from core.work.batches import batches
 from core.work.threads import call_each
 from paging.models import Imported, Link, Run
+from paging.rules.rows import WITHDRAWN_RANKS
 from paging.services import runs
 from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
 from portal import crm
@@ -26,7 +27,7 @@ class Linked:
 
 def next_link(run: Run) -> Link | None:
     """One that some of the feed's records still lack."""
-    unlinked = Imported.objects.filter(feed=run.feed_id, pk__gt=OuterRef("linked_up_to"))
+    unlinked = _kept(run).filter(pk__gt=OuterRef("linked_up_to"))
     return Link.objects.filter(Exists(unlinked), feed=run.feed_id).order_by("pk").first()
 
 
@@ -35,7 +36,7 @@ def link_some(current: RunSlice, link: Link) -> None:
     feed = current.run.feed
     # The first call is a probe: HubSpot may allow no association between the two kinds.
     size = crm.BATCH_SIZE * MAX_BATCHES_IN_FLIGHT if link.linked_up_to else 1
-    unlinked = feed.imported.filter(pk__gt=link.linked_up_to).order_by("pk")
+    unlinked = _kept(current.run).filter(pk__gt=link.linked_up_to).order_by("pk")
     wave = list(unlinked.values_list("pk", "hubspot_id")[:size])
     parts = batches(wave, crm.BATCH_SIZE)
     associate = partial(_associate, current.hubspot, feed.object_type, link)
@@ -53,6 +54,10 @@ def link_some(current: RunSlice, link: Link) -> None:
             run.associated += linked.count
             link.linked_up_to = batch[-1][0]
         link.save(update_fields=["linked_up_to"])
+
+
+def _kept(run: Run) -> QuerySet[Imported]:
+    return Imported.objects.filter(feed=run.feed_id).exclude(rank__in=WITHDRAWN_RANKS)
 
 
 def _drop(run: Run, link: Link, refusal: str) -> None:

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from django.db.models import OuterRef, Subquery
+
 from core.db import bulk
 from paging.models import Imported, Row, Run
+from paging.rules.rows import LEFT_OUT, Rank
 from paging.services.writing import RowOutcome, Waiting
 from portal.crm import BATCH_SIZE
 
@@ -14,8 +17,10 @@ ROWS_PER_STEP = 5000
 class Outbox:
     """Hands out batches in order, and never one key in two at once, so that the later row wins."""
 
-    def __init__(self, run: Run) -> None:
-        self._pending = run.rows.filter(state=Row.State.PENDING).order_by("pk").values_list(*Waiting._fields)
+    def __init__(self, run: Run, rank: int = Rank.KEPT) -> None:
+        self.rank = rank
+        pending = run.rows.filter(state=Row.State.PENDING, rank=rank)
+        self._pending = pending.order_by("pk").values_list(*Waiting._fields)
         self._last_seen = 0
         self._in_flight: dict[int, str] = {}
         self._held_back: dict[int, str] = {}
@@ -64,18 +69,24 @@ def settle(*, run: Run, batch: Sequence[Waiting], outcomes: Mapping[int, RowOutc
         Row, [{"id": pk, **outcome._asdict()} for pk, outcome in outcomes.items() if pk not in accepted]
     )
     run.count(outcome.state for outcome in outcomes.values())
+    incomplete = {pk for pk, outcome in accepted.items() if outcome.reason.startswith(LEFT_OUT)}
+    run.incomplete += len(incomplete)
     latest = {
         row.identity: {
             "id": row.id,
             "feed_id": run.feed_id,
             "identity": row.identity,
-            "version": row.version,
+            # A value that did not fit may do so once HubSpot's property is changed, so it is sent again.
+            "version": row.identity
+            if row.id in incomplete and accepted[row.id].reason != row.reason
+            else row.version,
+            "rank": row.rank,
             "key": row.key,
             "email": row.email,
             "hubspot_id": accepted[row.id].hubspot_id,
         }
         for row in batch
-        if row.id in accepted
+        if row.id in accepted and accepted[row.id].hubspot_id
     }
     bulk.insert(Imported, list(latest.values()), replace_on="identity")
 
@@ -86,5 +97,14 @@ def give_up_some(*, run: Run) -> None:
     rows = Row.objects.filter(pk__any=some)
     if run.error:
         run.rejected += rows.update(state=Row.State.REJECTED, reason=run.error)
+        return
+    # A row that was rejected before is behind the watermark: skipped, it would be lost.
+    earlier = Row.objects.filter(key=OuterRef("key"), identity=OuterRef("identity"), run__lt=run.pk)
+    last = earlier.order_by("-pk")[:1]
+    retried = rows.alias(was=Subquery(last.values("state"))).filter(was=Row.State.RETRIED)
+    run.rejected += retried.update(state=Row.State.REJECTED, reason=Subquery(last.values("reason")))
+    rest = rows.filter(state=Row.State.PENDING)
+    if run.trigger == Run.Trigger.REPLAY:
+        run.rejected += rest.update(state=Row.State.REJECTED, reason="The replay was cancelled.")
     else:
-        run.skipped += rows.update(state=Row.State.SKIPPED, reason="The run was cancelled.", record="")
+        run.skipped += rest.update(state=Row.State.SKIPPED, reason="The run was cancelled.", record="")

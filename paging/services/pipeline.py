@@ -9,6 +9,7 @@ import time
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -19,7 +20,8 @@ from core.work.backoff import backoff
 from core.work.threads import RENEW_SECONDS, CallPool
 from paging.models import Run
 from paging.rules.pages import ListingBroken, Page
-from paging.services import runs, staging, writing
+from paging.rules.rows import Rank
+from paging.services import ranks, runs, staging, writing
 from paging.services.outbox import Outbox, settle
 from paging.services.reading import FailedFetch, Reader
 from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
@@ -63,6 +65,7 @@ class Pipeline:
                 with self._slice.locked() as run:
                     self._land_fetches(run)
                     self._land_writes(run)
+                    self._move_to_next_rank(run)
         finally:
             self._stop_reader()
 
@@ -98,18 +101,18 @@ class Pipeline:
 
     def _start_writes(self) -> None:
         run, hubspot = self._slice.run, self._slice.hubspot
-        if not (self._slice.goes_on and run.pending and _has_come(run.write_at)):
+        if not (self._slice.goes_on and run.writable and _has_come(run.write_at)):
             return
         if not self._definitions:
             self._lookup = self._lookup or self._writers.submit(
-                writing.checked_definitions, hubspot, self._source
+                partial(writing.checked_definitions, hubspot, self._source, will_write=True)
             )
             return
         # While pages keep coming, only full batches go: each call spends the same allowance.
         fewest = BATCH_SIZE if self._fetches else 1
         while (
             len(self._writes) < MAX_BATCHES_IN_FLIGHT
-            and run.pending - self._outbox.rows_in_flight >= fewest
+            and run.writable - self._outbox.rows_in_flight >= fewest
             and (batch := self._outbox.take())
         ):
             call = self._writers.submit(writing.write_batch, hubspot, self._source, self._definitions, batch)
@@ -149,10 +152,21 @@ class Pipeline:
         except writing.CannotWrite as error:
             runs.abort(run=run, error=str(error))
 
+    def _move_to_next_rank(self, run: Run) -> None:
+        if self._writes or not run.deferred or run.state != Run.State.RUNNING:
+            return
+        rank = Rank.KEPT if run.is_reading else ranks.lowest_waiting(run)
+        if rank and run.error:  # The record to which these give way may be among the unread.
+            runs.abort(run=run, error=run.error)
+        elif rank != self._outbox.rank:
+            if rank:
+                ranks.skip_outranked(run=run, rank=rank)
+            self._outbox = Outbox(run, rank)
+
 
 def next_due(run: Run) -> datetime | None:
     """When a page can next be read or a row written. None if neither is left."""
-    sides = [(run.is_reading, run.read_at), (run.pending, run.write_at)]
+    sides = [(run.is_reading, run.read_at), (run.writable, run.write_at)]
     return min((due_at or run.started_at for has_work, due_at in sides if has_work), default=None)
 
 

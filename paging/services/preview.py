@@ -1,14 +1,14 @@
 """What a run would do with a source's first page. Nothing is stored or written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from core.connections.mappings import changes
-from paging.models import Row, Source
+from paging.models import Feed, Row, Source
 from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor
-from paging.rules.rows import Draft, describe
-from paging.services import erased, runs, sampling, staging, writing
+from paging.rules.rows import WITHDRAWN_RANKS, Draft, name_left_out
+from paging.services import erased, ranks, runs, sampling, staging, writing
 from portal import crm, properties
 from portal.client import HubSpot, Lane, Unavailable
 from sentinel.models import WatchedWorkflow
@@ -42,15 +42,15 @@ def preview(*, source: Source, variables: Mapping[str, str]) -> FirstPage:
     page = sampling.first_page(feed)
     drafts = [draft for draft, _ in erased.draft_rows(feed, page.records[:MAX_ROWS])]
     try:
-        rows, problem = _compare(source, drafts), ""
+        rows, problem = _compare(feed, drafts), ""
     except (writing.CannotWrite, Unavailable) as error:
         rows, problem = [_as_drafted(draft) for draft in drafts], str(error)
     triggers = source.mapped_properties if source.object_type == CONTACTS else []
     return FirstPage(rows, page.cursor, problem, workflows_at_risk(properties=triggers))
 
 
-def _compare(source: Source, drafts: list[Draft]) -> list[PreviewRow]:
-    hubspot = HubSpot(Lane.BULK, patience=3)
+def _compare(feed: Feed, drafts: list[Draft]) -> list[PreviewRow]:
+    source, hubspot = feed.source, HubSpot(Lane.BULK, patience=3)
     definitions = writing.checked_definitions(hubspot, source)
     current = writing.read_current(hubspot, source, [draft.key for draft in drafts if draft.key])
     gone = erased.mentioned_in([record.properties for record in current.values()])
@@ -58,14 +58,17 @@ def _compare(source: Source, drafts: list[Draft]) -> list[PreviewRow]:
     known = staging.imported_versions(drafts)
     rows: list[PreviewRow] = []
     last_with_key: dict[str, int] = {}
+    lowest_rank = {draft.key: draft.rank for draft in sorted(drafts, key=lambda draft: -draft.rank)}
     for draft in drafts:
         fitted = properties.coerce(draft.values, definitions)
         if draft.state != Row.State.PENDING:
             row = _as_drafted(draft)
         elif staging.is_unchanged(draft, known):
             row = PreviewRow(Row.State.UNCHANGED, draft.key, draft.values)
-        elif fitted.problems:
-            row = PreviewRow(Row.State.REJECTED, draft.key, draft.values, reason=describe(fitted.problems))
+        elif draft.rank > lowest_rank[draft.key]:
+            row = PreviewRow(Row.State.SKIPPED, draft.key, reason=ranks.outranked_reason(feed))
+        elif draft.rank in WITHDRAWN_RANKS and draft.key not in current:
+            row = PreviewRow(Row.State.SKIPPED, draft.key, reason=writing.NOT_CREATED)
         else:
             values = fitted.values
             if (index := last_with_key.get(draft.key)) is not None:
@@ -73,6 +76,7 @@ def _compare(source: Source, drafts: list[Draft]) -> list[PreviewRow]:
                 rows[index] = PreviewRow(Row.State.SKIPPED, draft.key, reason=writing.merged_reason(source))
             last_with_key[draft.key] = len(rows)
             row = _against(source, draft.key, values, current.get(draft.key))
+            row = replace(row, reason=name_left_out(fitted.problems, after=draft.reason))
         rows.append(row)
     return rows
 

@@ -12,7 +12,7 @@ from core.connections.response_rules import Outcome
 from paging.models import Source
 from paging.rules import pages
 from paging.rules.pages import Cursor, ListingBroken, ListingShifted, Page
-from paging.rules.variables import SINCE, format_since
+from paging.rules.variables import EARLIEST, SINCE, format_since
 
 PATIENCE_SECONDS = 2  # A longer wait for the rate limit is spent without a thread.
 
@@ -30,7 +30,8 @@ class FailedFetch:
 def first_request(source: Source, variables: Mapping[str, str], *, since: datetime | None) -> Request:
     """Raises TemplateError."""
     values = {**variables, SINCE: format_since(since, source.since_format)}
-    return Client(source).build(source.request, values, may_be_blank=[SINCE])
+    earliest = {SINCE: format_since(EARLIEST, source.since_format)}
+    return Client(source).build(source.request, values, may_be_blank=[SINCE], stand_ins=earliest)
 
 
 class Reader:

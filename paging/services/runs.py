@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Count
 from django.urls import reverse
 from django.utils import timezone
 from msgspec import structs
@@ -30,6 +31,8 @@ logger = logging.getLogger(__name__)
 
 # Each record multiplies the association calls. More than this is a workflow that means something else.
 MAX_LINKS = 10
+FEW_CHANGES = 10  # So few since the last run may well all be unwanted, and raise no alert.
+MEND_LEFT_OUT = "Change the mapping and run again, or change the property in HubSpot and choose Full resync."
 
 
 class CannotStart(Exception):
@@ -201,6 +204,27 @@ def _alert_about_end(run: Run) -> None:
             alerts.rejected.report(Message(title, detail, run.url), subject=run.feed_id)
         elif not Row.objects.filter(run__feed=run.feed, state=Row.State.REJECTED).exists():
             alerts.rejected.clear(subject=run.feed_id)
+        _alert_about_omissions(run)
+
+
+def _alert_about_omissions(run: Run) -> None:
+    has_read_all = bool(run.cursor.pages) and not (
+        run.feed.source.is_incremental and run.since != run.feed.source.initial_since
+    )
+    if run.incomplete:
+        title = f"The import of {run.feed} left values out"
+        detail = f"Rows written without a value that did not fit: {run.incomplete:,}. {MEND_LEFT_OUT}"
+        alerts.incomplete.report(Message(title, detail, run.url), subject=run.feed_id)
+    elif has_read_all:
+        alerts.incomplete.clear(subject=run.feed_id)
+    if run.read > run.skipped:
+        alerts.kept_nothing.clear(subject=run.feed_id)
+    elif run.kept_nothing and (has_read_all or run.read > FEW_CHANGES or not run.feed.imported.exists()):
+        reasons = run.rows.values("reason").annotate(rows=Count("pk")).order_by("-rows")
+        detail = f"{run.summary} The most common reason: {reasons[0]['reason']}"
+        alerts.kept_nothing.report(
+            Message(f"The import of {run.feed} kept nothing", detail, run.url), subject=run.feed_id
+        )
 
 
 def _since(source: Source, watermark: datetime | None) -> datetime | None:

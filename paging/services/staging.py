@@ -13,7 +13,6 @@ from django.db.models import Count, Max, QuerySet
 from core.db import bulk
 from paging.models import Feed, Imported, PageMark, Row, Run
 from paging.rules import pages
-from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor, ListingBroken, Page
 from paging.rules.rows import Draft
 from paging.services import erased, runs
@@ -37,7 +36,7 @@ def store_page(*, run: Run, page: Page, now: datetime) -> None:
 
 
 def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
-    drafted = erased.draft_rows(run.feed, records)
+    source, drafted = run.feed.source, erased.draft_rows(run.feed, records)
     drafts = [draft for draft, _ in drafted]
     known = {} if run.trigger == Run.Trigger.RESYNC else imported_versions(drafts)
     # Records with no id share an identity when they share a key. The last must win, even if unchanged.
@@ -49,15 +48,19 @@ def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
         if (draft.identity, draft.version) in counted_before:
             continue
         run.read += 1
+        stored = draft
         if is_unchanged(draft, known) and draft.identity not in waiting:
-            run.unchanged += 1
-            continue
-        waiting.add(draft.identity)
-        # A rejected contact goes through the writer too, to learn which record in HubSpot it is about.
-        is_put_off = draft.state == Row.State.REJECTED and run.feed.object_type == CONTACTS
-        stored = replace(draft, state=Row.State.PENDING) if is_put_off else draft
+            # With no id, only its row can show that it outranks a record with the same key.
+            if draft.record_id or not (source.keep or source.gives_way):
+                run.unchanged += 1
+                continue
+            stored = replace(draft, state=Row.State.UNCHANGED.value)
+        is_pending = stored.state == Row.State.PENDING
+        if is_pending:
+            waiting.add(draft.identity)
+            run.deferred += bool(draft.rank)
         run.count([stored.state])
-        source_json = msgspec.json.encode(record).decode() if draft.key else ""
+        source_json = msgspec.json.encode(record).decode() if is_pending else ""
         rows.append({"run_id": run.pk, "read_at": now, "record": source_json, **msgspec.to_builtins(stored)})
     # An older rejected version must not be replayed over this one.
     outdated = Row.objects.filter(state=Row.State.REJECTED, identity__any=_identities(drafts))
@@ -81,6 +84,7 @@ def start_over(*, run: Run) -> None:
     for outcome in Run.OUTCOMES:
         setattr(run, outcome, counts.get(outcome, 0))
     run.read = sum(counts.values())
+    run.deferred = run.rows.filter(state=Row.State.PENDING, rank__gt=0).count()
     run.reread_up_to = run.rows.aggregate(last=Max("pk"))["last"] or 0
     run.cursor = Cursor()
 

@@ -9,9 +9,13 @@ from uuid import UUID
 from core.connections.mappings import changes
 from paging.models import Row, Source
 from paging.rules.objects import CONTACTS
-from paging.rules.rows import describe
+from paging.rules.rows import WITHDRAWN_RANKS, name_left_out
 from portal import crm, properties
 from portal.client import HubSpot, Rejected, Unavailable
+
+NOT_CREATED = "It is no longer kept, and HubSpot has no record to update."
+# Presets map to this one. It is created in HubSpot by the first run that needs it.
+REGISTRATION_STATUS = properties.Definition("event_registration_status", "Event registration status")
 
 
 class CannotWrite(Exception):
@@ -27,7 +31,8 @@ class Waiting(NamedTuple):
     values: dict[str, str]
     identity: UUID
     version: UUID
-    reason: str  # Set if it could not be mapped.
+    reason: str  # Names the values that were left out in mapping.
+    rank: int
 
 
 class RowOutcome(NamedTuple):
@@ -45,12 +50,23 @@ class Written:
     reason: str = ""
 
 
-def checked_definitions(hubspot: HubSpot, source: Source) -> dict[str, properties.Definition]:
+def checked_definitions(
+    hubspot: HubSpot, source: Source, *, will_write: bool = False
+) -> dict[str, properties.Definition]:
     """The target's properties as they are now. Raises CannotWrite or Unavailable."""
     try:
         known = properties.definitions(hubspot, source.object_type, fresh=True)
     except Rejected as rejection:
         raise CannotWrite(f"HubSpot knows no records called {source.object_type}. {rejection}") from rejection
+    if (own := REGISTRATION_STATUS).name in source.mapped_properties and own.name not in known:
+        try:
+            known = (
+                properties.ensure(hubspot, source.object_type, [own])
+                if will_write
+                else known | {own.name: own}
+            )
+        except Rejected as rejection:
+            raise CannotWrite(f"The property {own.name} could not be created. {rejection}") from rejection
     for name in source.mapped_properties:
         if name not in known:
             raise CannotWrite(properties.why_absent(name))
@@ -88,27 +104,25 @@ def write_batch(
     definitions: Mapping[str, properties.Definition],
     rows: Sequence[Waiting],
 ) -> Written:
-    """Raises CannotWrite."""
+    """The rows have one rank. Raises CannotWrite."""
     written = Written()
     rows_by_key: dict[str, list[int]] = defaultdict(list)
     values: dict[str, dict[str, str]] = defaultdict(dict)
+    left_out: dict[int, str] = {}
     for row in rows:
         fitted = properties.coerce(row.values, definitions)
-        if reason := row.reason or describe(fitted.problems):
-            written.outcomes[row.id] = RowOutcome(Row.State.REJECTED, reason=reason)
-        else:
-            rows_by_key[row.key].append(row.id)
-            values[row.key] = merged_values(source, values[row.key], fitted.values)
+        left_out[row.id] = name_left_out(fitted.problems, after=row.reason)
+        rows_by_key[row.key].append(row.id)
+        values[row.key] = merged_values(source, values[row.key], fitted.values)
     try:
-        outcomes = _write(hubspot, source, values, written)
+        outcomes = (_update if rows[0].rank in WITHDRAWN_RANKS else _write)(hubspot, source, values, written)
     except Unavailable as outage:
         outcomes, written.wait, written.reason = {}, outage.wait, str(outage)
     for key, outcome in outcomes.items():
         *earlier, last = rows_by_key[key]
         merged = RowOutcome(Row.State.SKIPPED, outcome.hubspot_id, merged_reason(source))
-        written.outcomes |= dict.fromkeys(earlier, merged if outcome.hubspot_id else outcome) | {
-            last: outcome
-        }
+        written.outcomes |= dict.fromkeys(earlier, merged if outcome.hubspot_id else outcome)
+        written.outcomes[last] = outcome._replace(reason=outcome.reason or left_out[last])
     if source.object_type == CONTACTS:
         _name_rejected(hubspot, source, rows, written)
     return written
@@ -145,9 +159,31 @@ def _write(
             else:
                 outcomes[key] = RowOutcome(Row.State.UNCHANGED, current[key].id)
                 del outgoing[key]
-    for key, result in crm.upsert(
+    results = crm.upsert(
         hubspot, source.object_type, outgoing, id_property=source.id_property, existing=current
-    ).items():
+    )
+    return outcomes | _outcomes(results, written)
+
+
+def _update(
+    hubspot: HubSpot, source: Source, values: Mapping[str, dict[str, str]], written: Written
+) -> dict[str, RowOutcome]:
+    """By record id, which cannot create a record."""
+    current = read_current(hubspot, source, list(values))
+    outcomes = dict.fromkeys(values, RowOutcome(Row.State.SKIPPED, reason=NOT_CREATED))
+    outgoing: dict[str, dict[str, str]] = defaultdict(dict)  # Two addresses can lead to one contact.
+    for key, record in current.items():
+        outcomes[key] = RowOutcome(Row.State.UNCHANGED, record.id)
+        if differing := changes(source.mapping_list, values[key], current=record.properties):
+            outgoing[record.id] |= differing
+    by_id = crm.update(hubspot, source.object_type, outgoing)
+    results = {key: by_id[record.id] for key, record in current.items() if record.id in by_id}
+    return {key: each for key, each in outcomes.items() if key not in results} | _outcomes(results, written)
+
+
+def _outcomes(results: Mapping[str, crm.Result], written: Written) -> dict[str, RowOutcome]:
+    outcomes = {}
+    for key, result in results.items():
         if result.status is crm.Status.WRITTEN:
             outcomes[key] = RowOutcome(Row.State.CREATED if result.created else Row.State.UPDATED, result.id)
         elif result.status is crm.Status.RETRY:

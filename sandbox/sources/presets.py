@@ -49,9 +49,9 @@ class Eventbrite(Source):
                 "id": row["id"],
                 "event_id": event_id,
                 "changed": iso(row["updated_at"], "seconds"),
-                "status": row.get("status", "Attending"),
+                "status": row.get("status", "Not Attending" if row.get("cancelled") else "Attending"),
                 "cancelled": row.get("cancelled", False),
-                "refunded": False,
+                "refunded": row.get("refunded", False),
                 "checked_in": False,
                 "profile": {name: row[name] for name in profile},
             }

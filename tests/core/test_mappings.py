@@ -6,7 +6,7 @@ from core.connections.mappings import changes, map_record
 
 
 def mapping(path="x", property="p", **options):
-    defaults = {"overwrite": False, "transform": "", "prefix": "", "value_map": {}}
+    defaults = {"overwrite": False, "transform": "", "prefix": "", "time_unit": "", "value_map": {}}
     return SimpleNamespace(path=path, property=property, **defaults | options)
 
 
@@ -25,6 +25,11 @@ def mapping(path="x", property="p", **options):
         ({"transform": "prefix", "prefix": "https://"}, "linkedin.com/in/a", "https://linkedin.com/in/a"),
         ({"transform": "prefix", "prefix": "https://"}, "http://a.example", "http://a.example"),
         ({"transform": "date"}, "2027-01-02T23:30:00-05:00", "2027-01-02"),
+        ({"time_unit": "milliseconds"}, 34560000000, "1971-02-05T00:00:00+00:00"),
+        ({"time_unit": "milliseconds", "transform": "date"}, -86400000, "1969-12-31"),
+        ({"time_unit": "milliseconds", "transform": "date"}, 1798880400, "1970-01-21"),
+        ({"time_unit": "seconds", "transform": "date"}, 1798880400.5, "2027-01-02"),
+        ({"time_unit": "seconds", "transform": "date"}, 19991231, "1970-08-20"),
         ({"value_map": {"Air Freight": "LOGISTICS"}}, "air freight", "LOGISTICS"),
     ],
 )

@@ -10,6 +10,7 @@ from paging.selectors import ADVANCE_RUNS
 from paging.services import pipeline, runs
 from portal.models import Account
 from rehearsal.stage import install_app
+from sandbox import faults
 from tests.harness.sandbox import run_task
 
 EMAIL = {"path": "email", "property": "email"}
@@ -80,6 +81,16 @@ def finish(run, **options):
 
 def pull(source, *args, **kwargs):
     return finish(start(source, *args, **kwargs))
+
+
+def refusing_rows(sandbox):
+    """While this lasts, HubSpot rejects every row."""
+    refusal = {
+        "status": "error",
+        "category": "VALIDATION_ERROR",
+        "message": "A rule of the account forbids it",
+    }
+    return sandbox.hubspot.outage(faults.answer(400, refusal), path="/batch/up")
 
 
 def counts(run):

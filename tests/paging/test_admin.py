@@ -18,7 +18,7 @@ from paging import overview
 from paging.models import Feed, Row, Run, Source
 from paging.sections import SOURCES
 from tests.harness.pages import OpenForm
-from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, finish, pull, start
+from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, finish, pull, refusing_rows, start
 from tests.sentinel.factories import WatchedWorkflowFactory
 
 
@@ -75,29 +75,26 @@ def test_a_run_is_started_paused_resumed_and_cancelled(source, operator):
 
 
 def test_rejected_rows_are_downloaded_as_text_and_replayed(sandbox, add_source, operator):
-    crm = sandbox.hubspot.crm
-    crm.define("seats", "number")
-    sandbox.events.fill(3).edit(1, seats="=1+1")
-    run = pull(add_source(mappings=[EMAIL, {"path": "seats", "property": "seats"}]))
+    sandbox.hubspot.crm.define("seats")
+    sandbox.events.fill(1).edit(0, seats="=1+1")
+    with refusing_rows(sandbox):
+        run = pull(add_source(mappings=[EMAIL, {"path": "seats", "property": "seats"}]))
 
     download = act(operator, run, "download").getvalue().decode("utf-8-sig")
-    crm.define("seats", "string")
     replay = finish(act(operator, run, "replay").context["run"])
 
     [line] = csv.DictReader(io.StringIO(download))
-    assert (line["Email"], line["seats"]) == (address(1), "'=1+1")
-    assert "is not a number" in line["Reason"]
+    assert (line["Email"], line["seats"]) == (address(0), "'=1+1")
+    assert "forbids it" in line["Reason"]
     assert counts(replay) == {"created": 1}
     assert "no longer applies" in act(operator, run, "replay").text
 
 
 def test_a_stale_replay_takes_only_the_rows_that_are_still_rejected(sandbox, add_source, operator):
-    crm, rows = sandbox.hubspot.crm, sandbox.events.fill(4)
-    crm.define("seats", "number")
-    for number in range(3):
-        rows.edit(number, seats="many")
-    run = pull(add_source(mappings=[EMAIL, {"path": "seats", "property": "seats"}]))
-    crm.define("seats", "string")
+    crm = sandbox.hubspot.crm
+    sandbox.events.fill(4).edit(3, email=None)
+    with refusing_rows(sandbox):
+        run = pull(add_source())
     stale = OpenForm.of_action(operator, reverse("admin:paging_row_changelist"), "replay")
     finish(act(operator, run.rows.get(key=address(0)), "replay_one").context["run"])
     crm.writes.clear()

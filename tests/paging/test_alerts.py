@@ -1,5 +1,6 @@
 """Each alert ends with its trouble, and comes back with it."""
 
+from contextlib import nullcontext
 from datetime import timedelta
 
 from django.utils import timezone
@@ -8,7 +9,7 @@ from core.models import Alert
 from paging import alerts
 from paging.models import Source
 from paging.services import runs
-from tests.paging.conftest import EMAIL, pull, start
+from tests.paging.conftest import pull, refusing_rows, start
 
 
 def test_a_failure_after_a_recovery_alerts_again(sandbox, source):
@@ -19,11 +20,13 @@ def test_a_failure_after_a_recovery_alerts_again(sandbox, source):
         assert alerts.failed.open_alerts().count() == open_alerts
 
 
-def test_rejected_rows_alert_again_after_they_were_mended(sandbox, add_source):
-    sandbox.events.fill(1)
-    for target, open_alerts in (("lifecyclestage", 1), ("firstname", 0), ("lifecyclestage", 1)):
-        pull(add_source(mappings=[EMAIL, {"path": "first_name", "property": target, "overwrite": True}]))
-        assert alerts.rejected.open_alerts().count() == open_alerts
+def test_rejected_rows_alert_again_after_they_were_mended(sandbox, source):
+    rows = sandbox.events.fill(1)
+    for number, is_refused in enumerate([True, False, True]):
+        rows.edit(0, first_name=str(number))
+        with refusing_rows(sandbox) if is_refused else nullcontext():
+            pull(source)
+        assert alerts.rejected.open_alerts().count() == is_refused
 
 
 def test_a_refusal_alerts_once_a_day_until_a_run_starts(source, time_machine):

@@ -12,7 +12,18 @@ from paging.models import Link, Run
 from paging.services import pipeline, preview, runs
 from portal.contacts import Person
 from tests.harness.dump import tables_that_mention
-from tests.paging.conftest import EMAIL, FIRST_NAME, address, counts, emails, finish, pull, start, work_on
+from tests.paging.conftest import (
+    EMAIL,
+    FIRST_NAME,
+    address,
+    counts,
+    emails,
+    finish,
+    pull,
+    refusing_rows,
+    start,
+    work_on,
+)
 
 
 def by_id(contact_id):
@@ -114,7 +125,13 @@ def test_anothers_record_goes_on_without_the_mention(sandbox, add_source):
     crm, rows = sandbox.hubspot.crm, sandbox.events.fill(3)
     crm.define("invited_by")
     crm.add_contact(address(2), invited_by=address(9))
-    rows.edit(0, seats="many", invited_by=address(9).upper(), notes=[f"Ask\n{address(9)}."])
+    rows.edit(
+        0,
+        email="two,commas@harbour-events.com",
+        seats="many",
+        invited_by=address(9).upper(),
+        notes=[f"Ask\n{address(9)}."],
+    )
     rows.edit(1, invited_by=address(9))
     seats = {"path": "seats", "property": "company_size", "transform": "integer"}
     source = add_source(mappings=[EMAIL, seats, {"path": "invited_by", "property": "invited_by"}])
@@ -178,14 +195,14 @@ def test_an_erased_contact_is_not_kept_as_the_record_that_asked(add_source):
     assert traces(caller.object_id) == []
 
 
-@pytest.mark.parametrize("transform", [{"transform": "integer"}, {}], ids=["by the mapping", "by its type"])
-def test_a_deleted_contact_whose_only_row_was_rejected_is_not_created_again(sandbox, add_source, transform):
+def test_a_deleted_contact_whose_only_row_was_rejected_is_not_created_again(sandbox, add_source):
     crm, rows = sandbox.hubspot.crm, sandbox.events.fill(1)
     crm.define("seats", "number")
     contact_id = crm.add_contact(address(0))
-    rows.edit(0, seats="many")
-    source = add_source(mappings=[EMAIL, {"path": "seats", "property": "seats"} | transform])
-    assert counts(pull(source)) == {"rejected": 1}
+    rows.edit(0, seats=1)
+    source = add_source(mappings=[EMAIL, {"path": "seats", "property": "seats"}])
+    with refusing_rows(sandbox):
+        assert counts(pull(source)) == {"rejected": 1}
     crm.delete(contact_id)
 
     erasure.erase(person=by_id(contact_id), now=timezone.now())

@@ -12,7 +12,17 @@ from core.models import Alert
 from paging.models import Row, Run
 from paging.services import staging
 from sandbox import faults
-from tests.paging.conftest import EMAIL, FIRST_NAME, address, addresses, counts, emails, finish, pull
+from tests.paging.conftest import (
+    EMAIL,
+    FIRST_NAME,
+    address,
+    addresses,
+    counts,
+    emails,
+    finish,
+    pull,
+    refusing_rows,
+)
 
 STAGE = {"path": "stage", "property": "lifecyclestage", "overwrite": True}
 
@@ -129,7 +139,7 @@ def test_records_of_any_shape_never_stall_those_behind_them(sandbox, source):
     good = {"id": 10**18, "email": "good@harbour-events.com", "first_name": "Mi\0ra"}
     sandbox.events.fail(faults.answer(200, {"items": [*odd, good]}))
 
-    assert counts(pull(source)) == {"created": 1, "skipped": 5, "rejected": 1}
+    assert counts(pull(source)) == {"created": 2, "skipped": 5}
     assert sandbox.hubspot.crm.contact(good["email"])["firstname"] == "Mira"
 
 
@@ -145,16 +155,16 @@ def test_a_row_that_hubspot_rejects_shows_its_reason_and_spares_the_batch(sandbo
 
 
 def test_a_replay_uses_the_corrected_mapping_and_leaves_the_source_alone(sandbox, add_source):
-    sandbox.events.fill(3).edit(1, stage="Hot")
-    first = pull(add_source(mappings=[EMAIL, STAGE]))
-    assert "“Hot” is not an option" in first.rows.get(state="rejected").reason
+    sandbox.events.fill(1).edit(0, stage="Hot")
+    with refusing_rows(sandbox):
+        first = pull(add_source(mappings=[EMAIL, STAGE]))
     assert "has rejected rows" in Alert.objects.get(cleared_at=None).title
     add_source(mappings=[EMAIL, STAGE | {"value_map": {"hot": "lead"}}])
 
     run = replay()
 
     assert (counts(run), len(sandbox.events.requests)) == ({"created": 1}, 1)
-    assert sandbox.hubspot.crm.contact(address(1))["lifecyclestage"] == "lead"
+    assert sandbox.hubspot.crm.contact(address(0))["lifecyclestage"] == "lead"
     assert run.feed.watermark == first.started_at
     assert not Row.objects.filter(state="rejected").exists()
     assert not Alert.objects.filter(cleared_at=None).exists()
@@ -162,8 +172,9 @@ def test_a_replay_uses_the_corrected_mapping_and_leaves_the_source_alone(sandbox
 
 def test_an_outdated_rejected_row_cannot_be_replayed_over_a_newer_one(sandbox, add_source):
     source = add_source(mappings=[EMAIL, STAGE])
-    sandbox.events.fill(1).edit(0, stage="Hot")
-    pull(source)
+    sandbox.events.fill(1).edit(0, stage="customer")
+    with refusing_rows(sandbox):
+        assert pull(source).rejected
     sandbox.events.rows.edit(0, stage="lead")
     pull(source)
 
