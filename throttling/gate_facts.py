@@ -9,7 +9,8 @@ def by_key() -> dict[str, GateFacts]:
     return {
         key: GateFacts(
             url=gate.get_absolute_url(),
-            only_watches=gate.watch_only and not (gate.paused or policy.holds_everything),
+            is_watch_only=gate.watch_only,
+            is_paused=gate.paused or policy.holds_everything,
             is_set_up=not gate.is_unknown,
         )
         for key, gate in gates.items()

@@ -44,7 +44,7 @@ def _ungated_figures(incident: Incident) -> list[Figure]:
     if not any(skips_gate) and skips_gate[-1:] != [None]:
         return []
     enrolled = enrolled_during(incident) if any(skips_gate) else 0
-    value, hint = (f"Up to {enrolled:,}", "Everyone who enrolled") if enrolled else ("Unknown", "")
+    value, hint = (f"Up to {enrolled:,}", "All who were seen to enroll") if enrolled else ("Unknown", "")
     return [Figure("Emailed without a gate", value, "", hint)]
 
 

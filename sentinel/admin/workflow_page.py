@@ -111,8 +111,8 @@ def _gates(workflow: Any, gates: dict[str, GateFacts]) -> Iterator[Notice]:
         if not (gate and gate.is_set_up):
             detail = "Its contacts are held until someone sets it up. If it is a typo, correct the workflow."
             yield Notice("warning", f"The gate “{key}” is not set up", detail, gate.url if gate else "")
-        elif gate.only_watches:
-            detail = "It lets everyone through, even during an incident."
+        elif gate.is_watch_only:
+            detail = "Unless it is paused, it lets everyone through, even during an incident."
             yield Notice("warning", f"The gate “{key}” only watches", detail, gate.url)
     if workflow.protection == Protection.UNIDENTIFIED:
         detail = "Code or a property chooses it. Check that it is set up, and is not watch-only."

@@ -12,8 +12,13 @@ class GateFacts(NamedTuple):
     """What the feature that owns the gates tells the sentinel of one, from its `gate_facts` module."""
 
     url: str
-    only_watches: bool
+    is_watch_only: bool
+    is_paused: bool
     is_set_up: bool  # False for one that exists only because a workflow named it.
+
+    @property
+    def only_watches(self) -> bool:
+        return self.is_watch_only and not self.is_paused
 
 
 class Protection(models.TextChoices):

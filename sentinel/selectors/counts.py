@@ -18,12 +18,14 @@ def current_count(*, workflow_id: str | None, window: timedelta, now: datetime) 
         kind=RunningCount.Kind.ENROLLMENT, key=workflow_id or ACCOUNT
     ).first()
     workflow = with_coverage().filter(pk=workflow_id).first()
-    if not workflow or workflow.calls_a_gate or (workflow.is_protected and not workflow.is_polled):
-        return counted_since(running, since=now - window) if running else 0
+    at_a_gate = counted_since(running, since=now - window) if running else 0
+    if not workflow or ((workflow.calls_a_gate or workflow.is_protected) and not workflow.is_polled):
+        return at_a_gate
     stale = now - POLLS_MISSED * SentinelPolicy.load().poll_interval
     if workflow.unknown_reason or not workflow.polled_at or workflow.polled_at < stale:
-        return None
-    return polled_in_window(running, window=window, now=workflow.polled_at) if running else 0
+        return at_a_gate or None
+    # Some may enroll on a branch that reaches no gate, while the total lags behind those that do.
+    return max(at_a_gate, polled_in_window(running, window=window, now=workflow.polled_at)) if running else 0
 
 
 def enrolled_during(incident: Incident) -> int:

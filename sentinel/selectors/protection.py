@@ -32,15 +32,15 @@ def is_unread() -> Q:
 def with_protection(workflows: QuerySet[Any]) -> QuerySet[Any]:
     """Each with its `protection`. What was unprotected when it was last read is still called so."""
     gates = known_gates()
-    watch_only = [key for key, gate in gates.items() if gate.only_watches]
+    watch_only = [key for key, gate in gates.items() if gate.is_watch_only]
     set_up = [key for key, gate in gates.items() if gate.is_set_up]
     first_that_fits = {
         Protection.UNPROTECTED: Q(sends_email=True, is_protected=False) & ~Q(access=Access.DELETED),
-        Protection.UNKNOWN: is_unread(),
+        Protection.UNKNOWN: is_unread() | Q(sends_email=True, gate_keys=[]),
         Protection.NO_EMAIL: Q(sends_email=False),
         Protection.WATCH_ONLY: Q(gate_keys__overlap=watch_only),
         Protection.NOT_SET_UP: ~Q(gate_keys__contained_by=[*set_up, UNNAMED_GATE]),
-        Protection.UNIDENTIFIED: Q(gate_keys=[]) | Q(gate_keys__contains=[UNNAMED_GATE]),
+        Protection.UNIDENTIFIED: Q(gate_keys__contains=[UNNAMED_GATE]),
     }
     cases = [When(fits, then=Value(protection.value)) for protection, fits in first_that_fits.items()]
     return workflows.annotate(protection=Case(*cases, default=Value(Protection.PROTECTED.value)))

@@ -60,6 +60,19 @@ def test_alert_and_pages_say_who_is_held_and_how_many_went(
     assert ("Emailed without a gate" in numbers(incident)) == ("Emailed without a gate" in shown)
 
 
+def test_those_on_a_branch_that_reaches_no_gate_are_counted_too(watched, enroll, minute, form):
+    flow = watched(send_email(), *GATED)
+    enroll(flow, 2)
+    flow.enrolled += 38
+    minute()
+
+    shown = numbers(form(Incident.objects.get()))
+
+    assert (
+        shown.items() >= {"Let through": 2, "Emailed without a gate": "Up to 40", "Current rate": 40}.items()
+    )
+
+
 def test_each_change_of_response_joins_the_timeline_and_rewrites_nothing(
     watched, enroll, configure, minute, form
 ):
