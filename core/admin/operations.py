@@ -113,7 +113,9 @@ def operation(
                     selection = _selection(request, rows, f"{admin.opts.label}.{perform.__name__}", state)
                     target = selections.unchanged(selection, admin.get_queryset(request), state=state)
                 asked = form(*((request.POST, request.FILES) if is_confirmed else ()), target=target)
-                facts = sha256(repr(rests_on(target)).encode()).hexdigest() if rests_on else ""
+                facts = ""
+                if rests_on and not selection:
+                    facts = sha256(repr(rests_on(target)).encode()).hexdigest()
                 if request.POST.get("facts", facts) != facts and is_confirmed:
                     asked.add_error(None, CHANGED)
                 if not asked.is_valid():

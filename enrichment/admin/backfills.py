@@ -103,11 +103,13 @@ class BackfillAdmin(RecordAdmin):
         "Start",
         explain="Contacts that are already enriched or not eligible cost nothing. New leads always go first.",
         preview=_cost,
+        rests_on=_cost,
         when=lambda backfill: backfill.stage == Stage.DRAFT,
         icon="play_arrow",
     )
     def start(self, request: HttpRequest, backfill: Backfill, data: dict[str, Any]) -> str:
-        backfills.start(backfill=backfill)
+        if not backfills.start(backfill=backfill):
+            raise Refused("Someone else has just started it.")
         return "The backfill has started."
 
     @operation(

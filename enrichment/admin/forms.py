@@ -1,10 +1,8 @@
 import re
-from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.utils import timezone
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
 from core.admin import OperationForm
@@ -35,20 +33,6 @@ class TestForm(OperationForm):
         if problem:
             self.add_error("email", f"{problem.label}: a contact like this would be skipped.")
         return self.cleaned_data
-
-
-class ReplayForm(OperationForm):
-    seen_at = forms.FloatField(
-        initial=lambda: timezone.now().timestamp(),
-        required=False,
-        min_value=0,
-        max_value=2**33,
-        widget=forms.HiddenInput,
-    )
-
-    def clean_seen_at(self) -> datetime:
-        seconds = self.cleaned_data["seen_at"]
-        return datetime.fromtimestamp(seconds, UTC) if seconds else timezone.now()
 
 
 class BackfillForm(OperationForm):

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Q, QuerySet
+from django.db.models import F, Func, IntegerField, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
@@ -17,13 +17,18 @@ from core.admin import Preview, RecordAdmin, Refused, operation
 from core.reports import Entry, Notice
 from core.text.emails import normalize_email
 from enrichment import overview, selectors
-from enrichment.admin.forms import ReplayForm
 from enrichment.models import Job, Problem, State
 from enrichment.models.jobs import LEVELS, UNSENT
 from enrichment.services import plans, replay
 
 Target = Job | QuerySet[Job]
 
+# A job that was written again ends in the state that it began in, but with a longer history.
+AS_PREVIEWED = [
+    "state",
+    "is_latest",
+    Func(F("history"), function="jsonb_array_length", output_field=IntegerField()),
+]
 MAX_SHOWN_ANSWER = 20_000
 ADVICE: dict[str, str] = {
     Problem.OUTCOME_UNKNOWN: "It is not sent again, lest it be paid twice. Check the vendor's own log.",
@@ -72,8 +77,10 @@ def _counter(
             return Preview(str(refusal))
         rows = [(vendor, jobs, jobs * vendor.credits_per_job * is_paid) for vendor, jobs in counts.items()]
         cost = f"up to {overview.credits(sum(credits for *_, credits in rows))}" if is_paid else "nothing"
+        count = sum(counts.values())
+        left = _left(_rows(target).count() - count)
         return Preview(
-            f"{overview.jobs(sum(counts.values()))} will be {verb}. This costs {cost}.",
+            f"{overview.jobs(count)} will be {verb}. This costs {cost}.{left}",
             ["Vendor", "Jobs", "Credits"],
             [(vendor, f"{jobs:,}", f"{credits:,}") for vendor, jobs, credits in rows],
         )
@@ -81,18 +88,25 @@ def _counter(
     return preview
 
 
-def _within_limit(target: Target, qualifying: Callable[[QuerySet[Job]], QuerySet[Job]]) -> QuerySet[Job]:
+def _left(count: int) -> str:
+    return f" Left, as this does not apply to them: {count:,}." if count > 0 else ""
+
+
+def _perform(
+    change: Callable[..., int],
+    target: Target,
+    qualifying: Callable[[QuerySet[Job]], QuerySet[Job]],
+    what: str,
+) -> str:
+    jobs = _rows(target)
     try:
-        replay.check_size(qualifying(_rows(target)))
+        replay.check_size(qualifying(jobs))
     except replay.TooMany as refusal:
         raise Refused(str(refusal)) from refusal
-    return _rows(target)
-
-
-def _done(count: int, what: str) -> str:
-    if not count:
+    total = jobs.count()
+    if not (count := change(jobs=jobs, now=timezone.now())):
         raise Refused("Nothing was done: these jobs do not qualify, or were just dealt with.")
-    return f"{overview.jobs(count)} {what}."
+    return f"{overview.jobs(count)} {what}.{_left(total - count)}"
 
 
 @admin.register(Job)
@@ -175,39 +189,36 @@ class JobAdmin(RecordAdmin):
     @operation(
         "Write the saved result again",
         explain="The vendor is not called. Each contact's latest result goes through the present mappings.",
-        form=ReplayForm,
+        state=AS_PREVIEWED,
+        rests_on=lambda job: job.finished_at,
         preview=_counter(selectors.rewritable, "written again"),
         when=lambda job: selectors.rewritable(_rows(job)).exists(),
         icon="sync",
     )
     def write_again(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
-        jobs = _within_limit(target, selectors.rewritable)
-        return _done(
-            replay.write_again(jobs=jobs, seen_at=data["seen_at"], now=timezone.now()), "queued for writing"
-        )
+        return _perform(replay.write_again, target, selectors.rewritable, "queued for writing")
 
     @operation(
         "Buy fresh data",
         explain="The vendor is asked, and paid, again. Running and replaced jobs are left out.",
-        form=ReplayForm,
+        state=[*AS_PREVIEWED, "vendor__credits_per_job"],
+        rests_on=lambda job: (job.finished_at, job.vendor.credits_per_job),
         preview=_counter(selectors.buyable, "bought again", is_paid=True),
         when=lambda job: job.is_latest and not job.is_live,
         icon="shopping_cart",
     )
     def buy_again(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
-        jobs = _within_limit(target, selectors.buyable)
-        return _done(replay.buy_again(jobs=jobs, seen_at=data["seen_at"], now=timezone.now()), "queued again")
+        return _perform(replay.buy_again, target, selectors.buyable, "queued again")
 
     @operation(
         "Cancel",
         explain="Jobs that have not gone to the vendor end as skipped. The others go on.",
         preview=_counter(selectors.cancellable, "cancelled"),
         when=lambda job: job.state in UNSENT,
+        state=[Q(state__in=UNSENT)],
     )
     def cancel(self, request: HttpRequest, target: Target, data: dict[str, Any]) -> str:
-        return _done(
-            replay.cancel(jobs=_within_limit(target, selectors.cancellable), now=timezone.now()), "cancelled"
-        )
+        return _perform(replay.cancel, target, selectors.cancellable, "cancelled")
 
 
 def _notices(job: Job) -> list[Notice]:

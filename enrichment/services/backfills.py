@@ -40,9 +40,11 @@ def draft(*, vendor: Vendor, list_id: str, now: datetime) -> Backfill:
     )
 
 
-def start(*, backfill: Backfill) -> None:
-    Backfill.objects.filter(pk=backfill.pk, stage=Stage.DRAFT).update(stage=Stage.READING)
+def start(*, backfill: Backfill) -> bool:
+    """Returns whether it was still a draft."""
+    was_draft = Backfill.objects.filter(pk=backfill.pk, stage=Stage.DRAFT).update(stage=Stage.READING)
     wake("enrichment.read_lists")
+    return bool(was_draft)
 
 
 def stop(*, backfill: Backfill, now: datetime) -> int:

@@ -1,4 +1,4 @@
-"""What an operator can do to jobs. `seen_at`, when they saw the count, makes a double click harmless."""
+"""What an operator can do to jobs."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -34,7 +34,7 @@ def check_size(jobs: QuerySet[Job]) -> None:
         raise TooMany(f"At most {MOST_AT_ONCE:,} jobs at a time. Narrow the filter.")
 
 
-def write_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int:
+def write_again(*, jobs: QuerySet[Job], now: datetime) -> int:
     """Free: the saved answer goes through the present mappings."""
 
     def rewrite(batch: Sequence[Job], is_large: bool) -> None:
@@ -44,10 +44,10 @@ def write_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int
             transitions.move(job, State.WRITING, now=now)
         store.publish(batch, now=now)
 
-    return _in_batches(jobs, lambda rows: rewritable(rows).filter(finished_at__lte=seen_at), rewrite)
+    return _in_batches(jobs, rewritable, rewrite)
 
 
-def buy_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int:
+def buy_again(*, jobs: QuerySet[Job], now: datetime) -> int:
     """Each contact gets a new job with a key of its own, which reads the contact afresh."""
     vendors = Vendor.objects.defer("secret").in_bulk()
 
@@ -64,7 +64,7 @@ def buy_again(*, jobs: QuerySet[Job], seen_at: datetime, now: datetime) -> int:
         for vendor_id in {job.vendor_id for job in batch if job.problem == Problem.OUTCOME_UNKNOWN}:
             alerts.unanswered.clear(subject=vendor_id)
 
-    return _in_batches(jobs, lambda rows: buyable(rows).filter(finished_at__lte=seen_at), rebuy)
+    return _in_batches(jobs, buyable, rebuy)
 
 
 def cancel(*, jobs: QuerySet[Job], now: datetime) -> int:
@@ -96,13 +96,13 @@ def _in_batches(
     qualifying: Callable[[QuerySet[Job]], QuerySet[Job]],
     change: Callable[[Sequence[Job], bool], None],
 ) -> int:
-    """Short transactions, so that intake never waits long. Each checks again who still qualifies."""
+    """Short transactions, so that intake never waits long. Each asks `jobs` again who qualifies."""
     chosen = list(qualifying(jobs).order_by("pk").values_list("pk", flat=True))
     changed = 0
     for job_ids in batches(chosen, BATCH_SIZE):
         with transaction.atomic():
             store.lock_intake()
-            batch = store.locked(qualifying(Job.objects.filter(pk__in=job_ids)))
+            batch = store.locked(qualifying(jobs.prefetch_related(None).filter(pk__in=job_ids)))
             change(batch, len(chosen) > MOST_IN_FOREGROUND)
         changed += len(batch)
     return changed
