@@ -1,58 +1,54 @@
 """Removes a person from every table, leaving only the keyed hashes that keep them suppressed."""
 
+from collections.abc import Collection
 from datetime import datetime
-from typing import Any
 
 from auditlog.models import LogEntry
 from django.db import transaction
-from django.db.models import QuerySet
 
-from console import people
+from console import lookup, people
 from console.models import WebhookEvent
+from console.verify import people as self_test
 from core import audit
 from core.db.locks import Lock, lock
-from core.models import Alert
-from enrichment.models import Vendor
-from portal import contacts
+from core.models import Alert, Selection, WorkWait
+from portal import contacts, mentions
 from portal.contacts import Person
-from portal.mentions import Mentions
-from portal.models import ErasedPerson
-from sentinel.models import Campaign, IncidentEvent
-from suppression.models import SuppressionEntry, SuppressionImport
-from throttling.models import Triage
+from portal.models import EmailEventCursor, ErasedPerson
+from sentinel import people as sentinel
+from throttling import people as gates
 
-# Text that can mention anyone, because people type it or it quotes another system.
-FREE_TEXT: list[tuple[QuerySet[Any], list[str]]] = [
+HUBSPOT_TIMEOUT = 10
+# Nobody changes these under a feature's lock, so the long search is made before any is taken.
+_FREE_TEXT_FIRST: mentions.FreeText = [
     (LogEntry.objects.all(), ["object_repr", "changes", "additional_data"]),
+    (Selection.objects.all(), ["groups"]),
+    (WorkWait.objects.all(), ["reason"]),
+    *self_test.FREE_TEXT,
+]
+# These are written under any lock, the gates' included.
+_FREE_TEXT_LAST: mentions.FreeText = [
+    (EmailEventCursor.objects.all(), ["error"]),
     (Alert.objects.all(), ["title", "detail", "link"]),
-    (Campaign.objects.all(), ["name"]),
-    (IncidentEvent.objects.all(), ["detail"]),
-    (SuppressionEntry.objects.filter(list_import=None), ["note"]),  # A file's millions have no notes.
-    (SuppressionImport.objects.all(), ["name"]),
-    (Triage.objects.all(), ["reason", "scope"]),
-    (Vendor.objects.all(), ["pause_detail"]),
 ]
 
 
+def erase_record(*, contact_ids: Collection[str], reason: str, now: datetime) -> None:
+    """Raises HubSpotError, having done nothing: only HubSpot knows who has the addresses today."""
+    found = lookup.ask_hubspot(person=Person(frozenset(contact_ids)), timeout=HUBSPOT_TIMEOUT)
+    erase(person=found.person, deleted_ids=found.deleted_ids, reason=reason, now=now)
+
+
 @transaction.atomic
-def erase(*, person: Person, reason: str = "", now: datetime) -> None:
-    """All or nothing, and harmless to repeat."""
+def erase(*, person: Person, deleted_ids: Collection[str] = (), reason: str = "", now: datetime) -> None:
+    """All or nothing, and harmless to repeat. A shared address goes from this person's rows alone."""
     lock(Lock.PEOPLE)
-    person = people.identify(person=person)
-    pending = WebhookEvent.objects.filter(due_at__isnull=False)
-    while merged := _merged_by(pending, person) - person.contact_ids:
-        person = people.identify(person=person.also(contact_ids=merged))
-
+    person = people.identify(person=person, deleted_ids=deleted_ids)
     audit.record(ErasedPerson, "Erased a person", reason=reason)
-    for rows, fields in FREE_TEXT:
-        Mentions(person).blank_in(rows, fields)
-    theirs = pending.filter(contact_ids__overlap=list(person.contact_ids))
+    mentions.erase(person, _FREE_TEXT_FIRST)
+    theirs = WebhookEvent.objects.filter(due_at__isnull=False, contact_ids__overlap=list(person.contact_ids))
     theirs.update(contact_ids=[], due_at=None, lease_token=None)
-    *others, gates = reversed(people.FEATURES)
-    for feature in (*others, contacts, gates):  # The gates last: their lock holds up every arrival.
-        feature.erase(person=person, now=now)
-
-
-def _merged_by(events: QuerySet[WebhookEvent], person: Person) -> set[str]:
-    merges = events.filter(kind=WebhookEvent.Kind.MERGE, contact_ids__overlap=list(person.contact_ids))
-    return {contact_id for ids in merges.values_list("contact_ids", flat=True) for contact_id in ids}
+    last = [contacts.erase, gates.erase, sentinel.erase]  # The gates' lock holds up every arrival.
+    for erase_from in (*(each for each in people.each_feature("erase") if each not in last), *last):
+        erase_from(person=person, now=now)
+    mentions.erase(person, _FREE_TEXT_LAST)

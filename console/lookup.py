@@ -1,16 +1,29 @@
 """From whatever an operator pasted to the person it names."""
 
 import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
+from console import people
 from core.text.emails import is_domain, normalize_email, parse_addresses
-from portal.client import HubSpot, Lane
+from portal import contacts
+from portal.client import HubSpot, Lane, is_connected
 from portal.contacts import CONTACT_TYPE_ID, Person
-from portal.crm.reading import read
+from portal.crm.reading import Record, read
 
 _NAMES = ("email", "hs_additional_emails", "hs_merged_object_ids")
 _RECORD_PATH = re.compile(r"/contacts/(?P<portal>\d+)/(?:contact|record/(?P<type>[\d-]+))/(?P<id>\d+)")
 _GROUPED_ID = re.compile(r"#?[0-9][0-9,\s]*")
+
+
+@dataclass(frozen=True)
+class Found:
+    person: Person
+    email: str = ""  # The one that HubSpot mails today, if it said.
+    deleted_ids: frozenset[str] = frozenset()  # Records that had one of the addresses, and are gone.
+    is_unknown_to_hubspot: bool = False
 
 
 def parse(text: str, *, portal_id: str = "") -> Person:
@@ -31,18 +44,52 @@ def parse(text: str, *, portal_id: str = "") -> Person:
     raise ValueError("Enter a whole email address, a HubSpot record id, or the link to a contact's record.")
 
 
-def ask_hubspot(*, person: Person, timeout: float) -> Person | None:
-    """With every id and address on their HubSpot record, or None if there is none. Raises HubSpotError."""
+def ask_hubspot(*, person: Person, timeout: float) -> Found:
+    """`people.identify`, with who has each address today. Raises HubSpotError or SeveralRecords."""
+    if not is_connected():
+        return Found(people.identify(person=person))
     hubspot = HubSpot(Lane.COMPLETIONS, patience=timeout / 4, timeout=timeout, alerts=False)
-    # By both, because the record may have another address by now, or the address another record.
-    records = [
-        *read(hubspot, "contacts", person.contact_ids, _NAMES).values(),
-        *read(hubspot, "contacts", person.emails, _NAMES, id_property="email").values(),
-    ]
-    for record in records:
-        email, other_emails, merged_ids = (record.properties.get(name, "") for name in _NAMES)
-        person = person.also(
-            contact_ids=[record.id, *merged_ids.split(";")],
-            emails=map(normalize_email, [email, *other_emails.split(";")]),
-        )
-    return person if records else None
+    by_id, by_email = partial(_read, hubspot, ""), partial(_read, hubspot, "email")
+    asked, owners = person.emails, by_email(person.emails)
+    if not person.contact_ids:
+        person = person.also(contact_ids=_record_meant(people.holders(person.emails), owners.values()))
+    ids = people.merged_ids(person.contact_ids)
+    theirs = list(by_id(ids).values())
+    for record in theirs:
+        person = person.also(contact_ids=_ids_of(record), emails=_emails_of(record))
+    person = people.identify(person=person)
+    owners |= by_email(person.all_emails - asked - {each for record in theirs for each in _emails_of(record)})
+    # An address is shared only with a record that is still there, and that has not been erased.
+    others = people.holders(person.shared_emails) - person.contact_ids
+    deleted_ids = frozenset(others - by_id(others).keys())
+    ignored = person.contact_ids | contacts.erased(record.id for record in owners.values())
+    taken = frozenset(email for email, record in owners.items() if record.id not in ignored)
+    person = Person(person.contact_ids, person.all_emails - taken, taken)
+    return Found(
+        people.identify(person=person, deleted_ids=deleted_ids),
+        email=next((_emails_of(record)[0] for record in theirs), ""),
+        deleted_ids=deleted_ids,
+        is_unknown_to_hubspot=not theirs,
+    )
+
+
+def _record_meant(seen: set[str], owners: Collection[Record]) -> frozenset[str]:
+    """Of those seen with an address and the one that has it now. Raises SeveralRecords."""
+    for record in owners:
+        if not (seen and contacts.erased([record.id])):
+            seen = seen - set(_ids_of(record)) | {record.id}
+    return people.only_record(seen)
+
+
+def _read(hubspot: HubSpot, id_property: str, keys: Iterable[str]) -> dict[str, Record]:
+    return read(hubspot, "contacts", sorted(keys), _NAMES, id_property=id_property)
+
+
+def _ids_of(record: Record) -> list[str]:
+    return [record.id, *record.properties.get("hs_merged_object_ids", "").split(";")]
+
+
+def _emails_of(record: Record) -> list[str]:
+    """The one that HubSpot mails comes first."""
+    email, others = (record.properties.get(name, "") for name in ("email", "hs_additional_emails"))
+    return [normalize_email(each) for each in (email, *others.split(";"))]

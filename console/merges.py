@@ -5,22 +5,20 @@ from datetime import datetime
 
 from django.db import transaction
 
-from console import erasure
-from core import features
+from console import erasure, people
 from core.db.locks import Lock, lock
 from portal import contacts
-from portal.contacts import Person
 
 
-@transaction.atomic
 def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
-    """Harmless to repeat, and merges may be reported in any order."""
-    lock(Lock.PEOPLE)  # Before asking who is erased, or an erasure under way would be missed.
+    """Harmless to repeat, and merges may be reported in any order. Raises HubSpotError."""
     ids = frozenset({*old_ids, new_id})
-    if contacts.erased(ids):
-        erasure.erase(person=Person(ids), reason="Merged in HubSpot with someone who was erased", now=now)
-        return
-    survivor = contacts.merge(old_ids=old_ids, new_id=new_id)
-    if merged := sorted(ids - {survivor}):
-        for feature in reversed(features.modules("people")):
-            feature.merge(old_ids=merged, new_id=survivor, now=now)
+    with transaction.atomic():
+        lock(Lock.PEOPLE)  # Before asking who is erased, or an erasure under way would be missed.
+        if not contacts.erased(ids):
+            survivor = contacts.merge(old_ids=old_ids, new_id=new_id)
+            if merged := sorted(ids - {survivor}):
+                for follow in people.each_feature("merge"):
+                    follow(old_ids=merged, new_id=survivor, now=now)
+            return
+    erasure.erase_record(contact_ids=ids, reason="Merged in HubSpot with someone who was erased", now=now)

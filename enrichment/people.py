@@ -3,20 +3,26 @@
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Max
 
 from core.reports import Entry
-from enrichment.models import Job
+from enrichment.models import Backfill, Job, Vendor
 from enrichment.models.jobs import LEVELS
 from enrichment.services import identity, store
 from enrichment.services.identity import merge as merge
-from portal.contacts import Person
+from portal import mentions
+from portal.contacts import AddressUse, Person
 
 TIMELINE_LENGTH = 100
+FREE_TEXT: mentions.FreeText = [
+    (Vendor.objects.all(), ["pause_detail"]),
+    (Backfill.objects.all(), ["list_name", "error"]),
+]
 
 
-def identify(*, person: Person) -> Person:
-    known = list(Job.objects.filter(person.rows).values_list("contact_id", "email"))
-    return person.also(contact_ids=[each for each, _ in known], emails=[each for _, each in known])
+def address_uses(*, person: Person) -> list[AddressUse]:
+    seen = Job.objects.filter(person.rows).values_list("contact_id", "email").annotate(Max("created_at"))
+    return list(map(AddressUse._make, seen))
 
 
 def timeline(*, person: Person) -> list[Entry]:
@@ -37,6 +43,7 @@ def timeline(*, person: Person) -> list[Entry]:
 def erase(*, person: Person, now: datetime) -> None:
     """The rows stay, nameless: a call in flight still counts, and a late answer finds an ended job."""
     store.lock_intake()
+    mentions.erase(person, FREE_TEXT)
     jobs = store.locked(Job.objects.filter(person.rows))
     identity.forget(jobs, now=now)
     store.save(jobs)

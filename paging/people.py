@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.urls import reverse
 
 from core.reports import Entry, Level
@@ -12,7 +12,7 @@ from paging.models import Imported, Row
 from paging.rules.objects import CONTACTS
 from paging.selectors import of_person
 from paging.services.erasure import erase as erase
-from portal.contacts import Person
+from portal.contacts import AddressUse, Person
 
 MOST_ENTRIES = 100
 _TOLD: dict[str, tuple[str, Level]] = {
@@ -26,11 +26,10 @@ _TOLD: dict[str, tuple[str, Level]] = {
 }
 
 
-def identify(*, person: Person) -> Person:
-    for rows in (_imported(person), _rows(person)):
-        pairs = list(rows.values_list("hubspot_id", "email").distinct())
-        person = person.also(contact_ids=(pair[0] for pair in pairs), emails=(pair[1] for pair in pairs))
-    return person
+def address_uses(*, person: Person) -> list[AddressUse]:
+    read = _rows(person).values_list("hubspot_id", "email").annotate(Max("read_at"))
+    remembered = _imported(person).values_list("hubspot_id", "email").distinct()
+    return [AddressUse(*seen) for seen in (*read, *remembered)]
 
 
 def timeline(*, person: Person) -> list[Entry]:

@@ -4,6 +4,7 @@ import hmac
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -22,18 +23,35 @@ merge_found = Signal()
 
 @dataclass(frozen=True)
 class Person:
-    """Every HubSpot id and normalized address that one person is known by."""
+    """The ids of one HubSpot record and of those merged into it, and its normalized addresses."""
 
     contact_ids: frozenset[str] = frozenset()
-    emails: frozenset[str] = frozenset()
+    emails: frozenset[str] = frozenset()  # Theirs alone, so whatever is stored under these is about them.
+    shared_emails: frozenset[str] = frozenset()  # Another record has or had these too.
 
     def also(self, *, contact_ids: Iterable[str] = (), emails: Iterable[str] = ()) -> "Person":
-        return Person((self.contact_ids | set(contact_ids)) - {""}, (self.emails | set(emails)) - {""})
+        return Person(
+            (self.contact_ids | set(contact_ids)) - {""},
+            (self.emails | set(emails)) - self.shared_emails - {""},
+            self.shared_emails,
+        )
+
+    @property
+    def all_emails(self) -> frozenset[str]:
+        return self.emails | self.shared_emails
 
     @property
     def rows(self) -> Q:
         """Matches this person in a table with `contact_id` and `email`."""
         return Q(contact_id__in=self.contact_ids) | Q(email__in=self.emails)
+
+
+class AddressUse(NamedTuple):
+    """A record was seen with an address."""
+
+    contact_id: str
+    email: str
+    at: datetime | None = None  # The last time, where that is known.
 
 
 def current_ids(contact_ids: Collection[str]) -> dict[str, str]:

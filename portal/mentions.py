@@ -67,3 +67,9 @@ class Mentions:
             key, row = found.pop("pk"), msgspec.to_builtins(found)
             if changed := {name: new for name, old in row.items() if (new := self.blank(old)) != old}:
                 rows.filter(pk=key).update(**changed)
+
+
+def erase(person: Person, free_text: FreeText) -> None:
+    found = Mentions(person)
+    for rows, fields in free_text:
+        found.blank_in(rows, fields)

@@ -3,25 +3,32 @@
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
+from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
 from core.reports import Entry
-from portal.contacts import Person
+from core.text.emails import is_domain
+from portal import mentions
+from portal.contacts import AddressUse, Person
 from suppression.models.entries import MergedAddress, SuppressionEntry
-from suppression.models.sync import MirroredAddress
+from suppression.models.files import SuppressionImport
+from suppression.models.sync import MirroredAddress, MirrorList
 from suppression.selectors.entries import entries_covering, linked_to
 from suppression.services import erasure, merges
 
 MAX_ENTRIES = 50  # Each gives at most two lines.
+FREE_TEXT: mentions.FreeText = [
+    (SuppressionImport.objects.all(), ["name"]),
+    (SuppressionEntry.objects.filter(list_import=None), ["note"]),  # A file's millions have no notes.
+    (MirrorList.objects.all(), ["error"]),
+]
 
 
-def identify(*, person: Person) -> Person:
-    for model in (MergedAddress, MirroredAddress):
-        rows = model.objects.filter(linked_to(person)).exclude(address__startswith="@")
-        for contact_id, address in rows.values_list("contact_id", "address"):
-            person = person.also(contact_ids=[contact_id], emails=[address])
-    return person
+def address_uses(*, person: Person) -> list[AddressUse]:
+    linked = (model.objects.filter(linked_to(person)) for model in (MergedAddress, MirroredAddress))
+    pairs = (pair for rows in linked for pair in rows.values_list("contact_id", "address"))
+    return [AddressUse(contact_id, address) for contact_id, address in pairs if not is_domain(address)]
 
 
 def timeline(*, person: Person) -> list[Entry]:
@@ -33,8 +40,10 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
     merges.record(old_ids=old_ids, new_id=new_id)
 
 
+@transaction.atomic
 def erase(*, person: Person, now: datetime) -> None:
     erasure.erase(person=person)
+    mentions.erase(person, FREE_TEXT)
 
 
 def _lines(entry: SuppressionEntry) -> Iterator[Entry]:

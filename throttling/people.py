@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from operator import attrgetter
 
 from django.db import transaction
-from django.db.models import F, QuerySet, TextField, Value
+from django.db.models import F, Max, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
@@ -12,36 +13,34 @@ from core.db.locks import Lock, lock
 from core.reports import Entry
 from core.text import clock
 from core.work.wake import wake
-from portal.contacts import Person
+from portal import mentions
+from portal.contacts import AddressUse, Person
 from sentinel.selectors.workflows import names_of
 from suppression.services import merges
-from throttling.models import Arrival, HubSpotSend, SendingPolicy
+from throttling.models import Arrival, HubSpotSend, Pruning, Triage
 from throttling.rules.outcomes import OUTCOMES, State
 from throttling.selectors import wording
 from throttling.services import counts, transitions
 from throttling.services.gates import RELEASE_TASK
 
 MOST_ENTRIES = 100
+FREE_TEXT: mentions.FreeText = [(Triage.objects.all(), ["reason", "scope"])]
 
 
-def identify(*, person: Person) -> Person:
-    known = Arrival.objects.filter(person.rows).values_list("contact_id", "email").distinct()
-    return person.also(contact_ids=[pair[0] for pair in known], emails=[pair[1] for pair in known])
+def address_uses(*, person: Person) -> list[AddressUse]:
+    seen = Arrival.objects.filter(person.rows).values_list("contact_id", "email").annotate(Max("received_at"))
+    return list(map(AddressUse._make, seen))
 
 
 def verdict(*, person: Person, now: datetime) -> str:
     """The sentence for sales, about the latest email that a workflow meant for this person."""
     outside = _outside_sends(person).first()
-    sent_outside = (
-        f"HubSpot confirmed an email outside any gate {clock.briefly(outside.at, now=now)}."
-        if outside
-        else ""
-    )
+    sent_outside = f"{_told_outside(outside)} {clock.briefly(outside.at, now=now)}." if outside else ""
     arrivals = _latest(person)
     if not arrivals:
-        return f"Never reached a gate: no workflow asked Spillway about this person. {sent_outside}".strip()
+        return f"{_no_arrival()} {sent_outside}".strip()
     latest = arrivals[0]
-    sentence = wording.sentence(latest, confirmed_at=_confirmations([latest]).get(latest.pk), now=now)
+    sentence = wording.sentence(latest, send=_confirmations([latest]).get(latest.pk), now=now)
     if waiting := [arrival for arrival in arrivals[1:] if arrival.due_at and arrival.state != State.REFUSED]:
         sentence += (
             f" An earlier email is still held, since {clock.briefly(waiting[-1].received_at, now=now)}."
@@ -50,11 +49,11 @@ def verdict(*, person: Person, now: datetime) -> str:
 
 
 def timeline(*, person: Person) -> list[Entry]:
-    arrivals, now, cap = _latest(person), timezone.now(), SendingPolicy.load().frequency_cap
+    arrivals, now = _latest(person), timezone.now()
     confirmations = _confirmations(arrivals)
     workflows = names_of(arrival.workflow_id for arrival in arrivals)
     entries = [
-        Entry(send.at, "HubSpot sent an email outside any gate", level="success")
+        Entry(send.at, _told_outside(send), level="danger" if send.bounced_at else "success")
         for send in _outside_sends(person)[:MOST_ENTRIES]
     ]
     for arrival in arrivals:
@@ -66,18 +65,25 @@ def timeline(*, person: Person) -> list[Entry]:
         if arrival.state == State.ALLOWED and arrival.sent_at:
             entries.append(Entry(arrival.sent_at, "Allowed", where, url, "success"))
         elif arrival.state == State.REFUSED:
-            why = wording.why_refused(arrival, frequency_cap=cap, now=now)
+            why = wording.why_refused(arrival)
             entries.append(Entry(arrival.finished_at or now, f"Not sent: {why}", where, url, "danger"))
-        if confirmed_at := confirmations.get(arrival.pk):
-            entries.append(Entry(confirmed_at, "HubSpot confirmed sent", where, url, "success"))
+        if send := confirmations.get(arrival.pk):
+            entries.append(Entry(send.at, "HubSpot confirmed sent", where, url, "success"))
+            if send.bounced_at:
+                entries.append(Entry(send.bounced_at, "The email bounced", where, url, "danger"))
     return sorted(entries, key=lambda entry: entry.at, reverse=True)[:MOST_ENTRIES]
 
 
 @transaction.atomic
 def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
     """The merged contact keeps the sends and holds of every record that went into it."""
-    seen = Arrival.objects.filter(contact_id__in=[*old_ids, new_id]).values_list("email", flat=True)
-    merges.link(contact_id=new_id, addresses=seen.distinct())  # Before the locks that hold up every gate.
+    theirs = frozenset({*old_ids, new_id})
+    emails = frozenset(use.email for use in address_uses(person=Person(theirs))) - {""}
+    # An address that has since passed to another record is that record's, and so are its suppressions.
+    uses = sorted(address_uses(person=Person(emails=emails)), key=attrgetter("at"))
+    holders = {use.email: use.contact_id for use in uses if use.contact_id}
+    addresses = [email for email, contact_id in holders.items() if contact_id in theirs]
+    merges.link(contact_id=new_id, addresses=addresses)  # Before the locks that hold up every gate.
     counts.lock_identities()
     counts.lock_sending()
     Arrival.objects.filter(contact_id__in=old_ids).update(contact_id=new_id)
@@ -86,6 +92,7 @@ def merge(*, old_ids: Collection[str], new_id: str, now: datetime) -> None:
 @transaction.atomic
 def erase(*, person: Person, now: datetime) -> None:
     """Rows stay, nameless: caps still count them, and HubSpot is still owed an answer to a hold."""
+    mentions.erase(person, FREE_TEXT)
     lock(Lock.HUBSPOT_SENDS)
     counts.lock_identities()
     counts.lock_sending()
@@ -104,8 +111,20 @@ def _latest(person: Person) -> list[Arrival]:
     return list(newest_first.select_related("gate")[:MOST_ENTRIES])
 
 
-def _confirmations(arrivals: list[Arrival]) -> dict[int | None, datetime]:
-    return dict(HubSpotSend.objects.filter(arrival__in=arrivals).values_list("arrival", "at"))
+def _no_arrival() -> str:
+    if pruning := Pruning.objects.first():
+        return f"Has not reached a gate since {clock.in_full(pruning.before)}. Older history is not kept."
+    return "Never reached a gate: no workflow asked Spillway about this person."
+
+
+def _told_outside(send: HubSpotSend) -> str:
+    if send.bounced_at:
+        return "An email bounced that HubSpot sent outside any gate"
+    return "HubSpot sent an email outside any gate"
+
+
+def _confirmations(arrivals: list[Arrival]) -> dict[int | None, HubSpotSend]:
+    return {send.arrival_id: send for send in HubSpotSend.objects.filter(arrival__in=arrivals)}
 
 
 def _outside_sends(person: Person) -> QuerySet[HubSpotSend]:

@@ -4,7 +4,16 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from core.db import bulk
-from throttling.models import Arrival, Gate, HubSpotSend, PastTotal, SendCounter, SendingPolicy, Triage
+from throttling.models import (
+    Arrival,
+    Gate,
+    HubSpotSend,
+    PastTotal,
+    Pruning,
+    SendCounter,
+    SendingPolicy,
+    Triage,
+)
 from throttling.rules.matching import MATCH_WITHIN
 
 # Kept even when no rule needs it now, so that lengthening a window counts the past month.
@@ -24,9 +33,12 @@ def prune(*, before: datetime) -> int:
     )
     is_spent = Q(slot_at=None) | Q(slot_at__lt=uncounted)
     is_old = Q(finished_at__lt=before, received_at__lt=before, due_at=None)
+    arrivals = Arrival.objects.filter(is_old, is_spent)
+    if arrivals.exists() and not Pruning.objects.filter(before__gte=before).exists():
+        Pruning.objects.update_or_create(pk=1, defaults={"before": before})
     stale = [
         HubSpotSend.objects.filter(at__lt=uncounted),
-        Arrival.objects.filter(is_old, is_spent),
+        arrivals,
         old_totals.filter(superseded),
         SendCounter.objects.filter(minute__lt=before),
         Triage.objects.filter(state=Triage.State.PREVIEW, created_at__lt=now - PREVIEWS_KEPT),

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -15,7 +16,6 @@ from core.work.backoff import backoff
 from core.work.batches import Halving
 from enrichment.services.intake import contacts_created
 from portal import contacts
-from portal.contacts import Person
 from sentinel.services.early_warning import PropertyChange, note_changes
 
 logger = logging.getLogger(__name__)
@@ -33,8 +33,7 @@ def _merge(events: Events, now: datetime) -> None:
 
 def _erase(events: Events, now: datetime) -> None:
     for event in events:
-        person = Person(frozenset(event.contact_ids))
-        erasure.erase(person=person, reason="Permanently deleted in HubSpot", now=now)
+        erasure.erase_record(contact_ids=event.contact_ids, reason="Permanently deleted in HubSpot", now=now)
 
 
 def _enrich(events: Events, now: datetime) -> None:
@@ -72,7 +71,8 @@ def dispatch(*, kind: str) -> bool:
     for batch in (waiting := Halving(events)):
         ours, now = leases.still_held(WebhookEvent, batch), timezone.now()
         try:
-            with transaction.atomic():
+            # A merge or an erasure may ask HubSpot first. It commits by itself, and is harmless to repeat.
+            with nullcontext() if limit == 1 else transaction.atomic():
                 handle(batch, now)
                 ours.update(contact_ids=[], due_at=None, lease_token=None)
         except Exception as error:

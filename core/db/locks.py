@@ -10,6 +10,7 @@ that guards them and before any later one, in this order, and by primary key wit
     ADDRESSES: suppression files, entries, mirrored lists
     triage actions
     SENDING: workflows' counts, the account's, incidents, turn-offs, arrivals, gates' totals
+    alerts, which are raised and cleared under any of these
 
 The gates' locks come last, so that whoever holds up arrivals is never waiting for anything else.
 """

@@ -57,6 +57,10 @@ class Mail:
     def bounce(self, address: str, *, at: float | None = None, hard: bool = True, category: str = "") -> None:
         category = category or ("UNKNOWN_USER" if hard else "TEMPORARY_PROBLEM")
         event = self.add_event("BOUNCE", address, at=at, category=category, status="550" if hard else "451")
+        for earlier in reversed(self.events):
+            if (earlier["type"], earlier["recipient"]) == ("SENT", address):
+                event["sentBy"] = earlier["sentBy"]
+                break
         if hard:
             self._add_change(event, "PORTAL_BOUNCE", "BOUNCED", "SOURCE_NON_DELIVERY_REPORT")
             self._set_on_contact(address, hs_email_hard_bounce_reason_enum=category)

@@ -26,7 +26,7 @@ def linked_to(person: Person) -> Q:
 def entries_covering(*, person: Person) -> EntryQuerySet:
     """Every entry, in force or not, for this person's addresses, their domains and merged records."""
     merged = MergedAddress.objects.filter(contact_id__in=person.contact_ids).values_list("address", flat=True)
-    addresses = {address for email in person.emails for address in reasons.covering_addresses(email)}
+    addresses = {address for email in person.all_emails for address in reasons.covering_addresses(email)}
     return SuppressionEntry.objects.filter(address__in=addresses.union(merged))
 
 

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from console.people import identify
 from enrichment import people, retention
 from enrichment.models import Job, Problem, State
 from enrichment.services import intake
@@ -23,7 +24,7 @@ def test_lookup_finds_the_jobs_by_address(sandbox, add_vendor, lead, ask):
     add_vendor()
     ask(lead)
     drain(sandbox)
-    person = people.identify(person=Person(emails=frozenset({EMAIL})))
+    person = identify(person=Person(emails=frozenset({EMAIL})))
     [entry] = people.timeline(person=person)
     assert person.contact_ids == {lead}
     assert entry.title == "Enrichment by acme: complete" and "jobtitle" in entry.detail

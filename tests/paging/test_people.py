@@ -7,6 +7,7 @@ import pytest
 from django.utils import timezone
 
 from console import erasure
+from console.people import identify
 from paging import people, retention
 from paging.models import Link, Run
 from paging.services import pipeline, preview, runs
@@ -50,7 +51,7 @@ def test_an_import_shows_on_the_timeline_of_a_merged_contact(sandbox, source):
         old_ids=[sandbox.hubspot.crm.contact(address(0))["hs_object_id"]], new_id="9", now=timezone.now()
     )
 
-    assert people.identify(person=by_id("9")).emails == {address(0)}
+    assert identify(person=by_id("9")).emails == {address(0)}
     [entry] = people.timeline(person=by_id("9"))
     assert entry.title == "Created by an import from registrants (event_id=1042)"
 

@@ -28,7 +28,7 @@ def test_a_merged_contact_keeps_the_suppression_of_either_record(sandbox, work, 
     people.merge(old_ids=[merged], new_id="901", now=timezone.now())
 
     assert (why(ADA, contact_id="901"), why(CY, contact_id="902")) == ("unsubscribed", None)
-    assert people.identify(person=Person(contact_ids=frozenset({"901"}))).emails == {ADA, BEN}
+    assert {use.email for use in people.address_uses(person=Person(frozenset({"901"})))} == {ADA, BEN}
 
 
 def test_a_merge_links_the_addresses_seen_at_gates_before_hubspot_is_asked(sandbox, suppress, why):

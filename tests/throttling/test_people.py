@@ -1,9 +1,12 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from console import erasure
 from console.models import WebhookEvent
+from console.people import identify
+from core.text.clock import in_full
 from enrichment.sections import VENDORS
 from portal.contacts import Person
 from throttling import people, retention
@@ -12,9 +15,7 @@ from throttling.services.hubspot_sends import SentEmail, record_hubspot_sends
 
 
 def verdict(email):
-    return people.verdict(
-        person=people.identify(person=Person(emails=frozenset([email]))), now=timezone.now()
-    )
+    return people.verdict(person=identify(person=Person(emails=frozenset([email]))), now=timezone.now())
 
 
 def test_verdict_tells_never_reached_from_allowed_from_confirmed(scene):
@@ -46,6 +47,91 @@ def test_verdict_gives_a_queued_contact_its_turn(scene):
 
     assert verdict("p3@example.com") == (
         "Not sent yet, held since Monday 09:00: waiting its turn, expected Monday 11:00."
+    )
+
+
+def test_a_refusal_is_told_by_the_rule_of_its_day(scene):
+    scene.configure('[account]\nfrequency_cap = "2/7d"')
+    workflow, contact = scene.gate(), scene.contacts(1)
+    for _ in range(3):
+        scene.wait(days=1)
+        scene.enroll(workflow, contact)
+    refused = "Not sent Thursday 09:00: two emails in seven days; eligible again"
+    assert (len(scene.sent), verdict("p1@example.com")) == (2, f"{refused} Tuesday 09:00.")
+
+    scene.configure('[account]\nfrequency_cap = "1/3d"')
+    assert (
+        verdict("p1@example.com")
+        == f"{refused} Saturday 09:00, under today's limit of one email in three days."
+    )
+
+    scene.configure('[account]\nfrequency_cap = "10/1d"')
+    assert verdict("p1@example.com") == f"{refused} now."
+    assert people.timeline(person=Person(frozenset(contact)))[0].title == "Not sent: two emails in seven days"
+
+    Arrival.objects.update(detail="")  # As 0.1.0 stored it.
+    assert verdict("p1@example.com") == "Not sent Thursday 09:00: too many recent emails; eligible again now."
+    scene.enroll(scene.workflow("nurture"), contact)
+    assert len(scene.sent) == 3
+
+
+def test_a_contact_who_meets_the_frequency_cap_while_held_is_promised_no_turn(scene):
+    scene.configure('[account]\nfrequency_cap = "1/7d"')
+    workflow, ids = scene.gate(settings='caps = ["1/1h"]'), scene.contacts(2)
+    scene.enroll(workflow, ids)
+    scene.hubspot.mail.send("p2@example.com")
+    scene.wait(minutes=1)
+    scene.work("throttling.read_sends")
+    assert "they have since had one email in seven days, so it cannot go before" in verdict("p2@example.com")
+
+    scene.wait(minutes=61)
+    scene.configure('[account]\nfrequency_cap = "9/1d"')
+
+    assert "Not sent Monday 10:02: one email in seven days" in verdict("p2@example.com")
+    assert [email.contact_id for email in scene.sent] == [ids[0], None]
+
+
+def test_a_held_contact_who_has_unsubscribed_is_promised_no_time(scene):
+    scene.enroll(scene.gate(settings='caps = ["1/1h"]'), 2)
+    scene.hubspot.mail.unsubscribe("p2@example.com")
+    scene.wait(minutes=1)
+    scene.work("suppression.sync")
+
+    assert verdict("p2@example.com") == (
+        "Not sent yet, held since Monday 09:00: they unsubscribed, so it will not be sent while that stands."
+    )
+    scene.wait(minutes=61)
+    assert [email.address for email in scene.sent] == ["p1@example.com"]
+
+
+@pytest.mark.parametrize("is_hard", [True, False])
+def test_an_email_that_bounced_is_not_called_sent(scene, is_hard):
+    scene.enroll(scene.gate(), 2)
+    scene.wait(minutes=1)
+    scene.hubspot.mail.bounce("p1@example.com", hard=is_hard)
+    for _ in range(2):
+        scene.wait(minutes=1)
+        scene.work("throttling.read_sends")
+
+    assert len(scene.sent) == 2
+    assert verdict("p1@example.com") == "Not delivered: HubSpot sent it Monday 09:00, and it bounced."
+    assert verdict("p2@example.com").startswith("Sent ")
+
+
+def test_pruned_history_is_not_passed_off_as_none(scene):
+    scene.enroll(scene.gate())
+    retention.prune(before=timezone.now() - timedelta(days=90))
+    assert verdict("p2@example.com").startswith("Never reached a gate")
+    scene.wait(days=100)
+    before = timezone.now() - timedelta(days=90)
+
+    retention.prune(before=before)
+    retention.prune(before=timezone.now() - timedelta(days=365))
+
+    assert len(scene.sent) == 1
+    assert (
+        verdict("p1@example.com")
+        == f"Has not reached a gate since {in_full(before)}. Older history is not kept."
     )
 
 

@@ -126,8 +126,7 @@ class ArrivalAdmin(RecordAdmin):
 
     @display(description="What happened")
     def story(self, arrival: Arrival) -> str:
-        confirmed_at = arrival.confirmations.values_list("at", flat=True).first()
-        return wording.sentence(arrival, confirmed_at=confirmed_at, now=timezone.now())
+        return wording.sentence(arrival, send=arrival.confirmations.first(), now=timezone.now())
 
     def enrollment(self, arrival: Arrival) -> str:
         return "Repeat" if arrival.is_repeat else "First"

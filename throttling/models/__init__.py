@@ -1,4 +1,4 @@
-from throttling.models.arrivals import Arrival, HubSpotSend
+from throttling.models.arrivals import Arrival, HubSpotSend, Pruning
 from throttling.models.counters import GateTotal, PastTotal, SendCounter
 from throttling.models.gates import Gate, SendingPolicy
 from throttling.models.triage import Triage
@@ -9,6 +9,7 @@ __all__ = [
     "GateTotal",
     "HubSpotSend",
     "PastTotal",
+    "Pruning",
     "SendCounter",
     "SendingPolicy",
     "Triage",

@@ -80,7 +80,7 @@ class Arrival(BaseExecution, LeasedWork):
         output_field=models.TextField(),
         db_persist=True,
     )
-    detail = models.TextField(blank=True)  # Why suppressed, or NOT_ACCEPTED.
+    detail = models.TextField(blank=True)  # Why suppressed, the frequency cap that was met, or NOT_ACCEPTED.
     watched_reason = models.TextField("watch-only would have said", choices=Reason, blank=True)
     answered_at = models.DateTimeField()  # When HubSpot's call, or its latest repeat, was answered.
     deadline = models.DateTimeField("held until at most", null=True, blank=True)
@@ -189,6 +189,7 @@ class HubSpotSend(models.Model):
     event_id = models.TextField(primary_key=True)
     email = models.TextField()
     at = models.DateTimeField(db_index=True)
+    bounced_at = models.DateTimeField(null=True)
     arrival = models.ForeignKey(
         Arrival, models.DO_NOTHING, null=True, db_constraint=False, related_name="confirmations"
     )
@@ -199,3 +200,15 @@ class HubSpotSend(models.Model):
 
     def __str__(self) -> str:
         return self.event_id
+
+
+class Pruning(models.Model):
+    """How far arrivals have been deleted. There is one row, or none while all are kept."""
+
+    before = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Before {self.before}"

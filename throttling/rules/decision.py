@@ -128,6 +128,11 @@ class GateStatus:
             return Decision(wait, Reason.RATE_LIMITED)
         return ALLOWED
 
+    def detail(self, decision: Decision, *, suppressed: str | None) -> str:
+        """What to store beside a decision, so that it can be explained after the rules have changed."""
+        is_capped = decision.reason == Reason.FREQUENCY_CAPPED
+        return str(self.account.frequency_cap) if is_capped else suppressed or ""
+
     def record(
         self, decision: Decision, contact: Contact, *, count: int = 1, is_watched: bool = False
     ) -> None:

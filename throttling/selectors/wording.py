@@ -6,10 +6,14 @@ from django.contrib.humanize.templatetags.humanize import apnumber
 from django.template.defaultfilters import pluralize
 
 from core.text.clock import briefly
-from core.text.rates import Rate, format_span
+from core.text.rates import format_span, parse_rate
+from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling import selectors
-from throttling.models import Arrival, SendingPolicy
-from throttling.rules.outcomes import NOT_ACCEPTED, Reason, State
+from throttling.models import Arrival, HubSpotSend
+from throttling.rules.decision import Decision
+from throttling.rules.outcomes import ASK_AGAIN, NOT_ACCEPTED, Reason, State
+from throttling.selectors import configuration, usage
+from throttling.selectors.histories import Sends
 
 _WHY: dict[str, str] = {
     Reason.RATE_LIMITED: "the sending limit was reached",
@@ -28,9 +32,12 @@ _SUPPRESSED = {
 }
 
 
-def sentence(arrival: Arrival, *, confirmed_at: datetime | None, now: datetime) -> str:
-    if confirmed_at:
-        return f"Sent {briefly(confirmed_at, now=now)}: HubSpot confirmed it."
+def sentence(arrival: Arrival, *, send: HubSpotSend | None, now: datetime) -> str:
+    """The past is told from what was stored. What is still to come is judged by today's rules."""
+    if send and send.bounced_at:
+        return f"Not delivered: HubSpot sent it {briefly(send.at, now=now)}, and it bounced."
+    if send:
+        return f"Sent {briefly(send.at, now=now)}: HubSpot confirmed it."
     if arrival.state == State.ALLOWED:
         allowed = f"Allowed {briefly(arrival.sent_at or now, now=now)}"
         if arrival.detail == NOT_ACCEPTED:
@@ -38,18 +45,21 @@ def sentence(arrival: Arrival, *, confirmed_at: datetime | None, now: datetime) 
         return f"{allowed}, but HubSpot has not confirmed sending it."
     if arrival.state == State.REFUSED:
         at = briefly(arrival.finished_at or now, now=now)
-        why = why_refused(arrival, frequency_cap=SendingPolicy.load().frequency_cap, now=now)
+        why = why_refused(arrival)
+        if arrival.reason == Reason.FREQUENCY_CAPPED:
+            why += _when_eligible(arrival, now)
         if arrival.sent_at:
             return f"Perhaps sent {briefly(arrival.sent_at, now=now)}; stopped on a second try {at}: {why}."
         return f"Not sent {at}: {why}."
-    return f"Not sent yet, held since {briefly(arrival.received_at, now=now)}: {_why_held(arrival, now)}."
+    why = _why_it_cannot_go(arrival, now) or _why_held(arrival, now)
+    return f"Not sent yet, held since {briefly(arrival.received_at, now=now)}: {why}."
 
 
-def why_refused(arrival: Arrival, *, frequency_cap: Rate | None, now: datetime) -> str:
+def why_refused(arrival: Arrival) -> str:
     if arrival.reason == Reason.SUPPRESSED:
-        return _SUPPRESSED.get(arrival.detail, "they are on the do-not-mail list")
+        return _why_suppressed(arrival.detail)
     if arrival.reason == Reason.FREQUENCY_CAPPED:
-        return _too_many(arrival, frequency_cap, now)
+        return _too_many(arrival.detail)
     return _WHY[arrival.reason] + ("; the workflow has not asked again" if arrival.is_awaited else "")
 
 
@@ -61,7 +71,7 @@ def _why_held(arrival: Arrival, now: datetime) -> str:
     if arrival.state == State.UNTIL_ELIGIBLE and arrival.reason != Reason.FREQUENCY_CAPPED:
         return f"HubSpot fails on its release; the next try is {briefly(arrival.due_at or now, now=now)}"
     if arrival.state == State.UNTIL_ELIGIBLE:
-        return _too_many(arrival, SendingPolicy.load().frequency_cap, now)
+        return _too_many(arrival.detail) + _when_eligible(arrival, now)
     if arrival.state == State.RELEASING:
         return "it is being released now"
     backlog = selectors.backlogs(now=now)[arrival.gate_id]
@@ -74,10 +84,52 @@ def _why_held(arrival: Arrival, now: datetime) -> str:
     return f"waiting its turn, expected {briefly(turn.at, now=now)}"
 
 
-def _too_many(arrival: Arrival, cap: Rate | None, now: datetime) -> str:
-    why = "too many recent emails"
-    if cap:
-        days, rest = divmod(cap.window, timedelta(days=1))
-        window = format_span(cap.window) if rest else f"{apnumber(days)} day{pluralize(days)}"
-        why = f"{apnumber(cap.count)} email{pluralize(cap.count)} in {window}"
-    return f"{why}; eligible again {briefly(arrival.ask_again_at, now=now)}" if arrival.ask_again_at else why
+def _why_it_cannot_go(arrival: Arrival, now: datetime) -> str:
+    """For a held contact whom the gate would turn down if their turn came now."""
+    if arrival.state == State.RELEASING:
+        return ""
+    decision, detail = _judge_now(arrival, now)
+    if decision.reason == Reason.SUPPRESSED:
+        return f"{_why_suppressed(detail)}, so it will not be sent while that stands"
+    if decision.reason == Reason.REPEAT_ENROLLMENT:
+        return "this workflow has sent them the same email, so it may be refused as a repeat"
+    if decision.reason == Reason.FREQUENCY_CAPPED and arrival.state == State.QUEUED and decision.eligible_at:
+        since = f"they have since had {_too_many(detail)}"
+        return f"{since}, so it cannot go before {briefly(decision.eligible_at, now=now)}"
+    return ""
+
+
+def _when_eligible(arrival: Arrival, now: datetime) -> str:
+    decision, rule = _judge_now(arrival, now)
+    is_capped = decision.reason == Reason.FREQUENCY_CAPPED
+    if not (is_capped and decision.eligible_at):
+        is_stopped = decision.state is State.REFUSED and decision.reason not in ASK_AGAIN
+        return "" if is_stopped else "; eligible again now"
+    under = "" if rule == arrival.detail else f", under today's limit of {_too_many(rule)}"
+    if arrival.state != State.REFUSED and arrival.deadline and decision.eligible_at > arrival.deadline:
+        return f"; the hold will expire {briefly(arrival.deadline, now=now)}, before they are eligible again"
+    return f"; eligible again {briefly(decision.eligible_at, now=now)}{under}"
+
+
+def _judge_now(arrival: Arrival, now: datetime) -> tuple[Decision, str]:
+    """The gate's own decision, and what it would store beside it."""
+    statuses = usage.gate_statuses(configuration.current(), gate_ids=[arrival.gate_id], now=now)
+    if not (status := statuses.get(arrival.gate_id)):  # The gate was deleted.
+        return Decision(State.REFUSED, Reason.DISCARDED), ""
+    [suppressed] = suppressed_reasons(recipients=[Recipient(arrival.contact_id, arrival.email)], now=now)
+    decision = status.judge(Sends([arrival], statuses).contact_of(arrival, suppressed=suppressed))
+    return decision, status.detail(decision, suppressed=suppressed)
+
+
+def _why_suppressed(detail: str) -> str:
+    return _SUPPRESSED.get(detail, "they are on the do-not-mail list")
+
+
+def _too_many(rule: str) -> str:
+    try:
+        cap = parse_rate(rule)
+    except ValueError:  # 0.1.0 did not store it.
+        return "too many recent emails"
+    days, rest = divmod(cap.window, timedelta(days=1))
+    window = format_span(cap.window) if rest else f"{apnumber(days)} day{pluralize(days)}"
+    return f"{apnumber(cap.count)} email{pluralize(cap.count)} in {window}"

@@ -150,7 +150,7 @@ class _Batch:
             arrival.watched_reason, decision = decision.reason, ALLOWED
         status.record(decision, contact, is_watched=is_watched)
         self._apply(arrival, decision, promised=request.awaited.ask_again_at if request.awaited else None)
-        arrival.detail = suppressed or ""
+        arrival.detail = status.detail(decision, suppressed=suppressed)
         if suppressed == ERASED:
             arrival.contact_id = arrival.email = ""
         sends.add(arrival)

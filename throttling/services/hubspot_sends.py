@@ -47,12 +47,20 @@ def _forget_dropped(events: Sequence[EmailEvent]) -> None:
     HubSpotSend.objects.filter(pk__in=[event.sent_by.id for event in events if event.sent_by]).delete()
 
 
+def _note_bounces(events: Sequence[EmailEvent]) -> None:
+    lock(Lock.HUBSPOT_SENDS)
+    rows = [{"event_id": event.sent_by.id, "bounced_at": event.at} for event in events if event.sent_by]
+    bulk.update(HubSpotSend, rows, match=["event_id"])
+
+
 # Sends are many, and matter only for as long as a frequency cap looks back.
 _OVERLAP, _HISTORY = timedelta(minutes=15), timedelta(days=31)
 _SENT = EventReader("throttling", "SENT", _record_sent, overlap=_OVERLAP, history=_HISTORY)
 READERS = [
     _SENT,
     EventReader("throttling", "DROPPED", _forget_dropped, overlap=_OVERLAP, history=_HISTORY, after=_SENT),
+    # Further back, for the sends that were stored before this reader began.
+    EventReader("throttling", "BOUNCE", _note_bounces, overlap=_OVERLAP, history=12 * _HISTORY, after=_SENT),
 ]
 
 

@@ -100,10 +100,12 @@ def _add_releases(batch: ReleaseBatch) -> None:
             batch.add(arrival)
             transitions.start_release(arrival, token=batch.token, until=batch.now + LEASE, now=batch.now)
             sends.add(arrival)
-        elif decision.state is State.UNTIL_ELIGIBLE:
+            continue
+        arrival.detail = status.detail(decision, suppressed=suppressed[arrival])
+        if decision.state is State.UNTIL_ELIGIBLE:
             transitions.hold_until_eligible(arrival, decision)
         else:
-            transitions.refuse_queued(arrival, decision, detail=suppressed[arrival] or "", now=batch.now)
+            transitions.refuse_queued(arrival, decision, now=batch.now)
     transitions.update(judged)
     for gate_id, status in statuses.items():
         if status.taken and status.pace:

@@ -58,9 +58,9 @@ def hold_until_eligible(arrival: Arrival, decision: Decision) -> None:
     _hold(arrival, decision, was=[State.QUEUED])
 
 
-def refuse_queued(arrival: Arrival, decision: Decision, *, detail: str, now: datetime) -> None:
+def refuse_queued(arrival: Arrival, decision: Decision, *, now: datetime) -> None:
     _enter(arrival, State.REFUSED, decision.reason, was=[State.QUEUED])
-    arrival.ask_again_at, arrival.due_at, arrival.detail = decision.eligible_at, now, detail
+    arrival.ask_again_at, arrival.due_at = decision.eligible_at, now
 
 
 def start_release(arrival: Arrival, *, token: UUID, until: datetime, now: datetime) -> None:
