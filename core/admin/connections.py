@@ -1,26 +1,26 @@
 """The admin page of a vendor or source: pick a preset and paste a key, with the rest folded away."""
 
 from typing import Any
-from uuid import uuid4
 
 from django import forms
 from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.urls import URLPattern, path, reverse
 from unfold.admin import TabularInline
-from unfold.decorators import action
+from unfold.decorators import action, display
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
-from core import secrets
+from core.admin import connecting
 from core.admin.base import ConsoleAdmin
 from core.configuration.forms import ConnectionForm, MappingForm
 from core.configuration.sections import MAPPING_FIELDS, MAX_MAPPINGS, ConfigurationError, ConnectionSection
 from core.configuration.stale import MergingFormSet
 from core.connections.presets import presets_for
 from core.models import Connection
-
-KEPT_KEY = "kept_key"
 
 
 class MappingInline(TabularInline):
@@ -32,7 +32,8 @@ class MappingInline(TabularInline):
     extra = 0
     max_num = MAX_MAPPINGS
     verbose_name = "field"
-    verbose_name_plural = "What goes into HubSpot"
+    verbose_name_plural = "Advanced: fields"
+    classes = ["collapse"]
 
 
 class PresetForm(ConnectionForm):
@@ -79,20 +80,21 @@ class PresetForm(ConnectionForm):
 
 
 class ConnectionAdmin(ConsoleAdmin):
-    """Subclasses set `section`, `picker`, `inlines` and `fieldsets`, which may use the two below.
+    """Subclasses set `section`, `picker`, `connect_page`, `inlines` and `fieldsets`.
 
-    The add page asks only for `add_fields`. `?custom=1` opens the full form, for a service with no preset.
+    The add page asks only for `add_fields`. `?custom=1` opens the full form.
     """
 
     form = ConnectionForm
     section: ConnectionSection
     picker: Any  # A subclass of portal.picker.view.Picker.
+    connect_page: type[connecting.ConnectPage]
     add_fields = ["preset", "key", "secret", "client_id", "base_url"]
     change_form_template = "core/connection.html"
 
     LIMITS = ("Limits", {"fields": ["limits", "max_concurrency"]})
     ADVANCED = (
-        "Connection details",
+        "Advanced: connection",
         {
             "classes": ["collapse"],
             "fields": [
@@ -132,20 +134,12 @@ class ConnectionAdmin(ConsoleAdmin):
         return super().get_form(request, obj, change, **kwargs)
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """A key is never sent back to the page, so the session keeps it while the form has errors."""
-        kept = request.session.pop(f"{KEPT_KEY}:{request.POST.get(KEPT_KEY)}", None)
-        if kept and not request.POST.get("secret"):
-            posted = request.POST.copy()
-            posted["secret"] = secrets.decrypt(kept)
-            request.POST = posted  # type: ignore[assignment]
+        connecting.restore_key(request)
         return super().changeform_view(request, *args, **kwargs)
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
-        form, pasted = context["adminform"].form, request.POST.get("secret")
-        if pasted and "secret" in form.fields and not form.has_error("secret"):
-            context[KEPT_KEY] = token = uuid4().hex
-            request.session[f"{KEPT_KEY}:{token}"] = secrets.encrypt(pasted)
-            form.fields["secret"].widget.attrs["placeholder"] = "•••••••• (the one you pasted is kept)"
+        context |= connecting.keep_key(request, context["adminform"].form)
+        context["connect_url"] = reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_connect")
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_inlines(self, request: HttpRequest, obj: Any) -> Any:
@@ -170,8 +164,33 @@ class ConnectionAdmin(ConsoleAdmin):
 
     @action(description="Map fields", permissions=["administer"], icon="touch_app")
     def map_fields(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return self.picker(self, request, self._row(request, object_id)).respond()
+
+    @action(description="Sign-in", permissions=["administer"], icon="key")
+    def sign_in(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return connecting.SignInPage(self, request, self._row(request, object_id)).respond()
+
+    def connect(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        return self.connect_page(self, request).respond()
+
+    def get_urls(self) -> list[URLPattern]:
+        name = f"{self.opts.app_label}_{self.opts.model_name}_connect"
+        return [path("connect/", self.admin_site.admin_view(self.connect), name=name), *super().get_urls()]
+
+    @display(description="What goes into HubSpot")
+    def mapped_fields(self, row: Any) -> str:
+        rows = [
+            (mapping.path, mapping.property, "Overwrites" if mapping.overwrite else "Fills a blank")
+            for mapping in (row.mappings.all() if row.pk else ())
+        ]
+        table = {"header": ["Their field", "Property", ""], "rows": rows}
+        return render_to_string("core/table.html", table) if rows else "Nothing yet. Choose Map fields."
+
+    def _row(self, request: HttpRequest, object_id: str) -> Any:
         if row := self.get_object(request, unquote(object_id)):
-            return self.picker(self, request, row).respond()
+            return row
         raise Http404
 
     def _is_from_preset(self, request: HttpRequest, obj: Any) -> bool:

@@ -161,6 +161,10 @@ class ConnectionSection(Section):
         self._save(row, table, secret=secret)
         return row
 
+    def update(self, row: Connection, table: Table, *, secret: str) -> None:
+        """Likewise. A blank `secret` keeps the stored one."""
+        self._save(row, table, secret=secret)
+
     def _save(self, row: Any, table: Table, *, secret: str = "") -> bool:
         check_keys(table, self.keys)
         before = None if row._state.adding else (self.export(row), row.secret)

@@ -10,6 +10,7 @@ from unfold.decorators import display
 
 from core.admin import ConnectionAdmin, MappingInline, Preview, Refused, operation
 from enrichment import links, overview, selectors
+from enrichment.admin.connecting import ConnectVendor
 from enrichment.admin.forms import TestForm
 from enrichment.admin.picker import VendorPicker
 from enrichment.forms import VendorForm
@@ -37,21 +38,23 @@ class VendorAdmin(ConnectionAdmin):
     section = VENDORS
     form = VendorForm
     picker = VendorPicker
+    connect_page = ConnectVendor
+    readonly_fields = ["mapped_fields"]
     inlines = [VendorMappingInline]
     add_fields = ["preset", "key", "secret", "base_url"]
     list_display = ["key", "condition", "backlog", "rate_limits", "match_rate", "credits_today"]
     sortable_by = ["key"]
     actions = None
-    actions_detail = ["test", "map_fields", "pause_calls", "resume_calls"]
+    actions_detail = ["test", "map_fields", "pause_calls", "resume_calls", "sign_in"]
     change_form_outer_before_template = "enrichment/figures.html"
     when_empty = "Add a vendor: pick a preset, paste its key, then press Test."
     fieldsets = [
-        (None, {"fields": ["key", "secret"]}),
+        (None, {"fields": ["key", "secret", "mapped_fields"]}),
         ("Who is enriched", {"fields": ["business_emails_only", "enrich_new_contacts", "refresh_after"]}),
         ("Limits", {"fields": ["limits", "max_concurrency", "max_open_jobs"]}),
         ("Spend", {"fields": ["daily_budget", "monthly_budget", "credits_per_job", "no_match_is_free"]}),
         (
-            "Requests and results",
+            "Advanced: requests and results",
             {
                 "classes": ["collapse"],
                 "fields": ["mode", "poll_interval", "deadline", *REQUEST_FIELDS],

@@ -15,6 +15,7 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from core.admin import ConnectionAdmin, MappingInline, OperationForm, operation
 from core.configuration.stale import MergingFormSet
 from paging import selectors
+from paging.admin.connecting import ConnectSource
 from paging.admin.picker import SourcePicker
 from paging.admin.preview import preview_context
 from paging.admin.rows import as_refusal
@@ -69,16 +70,17 @@ class SourceAdmin(ConnectionAdmin):
     section = SOURCES
     form = SourceForm
     picker = SourcePicker
+    connect_page = ConnectSource
     inlines = [SourceMappingInline]
     list_display = ["key", "object_type", "last_run", "last_started", "next_run_at"]
     sortable_by = ["key"]
-    readonly_fields = ["next_run_at", "recent_runs"]
+    readonly_fields = ["mapped_fields", "next_run_at", "recent_runs"]
     fieldsets = [
         (None, {"fields": ["key", "secret", "variables", "schedule", "next_run_at", "recent_runs"]}),
-        ("Where the rows go", {"fields": ["object_type", "id_property", "associate"]}),
+        ("Where the rows go", {"fields": ["object_type", "id_property", "associate", "mapped_fields"]}),
         ConnectionAdmin.LIMITS,
         (
-            "Request and paging",
+            "Advanced: request and paging",
             {
                 "classes": ["collapse"],
                 "fields": [*REQUEST_FIELDS],
@@ -86,7 +88,7 @@ class SourceAdmin(ConnectionAdmin):
         ),
         ConnectionAdmin.ADVANCED,
     ]
-    actions_detail = ["map_fields", "preview", "run_now", "resync"]
+    actions_detail = ["map_fields", "preview", "run_now", "resync", "sign_in"]
     when_empty = "Add a source to import from Eventbrite, Zoom, Airtable or any other paged API."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
