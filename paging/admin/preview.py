@@ -19,7 +19,7 @@ FORECASTS = {
     Row.State.REJECTED: "Reject",
     Row.State.PENDING: "Not compared",
 }
-PROTECTION = {
+PROTECTION: dict[str, str] = {
     Protection.PROTECTED: "A gate paces its email.",
     Protection.UNPROTECTED: "No gate protects it.",
     Protection.WATCH_ONLY: "Its gate only watches, and lets everyone through.",
