@@ -77,6 +77,7 @@ class Sandbox:
         self.eventbrite = sources.Eventbrite(world)
         self.zoom = sources.Zoom(world)
         self.airtable = sources.Airtable(world)
+        self.cvent = sources.Cvent(world)
         self.caller = Courier(world, connections=64, patience=30)
         self._services = {
             service.prefix: service for service in vars(self).values() if isinstance(service, Service)

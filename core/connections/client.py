@@ -93,7 +93,7 @@ class Client:
         timeout = self.connection.timeout.total_seconds()
         try:
             proof = credentials(
-                self.connection.auth,
+                self.connection.auth.under(self.connection.base_url),
                 client_id=self.connection.client_id,
                 secret=self.connection.secret,
                 values=request.values,

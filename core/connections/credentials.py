@@ -35,10 +35,16 @@ class Auth(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     def __post_init__(self) -> None:
         if self.type in ("header", "query") and not self.name:
             raise ValueError(f"`name` must say which {self.type} field carries the key")
-        if self.type == "oauth2" or self.token_url:
+        if (self.type == "oauth2" or self.token_url) and not self.token_url.startswith("/"):
             check_service_url(self.token_url)
             if placeholders(self.token_url.split("/")[2]):
                 raise ValueError("`token_url` cannot have a placeholder in its host")
+
+    def under(self, base_url: str) -> "Auth":
+        """With a whole `token_url`, where that is a path which follows the base URL."""
+        if not self.token_url.startswith("/"):
+            return self
+        return msgspec.structs.replace(self, token_url=base_url.rstrip("/") + self.token_url)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Ready-made settings for a vendor or source: one TOML file each in its app's `presets` folder.
 
 A preset has the keys of a `[[vendor]]` or `[[source]]` table, plus `label` and `note` for people.
+One that is `like` another gives only what differs. `events` says how to list a source's events.
 """
 
 import tomllib
@@ -17,12 +18,16 @@ class Preset:
     label: str
     note: str
     settings: dict[str, Any]
+    events: dict[str, Any]
 
 
 @cache
 def presets_for(model: type[Model]) -> dict[str, Preset]:
+    files = Path(model._meta.app_config.path, "presets").glob("*.toml")
+    tables = {file.stem: tomllib.loads(file.read_text(encoding="utf-8")) for file in files}
     found = {}
-    for file in sorted(Path(model._meta.app_config.path, "presets").glob("*.toml")):
-        table = tomllib.loads(file.read_text(encoding="utf-8"))
-        found[file.stem] = Preset(table.pop("label", file.stem), table.pop("note", ""), table)
+    for name, own in sorted(tables.items()):
+        table = tables[own.pop("like", name)] | own
+        label, note, events = table.pop("label", name), table.pop("note", ""), table.pop("events", {})
+        found[name] = Preset(label, note, table, events)
     return found

@@ -4,12 +4,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from paging.admin.rows import as_refusal
-from paging.services import sampling
+from paging.services import sampling, writing
 from portal.picker.view import Picker
 
 
 class SourcePicker(Picker):
     has_filters = True
+    created_by_a_run = (writing.REGISTRATION_STATUS,)
 
     @property
     def object_type(self) -> str:  # type: ignore[override]

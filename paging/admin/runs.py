@@ -177,6 +177,7 @@ def _headline(run: Run) -> Notice:
     if run.state != State.RUNNING:
         return Notice("warning", state)
     if run.problem:
-        return Notice("warning", "Waiting, and will go on by itself", run.problem)
+        until = f" Next try: {clock.in_full(run.read_at)}." if run.read_problem and run.read_at else ""
+        return Notice("warning", "Waiting, and will go on by itself", run.problem + until)
     doing = "Reading and writing" if run.is_reading else "Writing" if run.pending else "Associating"
     return Notice("info", doing if run.read or run.pk in working_runs() else "Waiting for a worker", restarts)

@@ -16,6 +16,7 @@ from core.admin import ConnectionAdmin, MappingInline, OperationForm, operation
 from core.configuration.stale import MergingFormSet
 from paging import selectors
 from paging.admin.connecting import ConnectSource
+from paging.admin.events import EventChoice
 from paging.admin.picker import SourcePicker
 from paging.admin.preview import preview_context
 from paging.admin.rows import as_refusal
@@ -66,7 +67,7 @@ class VariablesForm(OperationForm):
 
 
 @admin.register(Source)
-class SourceAdmin(ConnectionAdmin):
+class SourceAdmin(EventChoice, ConnectionAdmin):
     section = SOURCES
     form = SourceForm
     picker = SourcePicker
@@ -88,8 +89,8 @@ class SourceAdmin(ConnectionAdmin):
         ),
         ConnectionAdmin.ADVANCED,
     ]
-    actions_detail = ["map_fields", "preview", "run_now", "resync", "sign_in"]
-    when_empty = "Add a source to import from Eventbrite, Zoom, Airtable or any other paged API."
+    actions_detail = ["choose_event", "map_fields", "preview", "run_now", "resync", "sign_in"]
+    when_empty = "Add a source to import from Cvent, Eventbrite, Zoom, Airtable or any other paged API."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
         newest = (

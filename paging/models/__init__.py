@@ -1,5 +1,6 @@
+from paging.models.calls import CountedCall
 from paging.models.feeds import Feed, Imported, Link
 from paging.models.runs import PageMark, Row, Run
 from paging.models.sources import Source, SourceMapping
 
-__all__ = ["Feed", "Imported", "Link", "PageMark", "Row", "Run", "Source", "SourceMapping"]
+__all__ = ["CountedCall", "Feed", "Imported", "Link", "PageMark", "Row", "Run", "Source", "SourceMapping"]

@@ -18,10 +18,11 @@ from django.utils import timezone
 from core.connections.response_rules import Outcome
 from core.work.backoff import backoff
 from core.work.threads import RENEW_SECONDS, CallPool
-from paging.models import Run
+from paging import alerts
+from paging.models import CountedCall, Run
 from paging.rules.pages import ListingBroken, Page
 from paging.rules.rows import Rank
-from paging.services import ranks, runs, staging, writing
+from paging.services import allowance, ranks, runs, staging, writing
 from paging.services.outbox import Outbox, settle
 from paging.services.reading import FailedFetch, Reader
 from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
@@ -46,6 +47,9 @@ class Pipeline:
         self._fetcher, self._writers = fetcher, writers
         self._reader: Reader | None = None
         self._fetches: deque[Future[Page | FailedFetch | None]] = deque()
+        # Where calls are counted, one is asked for at a time, so that none is counted long before it is made.
+        self._pages_ahead = 1 if allowance.long_limits(self._source) else PAGES_AHEAD
+        self._counted: CountedCall | None = None
         self._has_lost_an_answer = current.run.cursor.is_in_doubt
         self._outbox = Outbox(current.run)
         self._definitions: dict[str, Definition] = {}
@@ -88,11 +92,18 @@ class Pipeline:
             self._stop_reader()
             return
         if not self._fetches and _has_come(run.read_at):
+            counted = allowance.take(source=self._source, now=timezone.now())
+            if isinstance(counted, FailedFetch):
+                self._stop_reader()
+                with self._slice.locked() as locked:
+                    _note_failure(locked, counted)
+                return
+            self._counted = counted
             self._reader = Reader(self._source, run.feed.variables, since=run.since, cursor=run.cursor)
             if run.cursor.position:
                 with self._slice.locked() as locked:
                     _note_doubt(locked, True)
-        while self._reader and not self._reader.is_stopped and len(self._fetches) < PAGES_AHEAD:
+        while self._reader and not self._reader.is_stopped and len(self._fetches) < self._pages_ahead:
             self._fetches.append(self._fetcher.submit(self._reader.next_page))
 
     def _stop_reader(self) -> None:
@@ -121,6 +132,7 @@ class Pipeline:
     def _land_fetches(self, run: Run) -> None:
         while self._fetches and self._fetches[0].done():
             result = self._fetches.popleft().result()
+            allowance.settle(self._counted, result)
             if result is None or not run.is_reading:
                 continue
             if isinstance(result, FailedFetch):
@@ -188,7 +200,7 @@ def _note_failure(run: Run, failure: FailedFetch) -> None:
         case Outcome.RATE_LIMITED:
             run.read_problem = "Waiting for the source's rate limit."
         case Outcome.QUOTA:
-            run.read_problem = f"The source's allowance is used up. {failure.reason}"
+            run.read_problem = f"{alerts.ALLOWANCE_SPENT} {failure.reason}"
             pause = pause or timedelta(seconds=QUOTA_WAIT_SECONDS)
         case Outcome.RETRY | Outcome.PENDING if run.read_failures < MAX_READ_FAILURES:
             run.read_failures += 1

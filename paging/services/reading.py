@@ -25,6 +25,7 @@ class FailedFetch:
     reason: str
     wait: float = 0
     may_have_landed: bool = False
+    was_held_back: bool = False  # By our own rate limits, so the source saw no call.
 
 
 def first_request(source: Source, variables: Mapping[str, str], *, since: datetime | None) -> Request:
@@ -72,7 +73,8 @@ class Reader:
                 return last
             if answer.outcome is not Outcome.OK or answer.reply is None:
                 reason = answer.reason or "A rule refused the answer."
-                return FailedFetch(answer.outcome, reason, answer.wait, answer.may_have_landed)
+                was_held_back = answer.outcome is Outcome.RATE_LIMITED and answer.reply is None
+                return FailedFetch(answer.outcome, reason, answer.wait, answer.may_have_landed, was_held_back)
             return pages.turn_page(
                 paging=self._source.paging,
                 records_path=self._source.records,

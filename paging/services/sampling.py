@@ -6,7 +6,7 @@ from typing import Any
 from core.connections.client import Client
 from paging.models import Feed, Source
 from paging.rules.pages import Cursor, Page
-from paging.services import erased, runs
+from paging.services import allowance, erased, runs
 from paging.services.reading import FailedFetch, Reader
 
 
@@ -18,7 +18,9 @@ def sample(*, source: Source) -> list[Any]:
 
 def first_page(feed: Feed) -> Page:
     """Ignores the watermark, so that there are rows to show. Raises CannotStart."""
-    page = Reader(feed.source, feed.variables, since=feed.source.initial_since, cursor=Cursor()).fetch()
+    reader = Reader(feed.source, feed.variables, since=feed.source.initial_since, cursor=Cursor())
+    page = allowance.next_page(reader, feed.source)
+    assert page, "A new reader has a page to ask for."
     if isinstance(page, FailedFetch):
         raise runs.CannotStart(f"The first page could not be read. {page.reason}")
     return page

@@ -55,6 +55,7 @@ class Picker(ABC):
     required = ""  # The property on which records are matched.
     reserved: Collection[str] = ()
     has_filters = False
+    created_by_a_run: tuple[properties.Definition, ...] = ()  # Offered though HubSpot may lack them yet.
     keeps_sample = True  # For a few minutes. Turn it off where a sample costs no call.
 
     def __init__(self, admin: ConnectionAdmin, request: HttpRequest, row: Any) -> None:
@@ -123,6 +124,7 @@ class Picker(ABC):
             self.notices.append(
                 Notice("warning", "HubSpot's properties could not be read", f"{error} {advice}")
             )
+        known = {each.name: each for each in self.created_by_a_run} | known
         writable = {
             name: each
             for name, each in known.items()
