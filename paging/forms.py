@@ -11,6 +11,7 @@ from django.utils import timezone
 from core.configuration.forms import ConnectionForm, PairsField
 from core.configuration.validation import as_validation_error
 from paging.rules import objects, schedules, variables
+from paging.rules.files.headings import folded
 
 
 class SourceForm(ConnectionForm):
@@ -52,6 +53,27 @@ class SourceForm(ConnectionForm):
                 variables.resolve(names=names, defaults=data["variables"], given={})
             except ValueError as error:
                 self.add_error("variables", f"{error} A schedule has no other way to get one.")
+        return data
+
+
+class FileSourceForm(ConnectionForm):
+    def clean_object_type(self) -> str:
+        with as_validation_error():
+            kind = objects.object_type(self.cleaned_data["object_type"])
+        if kind not in objects.USUAL_MATCH:
+            raise ValidationError("A file lists contacts or companies.")
+        return kind
+
+    def clean_headings(self) -> list[str]:
+        headings = self.cleaned_data["headings"]
+        if not headings or len(folded(headings)) < len(headings):
+            raise ValidationError("List the file's headings, each once.")
+        return headings
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        if not self.errors and data["id_property"] == "email" and data["object_type"] != objects.CONTACTS:
+            self.add_error("id_property", "Match companies on domain, or on a unique property.")
         return data
 
 

@@ -1,9 +1,19 @@
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from core.configuration.sections import CONNECTION_FIELDS, ConfigurationError, ConnectionSection
-from paging.forms import SourceForm, check_match_is_mapped
+from core.configuration.sections import (
+    CONNECTION_FIELDS,
+    ConfigurationError,
+    ConnectionSection,
+    Table,
+    check_keys,
+)
+from paging.forms import FileSourceForm, SourceForm, check_match_is_mapped
 from paging.models import Source
+from paging.models.sources import READS_AN_API
+from paging.rules.files.headings import column_of
 from paging.services.schedules import sync_schedule
 
 REQUEST_FIELDS = (
@@ -41,6 +51,40 @@ SOURCES = ConnectionSection(
         "id_property",
         "associate",
     ),
+    only=READS_AN_API,
     after_save=_after_save,
 )
-SECTIONS = [SOURCES]
+
+
+class FileSection(ConnectionSection):
+    """With mappings, but with no preset or key."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [*self.fields, "mappings"]
+
+    def _save(self, row: Any, table: Table, *, secret: str = "") -> bool:
+        check_keys(table, self.keys)
+        before = None if row._state.adding else self.export(row)
+        self._submit(row, table)
+        if "mappings" in table:
+            self._save_mappings(row, table["mappings"])
+        return before != self.export(row)
+
+
+def _after_file_save(source: Source) -> None:
+    for mapping in source.mapping_list:
+        if not column_of(mapping.path, source.headings):
+            raise ConfigurationError(f"mappings: {mapping.path} is not one of the headings, spelt as there.")
+    _after_save(source)
+
+
+FILE_SOURCES = FileSection(
+    name="file_source",
+    model=Source,
+    form=FileSourceForm,
+    fields=("key", "object_type", "id_property", "headings"),
+    only=~READS_AN_API,
+    after_save=_after_file_save,
+)
+SECTIONS = [SOURCES, FILE_SOURCES]

@@ -1,3 +1,4 @@
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
@@ -5,10 +6,13 @@ from django.urls import reverse
 from django.utils import timezone
 
 from core.work.runner import at_work
-from paging.models import Feed, Run
+from paging.models import Feed, FileImport, FilePart, Run, Source
+from paging.models.sources import READS_AN_API
+from paging.rules.files.headings import folded
 from portal.contacts import Person
 
 ADVANCE_RUNS = "paging.advance_runs"
+FILES_WAIT = timedelta(days=3)  # For a go-ahead. They hold personal data, but a weekend may come between.
 MAX_RUNS_AT_ONCE = 4  # Leaves most of the bulk worker's threads to other features.
 
 
@@ -65,3 +69,32 @@ def runs_url(**filters: Any) -> str:
 def of_person(person: Person) -> Q:
     """Matches a contact's rows, and what is remembered of them."""
     return Q(hubspot_id__in=person.contact_ids) | Q(email__in=person.emails)
+
+
+def due_files(*, now: datetime) -> QuerySet[FileImport]:
+    forgotten = Q(state__in=FileImport.UNDECIDED, uploaded_at__lt=now - FILES_WAIT)
+    has_parts = Exists(FilePart.objects.filter(file=OuterRef("pk")))
+    cut_short = Q(has_parts, state=FileImport.State.STARTED, run__due_at=None)
+    return FileImport.objects.filter(Q(state__in=FileImport.BUSY) | forgotten | cut_short)
+
+
+def source_fitting(file: FileImport) -> Source | None:
+    """The one whose mappings are remembered for the file's headings."""
+    return next(filter(file.fits, _file_sources(file)), None)
+
+
+def source_resembling(file: FileImport) -> Source | None:
+    """The one that was named for the file, or that has most of its headings."""
+
+    def shared(source: Source) -> float:
+        theirs, ours = folded(source.headings), folded(file.headings)
+        return len(theirs & ours) / max(len(theirs), len(ours))
+
+    nearest = max(filter(file.is_of_kind, _file_sources(file)), key=shared, default=None)
+    return file.source or (nearest if nearest and shared(nearest) >= 0.5 else None)
+
+
+def _file_sources(file: FileImport) -> list[Source]:
+    """The file's own first, then the newest. Read afresh, since their mappings are cached."""
+    sources = Source.objects.exclude(READS_AN_API).order_by("-pk")
+    return sorted(sources, key=lambda source: source.pk != file.source_id)

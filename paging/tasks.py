@@ -7,6 +7,8 @@ from core.work.queues import Queue
 from core.work.runner import Slice, work
 from paging import selectors
 from paging.services import schedules, worker
+from paging.services.files import states
+from paging.services.files import worker as files
 
 
 @work(
@@ -33,3 +35,15 @@ def advance_runs(time_slice: Slice) -> Progress:
 def start_scheduled(time_slice: Slice) -> Progress:
     schedules.start_scheduled(source_id=time_slice.subject, now=timezone.now())
     return DONE
+
+
+@work(
+    states.TASK,
+    label="Previewing a file",
+    queue=Queue.BULK,
+    sweep=timedelta(seconds=10),
+    lease=timedelta(minutes=2),  # Outlasts opening the largest workbook.
+    subjects=lambda: selectors.due_files(now=timezone.now()).values_list("pk", flat=True),
+)
+def prepare_files(time_slice: Slice) -> Progress:
+    return files.advance(time_slice)

@@ -67,6 +67,7 @@ def ensure(hubspot: HubSpot, object_type: str, wanted: Sequence[Definition]) -> 
             "groupName": GROUP["name"],
             "type": definition.type,
             "fieldType": _FIELD_TYPES[definition.type],
+            **({"hasUniqueValue": True} if definition.is_unique else {}),
         }
         _create(hubspot, Api.PROPERTIES.path(object_type), body | ({"options": options} if options else {}))
     return definitions(hubspot, object_type, fresh=True)

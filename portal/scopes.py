@@ -49,6 +49,8 @@ def needed_for(object_types: Iterable[str]) -> list[Scope]:
             _of(object_type, "objects", "read"),
             _of(object_type, "objects", "write"),
         ]
+        if object_type == "companies":  # For the unique property by which a file's new companies are known.
+            needed.append(_of(object_type, "schemas", "write"))
     return sorted({scope.name: scope for scope in needed}.values())
 
 

@@ -61,6 +61,7 @@ class Section:
     key: str = "key"
     form: type[forms.ModelForm[Any]] = ChangeForm
     renamed: Mapping[str, str] = field(default_factory=dict)
+    only: models.Q = field(default_factory=models.Q)  # Where two sections share a model.
     after_save: Callable[[Any], object] | None = None
     # Surrounds the whole file's changes, to hold back what a person must see first. It says what it did.
     guard: Callable[[Callable[[str], object]], AbstractContextManager[None]] | None = None
@@ -76,7 +77,7 @@ class Section:
     def rows(self) -> Sequence[models.Model]:
         if issubclass(self.model, Singleton):
             return [self.model.load()]
-        return list(self.model._default_manager.order_by(self.key))
+        return list(self.model._default_manager.filter(self.only).order_by(self.key))
 
     def identity(self, table: Table) -> str:
         typed = str(table.get(self.renamed.get(self.key, self.key), ""))
@@ -97,7 +98,8 @@ class Section:
     def _find(self, table: Table) -> Any:
         if self.is_single:
             return self.rows()[0]
-        return self.model._default_manager.filter(**{self.key: self.identity(table)}).first() or self.model()
+        rows = self.model._default_manager.filter(self.only)
+        return rows.filter(**{self.key: self.identity(table)}).first() or self.model()
 
     def _save(self, row: Any, table: Table) -> bool:
         check_keys(table, self.keys)

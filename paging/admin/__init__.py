@@ -1,3 +1,3 @@
-from paging.admin import rows, runs, sources
+from paging.admin import files, rows, runs, sources
 
-__all__ = ["rows", "runs", "sources"]
+__all__ = ["files", "rows", "runs", "sources"]

@@ -1,42 +1,35 @@
 """A preview, in the operator's words."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from django.utils.html import format_html
 
 from core.reports import Figure, Notice
-from paging.models import Row, Source
-from paging.services.preview import FirstPage, PreviewRow
-from sentinel.rules.protection import Protection
-
-FORECASTS = {
-    Row.State.CREATED: "Create",
-    Row.State.UPDATED: "Change",
-    Row.State.UNCHANGED: "Leave as it is",
-    Row.State.SKIPPED: "Skip",
-    Row.State.REJECTED: "Reject",
-    Row.State.PENDING: "Not compared",
-}
-PROTECTION: dict[str, str] = {
-    Protection.PROTECTED: "A gate paces its email.",
-    Protection.UNPROTECTED: "No gate protects it.",
-    Protection.WATCH_ONLY: "Its gate only watches, and lets everyone through.",
-}
+from paging.models import Source
+from paging.rules.files.forecast import Sampled
+from paging.services.preview import FORECASTS, FirstPage, PreviewRow
 
 
 def preview_context(source: Source, seen: FirstPage) -> dict[str, Any]:
-    names = [name for name in source.mapped_properties if name != source.id_property]
     counts = Counter(row.state for row in seen.rows)
     return {
         "preview": seen,
         "lines": list(_warnings(source, seen)),
         "figures": [Figure(label, counts[state], "") for state, label in FORECASTS.items() if counts[state]],
+        **rows_table(source, seen.rows),
+    }
+
+
+def rows_table(
+    source: Source, rows: Sequence[PreviewRow | Sampled], *, labels: Mapping[str, str] = FORECASTS
+) -> dict[str, Any]:
+    names = [name for name in source.mapped_properties if name != source.id_property]
+    return {
         "header": ["Would", source.id_property, *names, "Why"],
         "rows": [
-            [FORECASTS[row.state], row.key, *(_cell(row, name) for name in names), row.reason]
-            for row in seen.rows
+            [labels[row.state], row.key, *(_cell(row, name) for name in names), row.reason] for row in rows
         ],
     }
 
@@ -44,18 +37,10 @@ def preview_context(source: Source, seen: FirstPage) -> dict[str, Any]:
 def _warnings(source: Source, seen: FirstPage) -> Iterator[Notice]:
     if seen.hubspot_problem:
         yield Notice("danger", "The rows could not be compared with HubSpot", seen.hubspot_problem)
-    for workflow in seen.workflows_at_risk:
-        triggers = ", ".join(name for name in source.mapped_properties if name in workflow.trigger_properties)
-        protection = PROTECTION.get(workflow.protection, "No gate is known to protect it.")
-        yield Notice(
-            "warning" if workflow.protection == Protection.PROTECTED else "danger",
-            f"This import can enroll contacts in “{workflow}”, which sends email",
-            f"It is triggered by {triggers}, which this import writes. {protection}",
-            workflow.get_absolute_url(),
-        )
+    yield from (each.notice for each in seen.enrollments)
 
 
-def _cell(row: PreviewRow, name: str) -> str:
+def _cell(row: PreviewRow | Sampled, name: str) -> str:
     value = row.values.get(name, "")
     if name not in row.replaced:
         return value

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
@@ -18,6 +19,8 @@ from core.tables.downloads import csv_download
 from core.text.emails import normalize_email
 from paging import selectors
 from paging.models import Row, SourceMapping
+from paging.rules.files.headings import ADDED
+from paging.rules.files.records import AS_WRITTEN, cells_by_heading
 from paging.services import runs, staging
 
 REPLAY_EXPLAINED = (
@@ -58,6 +61,8 @@ def _left(not_rejected: int, over_limit: int) -> list[str]:
 
 
 def download_rows(rows: QuerySet[Row], *, filename: str) -> HttpResponseBase:
+    if not rows.filter(Q(record="") | Q(run__feed__source__headings=[])).exists():
+        return _download_as_written(rows, filename=filename)
     mappings = SourceMapping.objects.filter(source__feeds__runs__in=rows.order_by().values("run").distinct())
     names = sorted(set(mappings.values_list("property", flat=True)) - {"email"})
     columns = ["run", "record_id", "key", "email", "state", "reason"]
@@ -67,6 +72,22 @@ def download_rows(rows: QuerySet[Row], *, filename: str) -> HttpResponseBase:
     )
     header = ["Run", "Id at the source", "Matched on", "Email", "Outcome", "Reason", *names, "As received"]
     return csv_download(filename, header, lines)
+
+
+def _download_as_written(rows: QuerySet[Row], *, filename: str) -> HttpResponseBase:
+    """Rows of files, with their own columns, so that the download can be mended and imported."""
+
+    def stored() -> Iterator[tuple[dict[str, Any], str]]:
+        for text, reason in rows.order_by("pk").values_list("record", "reason").iterator():
+            if text:  # A replay or an erasure may have come between.
+                yield msgspec.json.decode(text), reason
+
+    header = list({name: None for record, _ in stored() for name in cells_by_heading(record)})
+    lines = (
+        [*map(cells_by_heading(record).get, header), record[AS_WRITTEN]["line"], reason]
+        for record, reason in stored()
+    )
+    return csv_download(filename, [*header, *ADDED], lines)
 
 
 @admin.register(Row)

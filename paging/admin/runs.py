@@ -82,6 +82,10 @@ class RunAdmin(RecordAdmin):
         return ", ".join(f"{count:,} {outcome}" for outcome, count in run.counts.items() if count) or "-"
 
     def source(self, run: Run) -> str:
+        if run.feed.source.is_file:
+            file = getattr(run, "file", None)  # A replay has none.
+            link = '<a class="link" href="{}">{}</a>'
+            return format_html(link, file.get_absolute_url(), file) if file else run.feed.source.key
         url = reverse("admin:paging_source_change", args=[run.feed.source_id])
         return format_html('<a class="link" href="{}">{}</a>', url, run.feed.source)
 
@@ -110,7 +114,7 @@ class RunAdmin(RecordAdmin):
 
     @operation(
         "Cancel run",
-        explain="What is already in HubSpot stays. The rest is skipped, and the next run reads it again. "
+        explain="What is already in HubSpot stays. The rest is skipped, until it is read again. "
         "Rows that were being replayed are rejected again.",
         icon="cancel",
         danger=True,
@@ -167,7 +171,10 @@ def _headline(run: Run) -> Notice:
     restarts = "Reading started over, because a page token died or the pages shifted." if run.restarts else ""
     if run.error:
         title = state if run.finished_at else "Failing, once the rows already read are dealt with"
-        return Notice("danger", title, f"{run.error}\nThe next run asks for the same changes again.")
+        then = "The next run asks for the same changes again."
+        if run.feed.source.is_file:
+            then = "Import the file again: that makes no duplicates."
+        return Notice("danger", title, f"{run.error}\n{then}")
     if run.state == State.COMPLETED and run.rejected:
         return Notice("warning", "Completed, with rejected rows", restarts)
     if run.state == State.COMPLETED and run.kept_nothing:

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.html import format_html
-from unfold.decorators import display
+from unfold.decorators import action, display
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from core.admin import ConnectionAdmin, MappingInline, OperationForm, operation
@@ -23,6 +23,7 @@ from paging.admin.rows import as_refusal
 from paging.admin.runs import STATE_LABELS
 from paging.forms import SourceForm, check_match_is_mapped
 from paging.models import Run, Source, SourceMapping
+from paging.models.sources import READS_AN_API
 from paging.sections import REQUEST_FIELDS, SOURCES
 from paging.services import runs, schedules
 from paging.services.preview import preview
@@ -89,6 +90,7 @@ class SourceAdmin(EventChoice, ConnectionAdmin):
         ),
         ConnectionAdmin.ADVANCED,
     ]
+    actions_list = ["files"]
     actions_detail = ["choose_event", "map_fields", "preview", "run_now", "resync", "sign_in"]
     when_empty = "Add a source to import from Cvent, Eventbrite, Zoom, Airtable or any other paged API."
 
@@ -97,7 +99,7 @@ class SourceAdmin(EventChoice, ConnectionAdmin):
             selectors.feeds_with_last_run().filter(source=OuterRef(OuterRef("pk"))).values("last_run")[:1]
         )
         last = Run.objects.filter(pk=Subquery(newest))
-        sources = super().get_queryset(request)
+        sources = super().get_queryset(request).filter(READS_AN_API)
         return sources.annotate(last_state=last.values("state"), last_started_at=last.values("started_at"))
 
     def get_deleted_objects(self, sources: Any, request: HttpRequest) -> tuple[Any, Any, Any, Any]:
@@ -112,6 +114,10 @@ class SourceAdmin(EventChoice, ConnectionAdmin):
     def delete_queryset(self, request: HttpRequest, sources: QuerySet[Source]) -> None:
         for source in sources:
             self.delete_model(request, source)
+
+    @action(description="Import a file", permissions=["view"], icon="upload_file")
+    def files(self, request: HttpRequest) -> HttpResponseBase:
+        return redirect("admin:paging_fileimport_changelist")
 
     @display(description="Last run", label=STATE_LABELS)
     def last_run(self, source: Any) -> str:

@@ -29,6 +29,7 @@ class Run(models.Model):
         RESYNC = "resync", "Full resync"
         REPLAY = "replay", "Replay"
         COMMAND = "command", "Command line"
+        FILE = "file", "File"
         API = "api", "API"
         WORKFLOW = "workflow", "Workflow"
 
@@ -129,6 +130,8 @@ class Run(models.Model):
 
     @property
     def pages_text(self) -> str:
+        if self.trigger == Run.Trigger.FILE:
+            return "a file"
         return f"{self.cursor.pages:,} page{pluralize(self.cursor.pages)}"
 
     @property

@@ -14,10 +14,13 @@ from paging.rules.digests import digest
 from paging.rules.objects import CONTACTS
 from paging.rules.styles import Paging
 from paging.rules.variables import SINCE, names_in
+from portal.crm.companies import COMPANIES, DOMAIN
+
+READS_AN_API = models.Q(headings=[])
 
 
 class Source(Connection):
-    """A paged API, and where its records go in HubSpot."""
+    """A paged API, or the files that have certain headings, and where the records go in HubSpot."""
 
     class SinceFormat(models.TextChoices):
         ISO = "iso", "2027-01-31T09:00:00Z"
@@ -95,6 +98,7 @@ class Source(Connection):
         blank=True,
         help_text="Such as daily at 06:00, weekdays at 6am, every 15 minutes, or cron. Blank for none.",
     )
+    headings = StructField(schema=list[str], default=list, blank=True)
     next_run_at = models.DateTimeField("next run", null=True, editable=False)
     periodic_task = models.OneToOneField(
         "django_celery_beat.PeriodicTask", models.SET_NULL, null=True, editable=False, related_name="+"
@@ -102,6 +106,15 @@ class Source(Connection):
 
     class Meta:
         ordering = ["key"]
+
+    @property
+    def is_file(self) -> bool:
+        """Then it has no use for the settings of a connection, a request or a schedule."""
+        return bool(self.headings)
+
+    @property
+    def matches_on_domain(self) -> bool:
+        return self.is_file and (self.object_type, self.id_property) == (COMPANIES, DOMAIN)
 
     @cached_property
     def mapping_list(self) -> list["SourceMapping"]:

@@ -3,14 +3,16 @@
 import re
 
 from portal.contacts import CONTACT_TYPE_ID
+from portal.crm.companies import COMPANIES, DOMAIN
 
 CONTACTS = "contacts"
+USUAL_MATCH = {CONTACTS: "email", COMPANIES: DOMAIN}  # For the kinds that a file can list.
 
 _STANDARD = {
     spelling: spellings[0]
     for spellings in (
         (CONTACTS, "contact", CONTACT_TYPE_ID),
-        ("companies", "company", "0-2"),
+        (COMPANIES, "company", "0-2"),
         ("deals", "deal", "0-3"),
         ("tickets", "ticket", "0-5"),
     )

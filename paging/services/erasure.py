@@ -14,6 +14,7 @@ from paging.rules.objects import CONTACTS
 from paging.rules.rows import ERASED, is_about, names_to_erase
 from paging.selectors import of_person
 from paging.services import runs
+from paging.services.files.erasure import erase_from_files
 from portal import contacts
 from portal.contacts import Person
 from portal.mentions import Mentions
@@ -41,6 +42,7 @@ def erase(*, person: Person, now: datetime) -> None:
     Imported.objects.alias(folded=Lower("key")).filter(folded__in=person.emails).delete()
     Link.objects.filter(object_type=CONTACTS, object_id__in=person.contact_ids).delete()
     _end_feeds(Mentions(person), now=now)
+    erase_from_files(Mentions(person))
 
 
 def _make_nameless(rows: QuerySet[Row]) -> None:

@@ -1,20 +1,28 @@
 """What a run would do with a source's first page. Nothing is stored or written."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+
+from django.utils import timezone
 
 from core.connections.mappings import changes
 from paging.models import Feed, Row, Source
-from paging.rules.objects import CONTACTS
 from paging.rules.pages import Cursor
 from paging.rules.rows import WITHDRAWN_RANKS, Draft, name_left_out
-from paging.services import erased, ranks, runs, sampling, staging, writing
+from paging.services import enrolling, erased, ranks, runs, sampling, staging, writing
 from portal import crm, properties
 from portal.client import HubSpot, Lane, Unavailable
-from sentinel.models import WatchedWorkflow
-from sentinel.selectors.workflows import workflows_at_risk
 
 MAX_ROWS = 300
+FORECASTS: dict[str, str] = {
+    Row.State.CREATED: "Create",
+    Row.State.UPDATED: "Change",
+    Row.State.UNCHANGED: "Leave as it is",
+    Row.State.SKIPPED: "Skip",
+    Row.State.REJECTED: "Reject",
+    Row.State.PENDING: "Not compared",
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class FirstPage:
     rows: list[PreviewRow]
     cursor: Cursor
     hubspot_problem: str
-    workflows_at_risk: list[WatchedWorkflow]
+    enrollments: list[enrolling.Enrollment]
 
 
 def preview(*, source: Source, variables: Mapping[str, str]) -> FirstPage:
@@ -42,19 +50,44 @@ def preview(*, source: Source, variables: Mapping[str, str]) -> FirstPage:
     page = sampling.first_page(feed)
     drafts = [draft for draft, _ in erased.draft_rows(feed, page.records[:MAX_ROWS])]
     try:
-        rows, problem = _compare(feed, drafts), ""
+        hubspot = HubSpot(Lane.BULK, patience=3)
+        rows, problem = compare(hubspot, feed, writing.checked_definitions(hubspot, source), drafts), ""
     except (writing.CannotWrite, Unavailable) as error:
         rows, problem = [_as_drafted(draft) for draft in drafts], str(error)
-    triggers = source.mapped_properties if source.object_type == CONTACTS else []
-    return FirstPage(rows, page.cursor, problem, workflows_at_risk(properties=triggers))
+    # Each record that the listing is known to hold beyond these may change every property.
+    size = page.cursor.rows if page.cursor.is_last else page.cursor.total or 0
+    unseen = Counter(dict.fromkeys([*source.mapped_properties, enrolling.CREATED], max(size - len(rows), 0)))
+    changed = changes_by_property(source, rows) + unseen if size else None
+    enrollments = enrolling.enrollments(source=source, changes=changed, records=size, now=timezone.now())
+    return FirstPage(rows, page.cursor, problem, enrollments)
 
 
-def _compare(feed: Feed, drafts: list[Draft]) -> list[PreviewRow]:
-    source, hubspot = feed.source, HubSpot(Lane.BULK, patience=3)
-    definitions = writing.checked_definitions(hubspot, source)
-    current = writing.read_current(hubspot, source, [draft.key for draft in drafts if draft.key])
+def changes_by_property(source: Source, rows: Sequence[PreviewRow]) -> Counter[str]:
+    """In how many rows each gets a new value, or may where HubSpot was not asked."""
+    changed: Counter[str] = Counter()
+    for row in rows:
+        is_new = row.state in (Row.State.CREATED, Row.State.PENDING)
+        changed.update(
+            {*row.values, source.id_property, enrolling.CREATED} if is_new else row.replaced.keys()
+        )
+    return changed
+
+
+def compare(
+    hubspot: HubSpot,
+    feed: Feed,
+    definitions: Mapping[str, properties.Definition],
+    drafts: Sequence[Draft],
+    *,
+    looks_up: bool = True,
+) -> list[PreviewRow]:
+    """Raises CannotWrite or Unavailable."""
+    source = feed.source
+    current = writing.read_current(hubspot, source, [draft.key for draft in drafts if draft.key and looks_up])
     gone = erased.mentioned_in([record.properties for record in current.values()])
-    current = {key: crm.Record(record.id, gone.blank(record.properties)) for key, record in current.items()}
+    current = {
+        key: replace(record, properties=gone.blank(record.properties)) for key, record in current.items()
+    }
     known = staging.imported_versions(drafts)
     rows: list[PreviewRow] = []
     last_with_key: dict[str, int] = {}
@@ -75,8 +108,10 @@ def _compare(feed: Feed, drafts: list[Draft]) -> list[PreviewRow]:
                 values = writing.merged_values(source, rows[index].values, values)
                 rows[index] = PreviewRow(Row.State.SKIPPED, draft.key, reason=writing.merged_reason(source))
             last_with_key[draft.key] = len(rows)
-            row = _against(source, draft.key, values, current.get(draft.key))
-            row = replace(row, reason=name_left_out(fitted.problems, after=draft.reason))
+            row = PreviewRow(Row.State.PENDING, draft.key, values)
+            if looks_up:
+                row = _against(source, draft.key, values, current.get(draft.key))
+            row = replace(row, reason=row.reason or name_left_out(fitted.problems, after=draft.reason))
         rows.append(row)
     return rows
 
@@ -84,6 +119,8 @@ def _compare(feed: Feed, drafts: list[Draft]) -> list[PreviewRow]:
 def _against(source: Source, key: str, values: dict[str, str], record: crm.Record | None) -> PreviewRow:
     if record is None:
         return PreviewRow(Row.State.CREATED, key, values)
+    if record.is_one_of_several:
+        return PreviewRow(Row.State.REJECTED, key, values, reason=writing.SHARED_DOMAIN)
     differing = changes(source.mapping_list, values, current=record.properties)
     replaced = {name: record.properties.get(name, "") for name in differing}
     kept = {name: record.properties.get(name, "") for name in values}

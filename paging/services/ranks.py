@@ -10,11 +10,14 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from paging.models import Feed, Imported, Row, Run
+from paging.rules.files.records import draft_line
 from paging.rules.rows import NOT_KEPT, Draft, Rank, draft_row
 
 
 def drafts_of(feed: Feed, records: Sequence[Any]) -> list[Draft]:
     """A record that is not kept is skipped, unless this feed has imported it before."""
+    if feed.source.is_file:
+        return [draft_line(feed.source, record, feed=feed.fingerprint) for record in records]
     draft = partial(draft_row, feed.source, feed=feed.fingerprint)
     drafts = [draft(record) for record in records]
     unkept = [index for index, each in enumerate(drafts) if each.reason == NOT_KEPT and feed.pk]

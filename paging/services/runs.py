@@ -66,7 +66,8 @@ def feed_for(*, source: Source, given: Mapping[str, str]) -> Feed:
     """The feed for these variables over the source's own; unsaved if it is new. Raises CannotStart."""
     try:
         values = variable_rules.resolve(names=source.variable_names, defaults=source.variables, given=given)
-        first_request(source, values, since=None)
+        if not source.is_file:
+            first_request(source, values, since=None)
     except TemplateError as error:
         raise CannotStart(str(error)) from error
     if erased.are_named_by(values):
@@ -96,12 +97,14 @@ def start(
 
     A run that is stopping will import nothing more, so it is not joined: the new one waits for its end.
     """
+    if source.is_file and trigger not in (Run.Trigger.FILE, Run.Trigger.REPLAY):
+        raise CannotStart(f"{source} imports files. Upload one, or name one with `spillway pull --file`.")
     lock_starts(source)
     feed = feed_for(source=source, given=variables or {})
     if feed.pk is None:
         feed.save()
     run = feed.runs.select_for_update().filter(state__in=JOINABLE_STATES).first()
-    if run and trigger in (Run.Trigger.RESYNC, Run.Trigger.REPLAY):
+    if run and trigger in (Run.Trigger.RESYNC, Run.Trigger.REPLAY, Run.Trigger.FILE):
         raise CannotStart(f"{run} is under way. Wait for it to end, or cancel it.")
     if caller and source.associate and caller.object_type != feed.object_type:
         _add_link(feed, caller, now)

@@ -48,7 +48,8 @@ def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
         if (draft.identity, draft.version) in counted_before:
             continue
         run.read += 1
-        stored = draft
+        # A rejected row goes through the writer too, to learn which contact in HubSpot it is about.
+        stored = replace(draft, state=Row.State.PENDING.value) if draft.state == Row.State.REJECTED else draft
         if is_unchanged(draft, known) and draft.identity not in waiting:
             # With no id, only its row can show that it outranks a record with the same key.
             if draft.record_id or not (source.keep or source.gives_way):
@@ -94,6 +95,9 @@ def follow_edit(*, run: Run) -> None:
     source = run.feed.source
     if source.object_type != run.feed.object_type:
         runs.abort(run=run, error="The source's kind of record was changed during the run.")
+        return
+    if source.is_file:  # It cannot be read again, and its preview was of other mappings.
+        runs.abort(run=run, error="The file's mappings were changed during the run.")
         return
     run.rows.filter(state=Row.State.PENDING).delete()
     start_over(run=run)

@@ -14,6 +14,7 @@ from core.work.waits import CRASHED
 from paging import selectors
 from paging.models import Run
 from paging.services import linking, outbox, runs, staging
+from paging.services.files.importing import stage_next_part
 from paging.services.pipeline import Pipeline, next_due
 from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
 
@@ -52,6 +53,10 @@ def _work(current: RunSlice, fetcher: CallPool, writers: CallPool) -> None:
     if current.goes_on and current.run.signature != current.run.feed.source.signature:
         with current.locked() as run:
             staging.follow_edit(run=run)
+    # A file's parts are in the database, where no fetching thread may go. They are all read before a write.
+    while current.run.feed.source.is_file and current.goes_on and current.run.is_reading:
+        with current.locked() as run:
+            stage_next_part(run=run, now=timezone.now())
     Pipeline(current, fetcher, writers).flow()
     while current.goes_on and not next_due(current.run) and (link := linking.next_link(current.run)):
         if current.run.write_at and current.run.write_at > timezone.now():

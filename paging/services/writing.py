@@ -9,9 +9,12 @@ from uuid import UUID
 from core.connections.mappings import changes
 from paging.models import Row, Source
 from paging.rules.objects import CONTACTS
-from paging.rules.rows import WITHDRAWN_RANKS, name_left_out
+from paging.rules.rows import LEFT_OUT, WITHDRAWN_RANKS, name_left_out
 from portal import crm, properties
 from portal.client import HubSpot, Rejected, Unavailable
+from portal.crm import companies
+
+SHARED_DOMAIN = "Several companies in HubSpot have this domain. Merge them there, then replay this row."
 
 NOT_CREATED = "It is no longer kept, and HubSpot has no record to update."
 # Presets map to this one. It is created in HubSpot by the first run that needs it.
@@ -51,11 +54,11 @@ class Written:
 
 
 def checked_definitions(
-    hubspot: HubSpot, source: Source, *, will_write: bool = False
+    hubspot: HubSpot, source: Source, *, will_write: bool = False, fresh: bool = True
 ) -> dict[str, properties.Definition]:
     """The target's properties as they are now. Raises CannotWrite or Unavailable."""
     try:
-        known = properties.definitions(hubspot, source.object_type, fresh=True)
+        known = properties.definitions(hubspot, source.object_type, fresh=fresh)
     except Rejected as rejection:
         raise CannotWrite(f"HubSpot knows no records called {source.object_type}. {rejection}") from rejection
     if (own := REGISTRATION_STATUS).name in source.mapped_properties and own.name not in known:
@@ -72,7 +75,7 @@ def checked_definitions(
             raise CannotWrite(properties.why_absent(name))
         if known[name].is_read_only and name != source.id_property:
             raise CannotWrite(f"The property {name} is read-only in HubSpot.")
-    if source.id_property != "email" and not known[source.id_property].is_unique:
+    if not (source.id_property == "email" or source.matches_on_domain or known[source.id_property].is_unique):
         raise CannotWrite(
             f"Records cannot be matched on {source.id_property}: HubSpot does not keep it unique."
         )
@@ -82,6 +85,8 @@ def checked_definitions(
 def read_current(hubspot: HubSpot, source: Source, keys: Sequence[str]) -> dict[str, crm.Record]:
     """Raises CannotWrite or Unavailable."""
     try:
+        if source.matches_on_domain:
+            return companies.read_by_domain(hubspot, keys, source.mapped_properties)
         return crm.read(
             hubspot, source.object_type, keys, source.mapped_properties, id_property=source.id_property
         )
@@ -110,6 +115,9 @@ def write_batch(
     values: dict[str, dict[str, str]] = defaultdict(dict)
     left_out: dict[int, str] = {}
     for row in rows:
+        if row.reason and not row.reason.startswith(LEFT_OUT):
+            written.outcomes[row.id] = RowOutcome(Row.State.REJECTED, reason=row.reason)
+            continue
         fitted = properties.coerce(row.values, definitions)
         left_out[row.id] = name_left_out(fitted.problems, after=row.reason)
         rows_by_key[row.key].append(row.id)
@@ -149,19 +157,22 @@ def _write(
     hubspot: HubSpot, source: Source, values: Mapping[str, dict[str, str]], written: Written
 ) -> dict[str, RowOutcome]:
     outcomes, outgoing, current = {}, dict(values), None
-    if any(not row or row.keys() & source.blanks_only for row in values.values()):
+    # A file's preview said which rows change nothing, so its run must tell them apart too.
+    if source.is_file or any(not row or row.keys() & source.blanks_only for row in values.values()):
         current = read_current(hubspot, source, list(values))
         for key, row in values.items():
             if key not in current:
                 outgoing[key] = {**row, source.id_property: key}
+            elif current[key].is_one_of_several:
+                outcomes[key] = RowOutcome(Row.State.REJECTED, reason=SHARED_DOMAIN)
+                del outgoing[key]
             elif differing := changes(source.mapping_list, row, current=current[key].properties):
                 outgoing[key] = differing
             else:
                 outcomes[key] = RowOutcome(Row.State.UNCHANGED, current[key].id)
                 del outgoing[key]
-    results = crm.upsert(
-        hubspot, source.object_type, outgoing, id_property=source.id_property, existing=current
-    )
+    id_property = _company_key(hubspot) if source.matches_on_domain and outgoing else source.id_property
+    results = crm.upsert(hubspot, source.object_type, outgoing, id_property=id_property, existing=current)
     return outcomes | _outcomes(results, written)
 
 
@@ -191,3 +202,11 @@ def _outcomes(results: Mapping[str, crm.Result], written: Written) -> dict[str, 
         else:
             outcomes[key] = RowOutcome(Row.State.REJECTED, reason=result.reason)
     return outcomes
+
+
+def _company_key(hubspot: HubSpot) -> str:
+    try:
+        properties.ensure(hubspot, companies.COMPANIES, [companies.KEY])
+    except Rejected as rejection:
+        raise CannotWrite(f"The property {companies.KEY.name} could not be made. {rejection}") from rejection
+    return companies.KEY.name

@@ -20,6 +20,7 @@ _OTHER_NAMES = {"": "hs_merged_object_ids", "email": "hs_additional_emails"}
 class Record:
     id: str  # For an id that was merged away, the survivor's.
     properties: dict[str, str]  # Without those that are unset.
+    is_one_of_several: bool = False  # That have the value by which it was found.
 
 
 def read(

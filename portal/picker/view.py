@@ -13,13 +13,14 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 
 from core import audit
-from core.admin import ConnectionAdmin, Refused
+from core.admin import Refused
 from core.configuration.forms import MAX_REASON
 from core.configuration.sections import MAX_MAPPINGS, ConfigurationError
 from core.connections import paths, samples
 from core.connections.filters import COMPARISONS
 from core.connections.mappings import map_record
 from core.db.locks import Lock, lock
+from core.models import FieldMapping
 from core.reports import Notice
 from portal import properties
 from portal.client import HubSpot, HubSpotError, Lane, is_connected
@@ -58,7 +59,7 @@ class Picker(ABC):
     created_by_a_run: tuple[properties.Definition, ...] = ()  # Offered though HubSpot may lack them yet.
     keeps_sample = True  # For a few minutes. Turn it off where a sample costs no call.
 
-    def __init__(self, admin: ConnectionAdmin, request: HttpRequest, row: Any) -> None:
+    def __init__(self, admin: Any, request: HttpRequest, row: Any) -> None:
         self.admin, self.request, self.row = admin, request, row
         self.notices: list[Notice] = []
 
@@ -78,6 +79,13 @@ class Picker(ABC):
         """Called under the configuration's lock. Raises ConfigurationError."""
         keep = {"keep": picked.keep} if self.has_filters else {}
         self.admin.section.apply({"key": self.row.key, "mappings": picked.mappings, **keep})
+
+    def locked_row(self) -> Any:
+        return type(self.row)._default_manager.select_for_update(no_key=True).get(pk=self.row.pk)
+
+    @property
+    def mapping_model(self) -> type[FieldMapping]:
+        return self.row.mappings.model
 
     @property
     def back(self) -> str:
@@ -156,7 +164,7 @@ class Picker(ABC):
             picked = self._checked(choices)
             with transaction.atomic(), audit.because(reason):
                 lock(Lock.CONFIGURATION)
-                self.row = type(self.row)._default_manager.select_for_update(no_key=True).get(pk=self.row.pk)
+                self.row = self.locked_row()
                 if self.version != (present := self._version()):
                     self.version = present
                     self.notices.append(Notice("danger", CHANGED[0], f"{CHANGED[1]}\n{_told(self.stored())}"))
@@ -180,11 +188,11 @@ class Picker(ABC):
     def _label(self, path: str) -> str:
         return self.fields[path].label if path in self.fields else path
 
-    def _misfit(self, pair: Pair) -> str:
+    def misfit(self, pair: Pair) -> str:
         """Why some of the sample would not be written, if so."""
         if not pair.definition:
             return ""
-        mapping = [self.row.mappings.model(**pair.mapping)]
+        mapping = [self.mapping_model(**pair.mapping)]
         problems = []
         for record in self.records:
             mapped = map_record(mapping, record)
@@ -213,7 +221,7 @@ class Picker(ABC):
             "picker": self,
             "is_whole_page": "HX-Request" not in self.request.headers,
             "choices": choices,
-            "pairs": [(pair, self._label(pair.table["path"]), self._misfit(pair)) for pair in choices.pairs],
+            "pairs": [(pair, self._label(pair.table["path"]), self.misfit(pair)) for pair in choices.pairs],
             "fields": [
                 (field, next(iter(field.values), ""), self.properties.labels.get(self.likely.get(path, "")))
                 for path, field in self.fields.items()

@@ -17,6 +17,7 @@ from sandbox.wire import Json, Reply, Request, iso, json_reply
 Operation = Literal["create", "update", "upsert"]
 PREFIX = "/crm/objects/2026-09/{type}"
 TRACE_ID = "objectWriteTraceId"
+LONGEST_SEARCH = 3000
 DEFAULT_PROPERTIES = ["email", "firstname", "lastname"]
 
 
@@ -50,6 +51,8 @@ class ObjectsApi:
     def _search(self, request: Request, type_name: str) -> Reply:
         """The first page only, in order of id."""
         kind, body = self._crm.type(type_name), request.json
+        if len(request.body) > LONGEST_SEARCH:
+            raise refuse(400, f"A search has at most {LONGEST_SEARCH} characters")
         shown = (_shown(kind, record, body["properties"]) for record in kind.records.values())
         found = [
             result
@@ -257,6 +260,8 @@ def _not_found(kind: ObjectType, items: list[Json]) -> Json:
 def _passes(result: Json, **test: str) -> bool:
     values = {**result["properties"], "hs_object_id": result["id"]}
     value = values.get(test["propertyName"]) or ""
+    if test["operator"] == "IN":
+        return value.lower() in test["values"]
     if test["operator"] == "GT":
         return int(value) > int(test["value"])
     return test["operator"] == "CONTAINS_TOKEN" and fnmatchcase(value.lower(), test["value"])

@@ -61,11 +61,16 @@ def unknown() -> QuerySet[WatchedWorkflow]:
     return WatchedWorkflow.objects.exclude(unknown_since=None).exclude(is_enabled=False)
 
 
+def triggered_by(*, properties: Iterable[str]) -> QuerySet[WatchedWorkflow]:
+    """Those that are on, and that any of these contact properties triggers, each with `protection`."""
+    enrolling = WatchedWorkflow.objects.filter(is_enabled=True, enrolls_contacts=True)
+    triggered = enrolling.filter(trigger_properties__overlap=list(properties))
+    return with_protection(triggered).order_by("is_protected", "name")
+
+
 def workflows_at_risk(*, properties: Iterable[str]) -> list[WatchedWorkflow]:
     """Those that are on, send email and are triggered by any of these properties, each with `protection`."""
-    emailing = WatchedWorkflow.objects.filter(is_enabled=True, sends_email=True, enrolls_contacts=True)
-    triggered = emailing.filter(trigger_properties__overlap=list(properties))
-    return list(with_protection(triggered).order_by("is_protected", "name"))
+    return list(triggered_by(properties=properties).filter(sends_email=True))
 
 
 def names_of(workflow_ids: Iterable[str]) -> dict[str, str]:

@@ -99,6 +99,9 @@ def use_every_feature(sandbox, configure, work, client):
     import_registrants(work)
     work("sentinel.sync_workflows", "suppression.sync", "throttling.read_sends", "portal.sync_account")
     upload_list(client, work, ["leaver@example.com"])
+    leads = SimpleUploadedFile("leads.csv", b"Email,Name\nlead@example.com,Lee")
+    post_operation(client, "/admin/paging/fileimport/upload/", file=leads, object_type="contacts")
+    work("paging.prepare_files")
     client.post("/admin/throttling/triage/groups/", {"trial": ""})
     members = hubspot.lists.add("Open deals", contact_ids[3:5])
     post_operation(

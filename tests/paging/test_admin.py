@@ -47,7 +47,7 @@ def test_preview_shows_what_would_happen_and_writes_nothing(sandbox, source, ope
     foreseen = {figure.label: figure.value for figure in response.context["figures"]}
     assert foreseen == {"Create": 6, "Change": 1, "Leave as it is": 1, "Skip": 2}
     assert "&lt;Old&gt; →</span> <b>Tomas" in response.text
-    assert "can enroll contacts in “Welcome”" in response.text
+    assert "can enroll up to 22 contacts in “Welcome”" in response.text
     assert (len(sandbox.events.requests), crm.writes, Feed.objects.count()) == (1, [], 0)
 
 

@@ -13,6 +13,7 @@ from rich.text import Text
 from core.configuration.forms import parse_pairs
 from core.db.group_commit import DATABASE_OUTAGE
 from core.work.threads import CallPool
+from paging.management import files
 from paging.models import Run
 from paging.selectors import working_runs
 from paging.services import runs, worker
@@ -35,15 +36,23 @@ class Command(BaseCommand):
         parser.add_argument("source", help="the source's key")
         parser.add_argument("--var", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
         parser.add_argument("--wait", action="store_true", help="show progress, and fail unless it completes")
+        files.add_arguments(parser)
 
     def handle(self, *, source: str, var: list[str], wait: bool, **options: Any) -> None:
+        if var if options["file"] else any(map(options.get, files.OPTIONS)):
+            raise CommandError("--var is for an API. The options for a file need --file.")
         try:
-            started = runs.start(
-                source=runs.find_source(source),
-                variables=parse_pairs("\n".join(var)),
-                trigger=Run.Trigger.COMMAND,
-                now=timezone.now(),
-            )
+            if not options["file"]:
+                started = runs.start(
+                    source=runs.find_source(source),
+                    variables=parse_pairs("\n".join(var)),
+                    trigger=Run.Trigger.COMMAND,
+                    now=timezone.now(),
+                )
+            elif run := files.start(runs.find_source(source), options, say=self.stdout.write):
+                started = runs.Started(run, is_new=True)
+            else:
+                return
         except (runs.CannotStart, ValueError) as error:
             raise CommandError(error) from error
         run = started.run

@@ -1,0 +1,1 @@
+"""How the headings and cells of a CSV file or workbook become a source's records."""
