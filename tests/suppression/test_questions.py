@@ -51,9 +51,11 @@ def open_form(client, page, operation):
         (f"Email,Bounced,Deactivated\n{ADA},0,2026-01-01\n", [("deactivated", "(a date)", 1)]),
         (f"Email,Status\n{ADA},Completed\n", [("status", "Completed", 1)]),
         (f"Email,Opt-out status\n{ADA},Confirmed\n{BEN},yes\n", [("opt out status", "Confirmed", 1)]),
+        (f"Email,Status\n{ADA},\n", [("(every row)", "(every row)", 1)]),
+        (f"status,reason,email,created\n550,Sender refused,{ADA},1\n", [("reason", "Sender refused", 1)]),
         (REPLIES, [("reason", "(mail server's reply 5.7.1)", 1)]),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_what_is_not_known_is_asked_with_its_count_over_the_whole_file(content, asked):
     assert read(content).questions == asked

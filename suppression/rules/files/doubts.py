@@ -27,12 +27,14 @@ def is_aside(heading: str) -> bool:
 def may_be_subscribers(headings: list[str]) -> bool:
     """Whether a table with no status looks like one of people who can be mailed."""
     hints = common().hints
-    elsewhere = [heading for heading in headings if hints_at(hints.other_channel, heading)]
-    return any(hints_at(hints.subscribers, heading) for heading in headings) or any(
-        hints_at(hint, heading)
-        for heading in elsewhere
-        for hint in (hints.against, hints.consent, hints.status)
-    )
+
+    def is_sign(heading: str) -> bool:
+        if hints_at(hints.other_channel, heading) and hints_at(hints.against, heading):
+            return True
+        is_blank_status = hints_at(hints.status, heading) and not hints_at(hints.detail, heading)
+        return is_blank_status or hints_at(hints.subscribers, heading)
+
+    return any(map(is_sign, headings))
 
 
 def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:

@@ -22,6 +22,7 @@ from suppression.rules.files.values import OTHER, reply_code
 MAX_ROWS = 2_000_000
 MAX_LISTED_BAD_ROWS = 1_000
 OUR_EXPORT = "Spillway's suppression list"
+_NO_ADDRESS = "The file has no usable email address."
 
 Listed = tuple[str, str, datetime | None, datetime | None]  # Address, reason, since and until.
 
@@ -53,7 +54,9 @@ class ListReader:
         tallies = count_values(self._rows_with_addresses(), tallies)
         self.columns = columns.decide(layout=layout, options=options, remembered=remembered, tallies=tallies)
         if self.columns and self.columns[-1].key == columns.EVERY_ROW:
-            self.columns[-1].values[0].rows = sum(1 for _ in self._rows_with_addresses())
+            if not (rows := sum(1 for _ in self._rows_with_addresses())):
+                raise UnreadableFile(_NO_ADDRESS)
+            self.columns[-1].values[0].rows = rows
         self._tallies = {tally.index: tally for tally in tallies}
         self._judged = [column.index for column in self.columns if column.index is not None]
         self._meanings = [{value.key: value.meaning for value in column.values} for column in self.columns]
@@ -94,7 +97,7 @@ class ListReader:
                 self._report(line, str(problem))
         if not found_any and not self.unflagged_rows:
             example = " Line {}: {}".format(*self.problems[0]) if self.problems else ""
-            raise UnreadableFile(f"The file has no usable email address.{example}")
+            raise UnreadableFile(f"{_NO_ADDRESS}{example}")
 
     def _rows_below_headings(self, report: Callable[[int, str], None] | None = None) -> Iterator[Row]:
         heading_line, headings = self._layout.heading_line, self._layout.headings

@@ -14,6 +14,7 @@ _DATE_WORDS = (
     "|[ap]m|utc|gmt|[ecmp][sd]t|ces?t|bst|at|st|nd|rd|th|t|z"
 )
 _DATE = re.compile(rf"(?=(\D*\d){{4}})([\d\s/.:,+()'-]++|({_DATE_WORDS})(?![a-z]))++", re.IGNORECASE)
+_USUAL_DATE = re.compile(r"20\d\d-\d\d-\d\d[\d:. TZUC+-]*")  # A short cut for a million of them.
 # How databases and Excel write a date that is not set.
 _NO_DATE = re.compile(r"[0\W]+|(0001-01-01|1970-01-01|1899-12-3\d|1900-01-0[01]|0?[01]\D0?[01]\D1900)(\D.*)?")
 _NOTHING = re.compile(r"""[\s\[\]{}"'\u2013\u2014-]*""")
@@ -31,6 +32,8 @@ def squash(text: str) -> str:
 
 def value_of(cell: str, *, replies: bool = False) -> str:
     """`replies`: the column may hold what a mail server answered, which is sorted by its code."""
+    if _USUAL_DATE.fullmatch(cell):
+        return DATE
     if replies and (codes := _CODES.match(cell)) and (code := codes[2] or codes[1]):
         # A bare 550 also answers a blocked sender. Its words can raise a question, though not settle one.
         is_doubtful = not codes[2] and code[0] == "5" and _BLAMES_SENDER.search(cell.lower())
