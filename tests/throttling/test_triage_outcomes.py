@@ -57,7 +57,7 @@ def test_stale_discard_leaves_those_released_since_its_preview(scene, held, oper
 
     assert scene.reasons(held) == {"ok": 3, "discarded": 2}
     assert list(map(figures, Triage.objects.order_by("pk"))) == [
-        {"Status": "Done", "Discarded": 2, "Left": 3},
+        {"Status": "Done", "Discarded": 2, "Left alone": 3},
         {"Status": "Done", "Sent": 3},
     ]
 
@@ -76,22 +76,22 @@ def test_release_counts_each_outcome_apart_and_none_of_a_later_discard(scene, he
     assert scene.reasons(held) == {"ok": 2, "suppressed": 1, "discarded": 2}
     Arrival.objects.all().delete()  # As when history is pruned.
 
-    assert figures(job) == {"Status": "Done", "Sent": 2, "Refused": 1, "Left": 2}
+    assert figures(job) == {"Status": "Done", "Sent": 2, "Refused": 1, "Left alone": 2}
     assert figures(discard) == {"Status": "Done", "Discarded": 2}
 
 
 @pytest.mark.parametrize(
     ("action", "fault", "stopping", "hubspot", "stopped"),
     [
-        ("discard", faults.rate_limited("0"), {}, {"held": 5}, {"Left": 5}),
+        ("discard", faults.rate_limited("0"), {}, {"held": 5}, {"Left alone": 5}),
         ("discard", faults.server_error(), {"In flight": 5}, {"discarded": 5}, {"Discarded": 5}),
-        ("release", faults.rate_limited("0"), {}, {"held": 5}, {"Left": 5}),
+        ("release", faults.rate_limited("0"), {}, {"held": 5}, {"Left alone": 5}),
         (
             "release",
             faults.server_error(after_effect=True),
-            {"In flight": 2, "Left": 3},
+            {"In flight": 2, "Left alone": 3},
             {"ok": 2, "held": 3},
-            {"Sent": 2, "Left": 3},
+            {"Sent": 2, "Left alone": 3},
         ),
     ],
 )

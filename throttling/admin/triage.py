@@ -78,7 +78,7 @@ def _figures(job: Triage, counts: Tally) -> list[Figure]:
         Figure("Status", job.get_state_display(), "", f"{job.total:,} previewed"),
         *outcomes,
         *(figure for figure in rare if figure.value),
-        Figure("Left", counts.left, "", "Changed by something else, or held again"),
+        Figure("Left alone", counts.left, "", "Changed by something else, or held again"),
     ]
 
 
