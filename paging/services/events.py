@@ -36,7 +36,8 @@ def listed(*, source: Source) -> Events:
     lister.request = Source._meta.get_field("request").to_python(listing["request"])
     lister.max_pages = MAX_PAGES
     reader = Reader(lister, source.variables, since=None, cursor=Cursor())
-    labels, is_whole = {}, False
+    labels: dict[str, str] = {}
+    is_whole = False
     while not reader.is_stopped and (page := allowance.next_page(reader, lister)):
         if isinstance(page, FailedFetch):
             raise runs.CannotStart(f"The events could not be listed. {page.reason}")
