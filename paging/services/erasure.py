@@ -1,5 +1,6 @@
 """Takes a person out of what imports have stored. `erased` keeps them out from then on."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from uuid import uuid4
 
@@ -28,6 +29,24 @@ def erase(*, person: Person, now: datetime) -> None:
     # Until the hashes are committed, no run may start or store a page.
     runs.lock_starts(*Source.objects.order_by("pk"))
     list(Run.objects.filter(finished_at=None).order_by("pk").select_for_update(no_key=True).values("pk"))
+    _forget_rows(person)
+    _blank_rows(Mentions(Person(emails=person.emails)))
+    Imported.objects.alias(folded=Lower("key")).filter(folded__in=person.emails).delete()
+    Link.objects.filter(object_type=CONTACTS, object_id__in=person.contact_ids).delete()
+    _end_feeds(Mentions(person), now=now)
+    erase_from_files(Mentions(person))
+
+
+def forget_written(*, run: Run, hubspot_ids: Iterable[str]) -> None:
+    """A row under an address that was not erased can still turn out to be about an erased record."""
+    if run.feed.object_type == CONTACTS and (gone := frozenset(contacts.erased(hubspot_ids))):
+        # The caller saves its locked run, which would undo the counts that are moved here.
+        rejected = run.rows.filter(hubspot_id__in=gone, state=Row.State.REJECTED).count()
+        run.rejected, run.skipped = run.rejected - rejected, run.skipped + rejected
+        _forget_rows(Person(gone))
+
+
+def _forget_rows(person: Person) -> None:
     rows = Row.objects.filter(of_person(person), run__feed__object_type=CONTACTS)
     imported = Imported.objects.filter(of_person(person), feed__object_type=CONTACTS)
     columns = ("key", "email", "identity", "version")
@@ -37,12 +56,7 @@ def erase(*, person: Person, now: datetime) -> None:
     ]
     contacts.keep_out(name for each in known_as for name in names_to_erase(*each))
     _make_nameless(rows)
-    _blank_rows(Mentions(Person(emails=person.emails)))
     imported.delete()
-    Imported.objects.alias(folded=Lower("key")).filter(folded__in=person.emails).delete()
-    Link.objects.filter(object_type=CONTACTS, object_id__in=person.contact_ids).delete()
-    _end_feeds(Mentions(person), now=now)
-    erase_from_files(Mentions(person))
 
 
 def _make_nameless(rows: QuerySet[Row]) -> None:

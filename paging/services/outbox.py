@@ -7,6 +7,7 @@ from django.db.models import OuterRef, Subquery
 from core.db import bulk
 from paging.models import Imported, Row, Run
 from paging.rules.rows import LEFT_OUT, Rank
+from paging.services import erasure
 from paging.services.writing import RowOutcome, Waiting
 from portal.crm import BATCH_SIZE
 
@@ -89,6 +90,7 @@ def settle(*, run: Run, batch: Sequence[Waiting], outcomes: Mapping[int, RowOutc
         if row.id in accepted and accepted[row.id].hubspot_id
     }
     bulk.insert(Imported, list(latest.values()), replace_on="identity")
+    erasure.forget_written(run=run, hubspot_ids=(outcome.hubspot_id for outcome in outcomes.values()))
 
 
 def give_up_some(*, run: Run) -> None:

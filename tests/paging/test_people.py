@@ -226,6 +226,18 @@ def test_an_erased_contacts_key_does_not_shut_out_the_same_key_of_another_kind(s
     assert counts(pull(sources[1])) == {"created": 1}
 
 
+def test_a_row_that_reaches_an_erased_record_by_a_new_address_is_forgotten(sandbox, source):
+    crm = sandbox.hubspot.crm
+    sandbox.events.fill(1)
+    contact_id = crm.add_contact(address(0))
+    erasure.erase(person=by_id(contact_id), now=timezone.now())
+
+    pull(source)
+
+    assert traces(contact_id) == traces(address(0)) == []
+    assert (counts(pull(source, Run.Trigger.RESYNC)), len(crm.writes)) == ({"skipped": 1}, 1)
+
+
 def test_pruning_keeps_the_watermark_what_is_unchanged_and_live_runs(sandbox, source):
     sandbox.events.fill(5).edit(0, first_name="Recent")
     pull(source)
