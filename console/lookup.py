@@ -48,8 +48,7 @@ def ask_hubspot(*, person: Person, timeout: float) -> Found:
     """`people.identify`, with who has each address today. Raises HubSpotError or SeveralRecords."""
     if not is_connected():
         return Found(people.identify(person=person))
-    hubspot = HubSpot(Lane.COMPLETIONS, patience=timeout / 4, timeout=timeout, alerts=False)
-    by_id, by_email = partial(_read, hubspot, ""), partial(_read, hubspot, "email")
+    by_id, by_email = partial(_read, timeout=timeout), partial(_read, timeout=timeout, id_property="email")
     asked, owners = person.emails, by_email(person.emails)
     if not person.contact_ids:
         person = person.also(contact_ids=_record_meant(people.holders(person.emails), owners.values()))
@@ -73,6 +72,11 @@ def ask_hubspot(*, person: Person, timeout: float) -> Found:
     )
 
 
+def addresses_today(contact_ids: Iterable[str], *, timeout: float) -> dict[str, str]:
+    """By id, without the records that are gone. Raises HubSpotError."""
+    return {key: _emails_of(record)[0] for key, record in _read(contact_ids, timeout=timeout).items()}
+
+
 def _record_meant(seen: set[str], owners: Collection[Record]) -> frozenset[str]:
     """Of those seen with an address and the one that has it now. Raises SeveralRecords."""
     for record in owners:
@@ -81,7 +85,8 @@ def _record_meant(seen: set[str], owners: Collection[Record]) -> frozenset[str]:
     return people.only_record(seen)
 
 
-def _read(hubspot: HubSpot, id_property: str, keys: Iterable[str]) -> dict[str, Record]:
+def _read(keys: Iterable[str], *, timeout: float, id_property: str = "") -> dict[str, Record]:
+    hubspot = HubSpot(Lane.COMPLETIONS, patience=timeout / 4, timeout=timeout, alerts=False)
     return read(hubspot, "contacts", sorted(keys), _NAMES, id_property=id_property)
 
 

@@ -11,7 +11,7 @@ from core.configuration.validation import as_validation_error
 from core.reports import Notice
 from core.text import clock
 from portal import contacts
-from portal.client import HubSpotError
+from portal.client import HubSpotError, is_connected
 from portal.contacts import CONTACT_TYPE_ID, Person
 from portal.models import Account
 from suppression.rules.reasons import ERASED, SuppressionReason
@@ -48,21 +48,33 @@ def _answer(typed: Person) -> dict[str, Any]:
             problem = str(error)
             found = lookup.Found(people.identify(person=typed))
     except people.SeveralRecords as several:
-        return {"records": [_choice(each, typed) for each in several.contact_ids], "hubspot_problem": problem}
+        return _choices(several.contact_ids, problem)
     if contacts.erased(found.person.contact_ids):
         return {"is_erased": True}
     return _describe(found) | {"hubspot_problem": problem}
 
 
-def _choice(contact_id: str, typed: Person) -> Notice:
-    uses, now = people.address_uses(Person(people.merged_ids({contact_id}))), timezone.now()
-    dated = {use.email: use.at for use in uses}
-    seen = [f"{email} (last {clock.briefly(at, now=now)})" if at else email for email, at in dated.items()]
-    detail = f"Seen as {', '.join(seen)}."
-    if typed.emails.isdisjoint(dated):
-        detail = f"Has this address in HubSpot now. {detail if seen else 'Spillway has no history of it.'}"
+def _choices(contact_ids: list[str], problem: str) -> dict[str, Any]:
+    today = None
+    try:
+        if is_connected() and not problem:
+            today = lookup.addresses_today(contact_ids, timeout=HUBSPOT_TIMEOUT)
+    except HubSpotError as error:
+        problem = str(error)
+    return {"records": [_choice(each, today) for each in contact_ids], "hubspot_problem": problem}
+
+
+def _choice(contact_id: str, today: dict[str, str] | None) -> Notice:
+    title = f"HubSpot record {contact_id}"
+    if today is not None:
+        title += f", now {today[contact_id] or 'without an address'}" if contact_id in today else ", deleted"
+    uses = people.address_uses(Person(people.merged_ids({contact_id})))
+    lines = {
+        use.email: f"Seen as {use.email}" + (f", last on {clock.in_full(use.at)}." if use.at else ".")
+        for use in uses
+    }
     url = reverse("console:lookup", query={"q": contact_id})
-    return Notice("info", f"HubSpot record {contact_id}", detail, url)
+    return Notice("info", title, "\n".join(lines.values()) or "Spillway has no history of it.", url)
 
 
 def _describe(found: lookup.Found) -> dict[str, Any]:

@@ -134,7 +134,7 @@ def operation(
                 with audit.because(asked.cleaned_data["reason"]):
                     result = perform(admin, request, target, asked.cleaned_data)
                     if isinstance(result, Done):
-                        result, back = result.message, result.url
+                        back, result = result.url, result.message
                     if left_out and isinstance(result, str):
                         were = pluralize(left_out, "was,were")
                         result += f" {left_out:,} had changed since the preview, and {were} left."

@@ -13,7 +13,7 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 from unfold.decorators import display
 
-from core.admin import Preview, RecordAdmin, Refused, operation
+from core.admin import Preview, RecordAdmin, Refused, operation, selections
 from core.reports import Entry, Notice
 from core.text.emails import normalize_email
 from enrichment import overview, selectors
@@ -24,7 +24,7 @@ from enrichment.services import plans, replay
 Target = Job | QuerySet[Job]
 
 # A job that was written again ends in the state that it began in, but with a longer history.
-AS_PREVIEWED = [
+AS_PREVIEWED: selections.State = [
     "state",
     "is_latest",
     Func(F("history"), function="jsonb_array_length", output_field=IntegerField()),

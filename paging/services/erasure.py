@@ -1,12 +1,12 @@
 """Takes a person out of what imports have stored. `erased` keeps them out from then on."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 import msgspec
 from django.db import transaction
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Lower
 
 from core.db import bulk
@@ -21,16 +21,20 @@ from portal.contacts import Person
 from portal.mentions import Mentions
 
 _TEXT = ["record_id", "key", "reason", "values", "record"]
+_STORED_WITHIN = timedelta(minutes=2)  # From a row's `read_at` to its commit.
 
 
 @transaction.atomic
 def erase(*, person: Person, now: datetime) -> None:
     """Rows stay, nameless, so that their runs still add up."""
+    # Every row is searched, which must not hold up imports. Under the locks, only the newest are again.
+    found, is_new = Mentions(Person(emails=person.emails)), Q(read_at__gte=now - _STORED_WITHIN)
+    likely = list(found.likely_in(Row.objects.exclude(is_new), _TEXT).values_list("pk", flat=True))
     # Until the hashes are committed, no run may start or store a page.
     runs.lock_starts(*Source.objects.order_by("pk"))
     list(Run.objects.filter(finished_at=None).order_by("pk").select_for_update(no_key=True).values("pk"))
     _forget_rows(person)
-    _blank_rows(Mentions(Person(emails=person.emails)))
+    _blank_rows(found, Row.objects.filter(is_new | Q(pk__any=likely)))
     Imported.objects.alias(folded=Lower("key")).filter(folded__in=person.emails).delete()
     Link.objects.filter(object_type=CONTACTS, object_id__in=person.contact_ids).delete()
     _end_feeds(Mentions(person), now=now)
@@ -69,12 +73,10 @@ def _make_nameless(rows: QuerySet[Row]) -> None:
     rows.update(**blank, values={}, identity=None, version=None, reason=ERASED)
 
 
-def _blank_rows(found: Mentions) -> None:
+def _blank_rows(found: Mentions, rows: QuerySet[Row]) -> None:
     """As `erased.draft_rows` would have stored them."""
     theirs, others = [], []
-    for row in found.likely_in(Row.objects.all(), _TEXT).values(
-        "id", *_TEXT, kind=F("run__feed__object_type")
-    ):
+    for row in found.likely_in(rows, _TEXT).values("id", *_TEXT, kind=F("run__feed__object_type")):
         if is_about(found, row["key"], row["values"], is_contact=row.pop("kind") == CONTACTS):
             theirs.append(row["id"])
             continue

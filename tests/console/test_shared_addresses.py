@@ -149,8 +149,10 @@ def test_lookup_asks_which_record_and_keeps_their_stories_apart(office):
 
     choices = office.look_up(DESK).context["records"]
 
-    assert [choice.title.split()[-1] for choice in choices] == [ada, ben, today]
-    assert "Has this address in HubSpot now" in choices[2].detail
+    assert [choice.title for choice in choices] == [
+        f"HubSpot record {contact_id}, now {email}"
+        for contact_id, email in {ada: ADA, ben: BEN, today: DESK}.items()
+    ]
     assert [email.contact_id for email in office.hubspot.mail.sent] == [ada]
     told = [office.client.get(choice.url).context["verdict"] for choice in choices]
     assert [sentence.split()[0] for sentence in told] == ["Allowed", "Not", "Never"]

@@ -111,7 +111,7 @@ def test_a_row_erased_in_flight_leaves_no_trace(sandbox, source, monkeypatch):
 def test_a_skipped_row_whose_id_is_the_address_does_not_keep_it(sandbox, add_source):
     sandbox.events.fill(2).edit(0, job_title="Student")
     source = add_source(record_id="email", keep="job_title == 'Buyer'")
-    pull(source)
+    pull(source).rows.update(read_at=timezone.now() - timedelta(days=1))
     assert traces(address(0))
 
     erase_by_address(0)
