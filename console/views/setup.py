@@ -41,9 +41,9 @@ def show_checklist(request: HttpRequest) -> HttpResponse:
     return render(request, "console/setup/checklist.html", {"checks": checks, "done": done})
 
 
+@require_POST
 def download_project(request: HttpRequest) -> HttpResponse:
-    """The form always names contacts. A plain link keeps the kinds of record that were last chosen."""
-    ticked = request.GET.getlist("records") or contents.last_calling_types()
+    ticked = request.POST.getlist("records")
     planned = contents.plan(calling_types=[kind for kind in contents.CALLERS if kind in ticked])
     downloads.record(planned, now=timezone.now())
     headers = {"Content-Disposition": content_disposition_header(True, f"{project.NAME}.zip")}

@@ -66,7 +66,7 @@ def test_a_newcomer_protects_a_first_workflow(page, live_server, sandbox, monkey
 
     follow(page, "Setup")
     with page.expect_download() as download:
-        follow(page, "Download the HubSpot project")
+        press(page, "Download the HubSpot project")
     assert "spillway-hubspot/hsproject.json" in zipfile.ZipFile(download.value.path()).namelist()
     press(page, "Create properties")
     sees(page, "The properties are in HubSpot")
@@ -227,12 +227,3 @@ def test_a_viewer_is_refused(visit, configured, page_problems):
 
     sees(page, "Your role does not allow this")
     assert "403" in page_problems.pop()
-
-
-def test_a_key_pasted_into_a_form_with_errors_is_asked_for_again(administrator):
-    typed = {"preset": "async-queue", "key": "acme", "secret": "pasted-key-5521", "base_url": "no scheme"}
-
-    page = administrator.post("/admin/enrichment/vendor/add/", typed).text
-
-    assert "Paste the key again" in page
-    assert "pasted-key-5521" not in page

@@ -32,8 +32,8 @@ def download(sandbox, settings, administrator):
     settings.PUBLIC_URL = sandbox.world.public_url = OLD
     sandbox.hubspot.project.action_urls.clear()  # Nothing has been uploaded yet.
 
-    def get(**query):
-        archive = zipfile.ZipFile(io.BytesIO(administrator.get("/admin/setup/project.zip", query).content))
+    def get(**ticked):
+        archive = zipfile.ZipFile(io.BytesIO(administrator.post("/admin/setup/project.zip", ticked).content))
         files = {name.rpartition("/")[2]: json.loads(archive.read(name)) for name in archive.namelist()}
         sandbox.hubspot.install(files)
         return files
@@ -74,11 +74,10 @@ def test_a_company_import_needs_a_new_download(sandbox, configure, download, che
 
 
 def test_records_that_run_imports_get_their_scopes_until_they_are_unticked(sandbox, download):
-    download(records=["contacts", "tickets", "custom", "nonsense"])
-    download()
+    download(records=["tickets", "custom", "nonsense"])
     assert {"tickets", "crm.objects.custom.write"} <= sandbox.hubspot.scopes
 
-    download(records=["contacts"])
+    download()
     assert not {"tickets", "crm.objects.custom.write"} & sandbox.hubspot.scopes
 
 

@@ -17,7 +17,7 @@ from console import admin_urls, navigation
 CHANGES_DATA = re.compile(r'^\s*(?:INSERT INTO|UPDATE|DELETE FROM) "?(?!django_session)(\w+)')
 ARGUMENT = re.compile(r"<[^>]+>")
 FOR_ADMINISTRATORS = re.compile(
-    r"/admin/(auth/user/|lookup/erase/|setup/properties/"
+    r"/admin/(auth/user/|lookup/erase/|setup/(properties/|project.zip|test/(start|stop)/)"
     r"|(portal/account|enrichment/vendor|paging/source)/(add|[^/]+/(change|delete))/)"
 )
 USER_LIST = "/admin/auth/user/"
