@@ -226,7 +226,7 @@ class Forecast:
         for window, use in zip(
             (*line.windows, *self._shared), (*status.uses, *status.account.uses), strict=True
         ):
-            window.spend(line.gate_id, count, at=now, laps=use.laps, grain=self._grain)
+            window.spend(line.gate_id, count, at=now, laps=use.laps, grain=self._grain / 3)
         lasts = max(
             status.pace * (count - 1),
             _laps_of(status.uses, count),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from itertools import count
 from zoneinfo import ZoneInfo
 
@@ -25,7 +26,7 @@ class SendHours:
 
     def next_open(self, moment: datetime) -> datetime:
         """`moment` itself if the gate is open then."""
-        return self.advance(moment, timedelta())
+        return self.next_spell(moment)[0]
 
     def next_spell(self, moment: datetime) -> tuple[datetime, datetime]:
         """When the gate is next open, from `moment` on, and when it then closes."""
@@ -44,20 +45,22 @@ class SendHours:
         today = start.astimezone(self.zone).date()
         for day in (today + DAY * offset for offset in count(-1)):
             if day.weekday() in self.weekdays:
-                opens = max(start, self._instant(day, self.opens))
-                closes = self._instant(day if self.closes > self.opens else day + DAY, self.closes)
+                opens = max(start, _instant(day, self.opens, self.zone))
+                closes = _instant(day if self.closes > self.opens else day + DAY, self.closes, self.zone)
                 if opens < closes:
                     yield opens, closes
 
-    def _instant(self, day: date, clock: time) -> datetime:
-        """When the clock first shows that time. One that daylight saving skips means the end of the gap."""
-        wall = datetime.combine(day, clock)
-        while True:
-            # In UTC, because Python subtracts times of one zone by the wall clock.
-            instant = wall.replace(tzinfo=self.zone).astimezone(UTC)
-            if instant.astimezone(self.zone).replace(tzinfo=None) == wall:
-                return instant
-            wall += MINUTE
+
+@lru_cache(maxsize=4096)
+def _instant(day: date, clock: time, zone: ZoneInfo) -> datetime:
+    """When the clock first shows that time. One that daylight saving skips means the end of the gap."""
+    wall = datetime.combine(day, clock)
+    while True:
+        # In UTC, because Python subtracts times of one zone by the wall clock.
+        instant = wall.replace(tzinfo=zone).astimezone(UTC)
+        if instant.astimezone(zone).replace(tzinfo=None) == wall:
+            return instant
+        wall += MINUTE
 
 
 class AnyHour:
