@@ -73,7 +73,7 @@ def still_in_quarantine(now: datetime) -> dict[str, Message]:
 def holds_will_expire(now: datetime) -> dict[int, Message]:
     if not Arrival.objects.held().order_by("state", "due_at").first():
         return {}
-    backlogs = selectors.backlogs(now=now).items()
+    backlogs = selectors.backlogs(now=now, renew=True).items()
     return {gate_id: message for gate_id, backlog in backlogs if (message := _about_expiry(backlog))}
 
 

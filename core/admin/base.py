@@ -50,7 +50,8 @@ class ReasonForm(forms.Form):
 
 
 @contextmanager
-def _changing(request: HttpRequest) -> Iterator[None]:
+def changing(request: HttpRequest) -> Iterator[None]:
+    """Around a page that changes configuration: one change at a time, stored with its reason."""
     with transaction.atomic(), audit.because(request.POST.get("change_reason", "")[:MAX_REASON]):
         if request.method == "POST":
             lock(Lock.CONFIGURATION)
@@ -86,7 +87,7 @@ class ConsoleAdmin(ModelAdmin):
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
     ) -> HttpResponse:
-        with _changing(request):
+        with changing(request):
             if (
                 request.method == "POST"
                 and object_id
@@ -97,7 +98,7 @@ class ConsoleAdmin(ModelAdmin):
             return super().changeform_view(request, object_id, *args, **kwargs)
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        with _changing(request):
+        with changing(request):
             return super().delete_view(request, object_id, {"reason": ReasonForm()["change_reason"]})
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:

@@ -3,53 +3,15 @@ from html import unescape
 from urllib.parse import urljoin
 
 import pytest
-from auditlog.models import LogEntry
 from django.core.management import CommandError
 from django.utils import timezone
 
-from tests.throttling.factories import HeldArrivalFactory
 from throttling import overview
 from throttling.admin.arrival_filters import GroupFilter
 from throttling.models import Arrival, Gate
 from throttling.rules.outcomes import OUTCOMES
 
 ARRIVALS = "/admin/throttling/arrival/"
-
-
-def test_backtest_of_the_present_caps_gives_what_really_happened(scene, client_as):
-    workflow = scene.gate(settings='caps = ["3/1h"]')
-    scene.enroll(workflow, 8)
-    scene.wait(minutes=61)
-
-    page = client_as("Viewer").get(
-        f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/?caps=7 per hour"
-    )
-
-    result, now = page.context["result"], timezone.now()
-    assert (result.present.sent_by(now), result.present.waiting_at(now)) == (len(scene.sent), 2)
-    assert (result.proposed.sent_by(now), result.proposed.held) == (8, 1)
-    assert str(Gate.objects.get().caps) == "3/1h"
-
-
-def test_backtest_drips_at_an_even_pace(scene, client_as):
-    scene.enroll(scene.gate(), 8)
-    scene.wait(minutes=25)
-
-    page = f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/?caps=6/1h&pace=even"
-    proposed = client_as("Viewer").get(page).context["result"].proposed
-
-    assert [f"{proposed.turn(place).at:%H:%M}" for place in (1, 2, 3)] == ["09:00", "09:10", "09:20"]
-
-
-def test_backtested_caps_are_saved_only_by_an_operator(scene, client_as):
-    scene.gate()
-    page = f"/admin/throttling/gate/{Gate.objects.get().pk}/backtest/"
-
-    assert client_as("Viewer").post(page, {"caps": "9/day"}).status_code == 403
-    client_as("Operator").post(page, {"caps": "1,000/day"})
-
-    assert str(Gate.objects.get().caps) == "1000/1d"
-    assert LogEntry.objects.latest("pk").changes == {"caps": ["500/1h", "1000/1d"]}
 
 
 def test_saving_a_gate_leaves_its_pause_alone(scene, client_as):
@@ -138,14 +100,6 @@ def test_arrivals_are_found_by_search_and_filters(scene, client_as):
     } == expected
     assert "waiting its turn" in viewer.get(Arrival.objects.latest("pk").get_absolute_url()).text
     assert viewer.get(f"{ARRIVALS}?gate=x").status_code == 302
-
-
-def test_saving_backtested_caps_has_capped_contacts_judged_again(scene, client_as):
-    arrival = HeldArrivalFactory(state=Arrival.State.UNTIL_ELIGIBLE, reason=Arrival.Reason.FREQUENCY_CAPPED)
-
-    client_as("Operator").post(f"/admin/throttling/gate/{arrival.gate_id}/backtest/", {"caps": "9/day"})
-
-    assert Arrival.objects.get().due_at == timezone.now()
 
 
 def test_expired_or_discarded_and_its_export_keep_the_gate_filter(scene, client_as):

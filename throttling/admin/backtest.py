@@ -1,22 +1,23 @@
 """The page that tries other caps on a gate's history before they are saved."""
 
+from contextlib import nullcontext
 from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from unfold.widgets import UnfoldAdminSelectWidget
 
-from core import audit
 from core.admin import ConsoleAdmin
+from core.admin.base import changing
 from core.periods import MINUTE
 from throttling.admin.pages import render, require
 from throttling.forms import CapsForm
-from throttling.models import Gate
+from throttling.models import Arrival, Gate
 from throttling.rules.outlook import Outlook
 from throttling.selectors.backtest import MOST_ARRIVALS, Backtest, backtest
 from throttling.services import gates
@@ -24,7 +25,7 @@ from throttling.services import gates
 SETTINGS = ["caps", "pace", "overflow"]
 
 
-class BacktestForm(CapsForm):
+class PeriodForm(forms.Form):
     days = forms.TypedChoiceField(
         label="Replay",
         choices=[(1, "The last 24 hours"), (7, "The last 7 days"), (30, "The last 30 days")],
@@ -32,6 +33,8 @@ class BacktestForm(CapsForm):
         widget=UnfoldAdminSelectWidget,
     )
 
+
+class BacktestForm(CapsForm):
     class Meta:
         model = Gate
         fields = SETTINGS
@@ -39,33 +42,57 @@ class BacktestForm(CapsForm):
 
 
 def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpResponse:
-    is_saving = request.method == "POST"
+    """One form has both buttons, so that what is saved is what its fields show."""
+    is_saving = request.method == "POST" and "try" not in request.POST
     require(admin.has_change_permission(request) if is_saving else admin.has_view_permission(request))
-    gate = get_object_or_404(Gate, pk=pk)
-    stored = {"days": 7} | {name: str(getattr(gate, name)) for name in SETTINGS}
-    form = BacktestForm(stored | (request.POST or request.GET).dict(), instance=copy(gate))
-    context: dict[str, Any] = {"title": f"Back-test: {gate}", "original": gate, "form": form}
-    if form.is_valid():
-        if is_saving:
-            with audit.because(form.cleaned_data["change_reason"] or "Back-tested"):
-                gates.save_settings(form.instance, fields=SETTINGS)
-            messages.success(request, f"The caps of gate {gate} are saved.")
-            return redirect(gate)
-        now, period = timezone.now(), timedelta(days=form.cleaned_data["days"])
-        if result := backtest(present=gate, proposed=form.instance, period=period, now=now):
-            context |= {
-                "result": result,
-                "most": MOST_ARRIVALS,
-                "chart": result.chart(now=now),
-                "rows": _comparison(result, now=now),
-            }
-            context["header"] = [
-                "",
-                f"Present: {gate.caps or 'no cap'}",
-                f"Proposed: {form.instance.caps or 'no cap'}",
-            ]
-        context["may_save"] = admin.has_change_permission(request) and set(form.changed_data) & set(SETTINGS)
-    return render(admin, request, "throttling/backtest.html", **context)
+    with changing(request) if is_saving else nullcontext():
+        rows = Gate.objects.select_for_update(no_key=True) if is_saving else Gate.objects.all()
+        gate = get_object_or_404(rows, pk=pk)
+        form = _form(request, gate)
+        if form.is_valid() and is_saving:
+            return _save(admin, request, form)
+    period = PeriodForm({"days": form.data.get("days", 7)})
+    context: dict[str, Any] = {
+        "title": f"Back-test: {gate}",
+        "original": gate,
+        "form": form,
+        "period": period,
+    }
+    if form.is_valid() and period.is_valid():
+        context |= _results(gate, form.instance, period=timedelta(days=period.cleaned_data["days"]))
+    may_save = admin.has_change_permission(request)
+    return render(admin, request, "throttling/backtest.html", may_save=may_save, **context)
+
+
+def _form(request: HttpRequest, gate: Gate) -> BacktestForm:
+    data = QueryDict(mutable=True)
+    for name in SETTINGS:
+        data[name] = data[f"initial-{name}"] = str(getattr(gate, name))
+    data.update((request.POST or request.GET).dict())
+    return BacktestForm(data, instance=copy(gate))
+
+
+def _save(admin: ConsoleAdmin, request: HttpRequest, form: BacktestForm) -> HttpResponse:
+    gate = admin.save_form(request, form, change=True)
+    if changed := set(form.changed_data) & set(SETTINGS):
+        gates.save_settings(gate, fields=changed)
+        messages.success(request, f"Gate {gate} is saved. Its caps: {gate.caps.in_words or 'none'}.")
+    else:
+        messages.info(request, f"You changed nothing at gate {gate}.")
+    return redirect(gate)
+
+
+def _results(present: Gate, proposed: Gate, *, period: timedelta) -> dict[str, Any]:
+    now = timezone.now()
+    if not (result := backtest(present=present, proposed=proposed, period=period, now=now)):
+        return {"left_out": Arrival.objects.filter(gate=present, received_at__gte=now - period).count()}
+    return {
+        "result": result,
+        "most": MOST_ARRIVALS,
+        "chart": result.chart(now=now),
+        "header": ["", f"Present: {present.caps or 'no cap'}", f"Proposed: {proposed.caps or 'no cap'}"],
+        "rows": _comparison(result, now=now),
+    }
 
 
 def _comparison(result: Backtest, *, now: datetime) -> list[tuple[Any, ...]]:

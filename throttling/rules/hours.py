@@ -63,6 +63,7 @@ def _instant(day: date, clock: time, zone: ZoneInfo) -> datetime:
         wall += MINUTE
 
 
+@dataclass(frozen=True, slots=True)
 class AnyHour:
     """The hours of a gate that never closes."""
 

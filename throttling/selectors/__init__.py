@@ -40,11 +40,13 @@ class Backlog:
 
     def turn_of(self, arrival: Arrival) -> Turn | None:
         """When a queued contact's hold is expected to end."""
-        return self.outlook.turn(Arrival.objects.in_line(self.gate.pk).filter(pk__lte=arrival.pk).count())
+        place = Arrival.objects.in_line(self.gate.pk).filter(pk__lte=arrival.pk).count()
+        gone_since_forecast = max(self.outlook.total - self.queued, 0)
+        return self.outlook.turn(gone_since_forecast + place)
 
 
-def backlogs(*, now: datetime) -> dict[int, Backlog]:
-    """Every gate, by id."""
+def backlogs(*, now: datetime, renew: bool = False) -> dict[int, Backlog]:
+    """Every gate, by id. With `renew`, no forecast that was kept will do."""
     settings = configuration.current()
     gates = settings.gates.values()
     statuses = usage.gate_statuses(settings, now=now)
@@ -52,7 +54,8 @@ def backlogs(*, now: datetime) -> dict[int, Backlog]:
     by_state = Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
     for gate_id, state, count in by_state:
         held[gate_id][state] = count
-    outlooks = forecast.forecast(statuses, now=now)
+    queued = {gate.pk: held[gate.pk][State.QUEUED] for gate in gates}
+    outlooks = forecast.outlooks(statuses, queued=queued, now=now, renew=renew)
     return {gate.pk: Backlog(gate, statuses[gate.pk], held[gate.pk], outlooks[gate.pk]) for gate in gates}
 
 

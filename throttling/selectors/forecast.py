@@ -2,18 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
+from django.core.cache import cache
 from django.db import connection
+from redis import RedisError
 
 from throttling.rules.decision import GateStatus
-from throttling.rules.forecast import Forecast, Slots, Waiting
+from throttling.rules.forecast import PRECISION, Forecast, Slots, Waiting
 from throttling.rules.outlook import Outlook
 
+# A long queue takes longer to forecast than a page may, so its forecast is kept for as long as it comes true.
+LONG_QUEUES = 5_000  # Contacts times queues.
+KEPT_FOR = timedelta(minutes=3)  # The expiry alert renews it every minute.
+_LEEWAY = timedelta(seconds=20)
 # Both queries group moments that are close, measured against how far off they are: 2 s now, 0.3% later.
 _QUEUES = """
 SELECT gate_id, count(*), min(received_at), min(deadline) FROM throttling_arrival
-WHERE state = 'queued' AND due_at IS NOT NULL
+WHERE gate_id = ANY(%(gates)s) AND state = 'queued' AND due_at IS NOT NULL
 GROUP BY gate_id, deadline - received_at,
     floor(300 * ln(600 + greatest(date_part('epoch', deadline - %(now)s), 0)))
 ORDER BY min(id)
@@ -41,17 +49,18 @@ LATERAL (
 """
 
 
-def forecast(statuses: Mapping[int, GateStatus], *, now: datetime) -> dict[int, Outlook]:
-    """What becomes of every gate's queue if nobody else arrives, by id.
+def forecast(
+    statuses: Mapping[int, GateStatus], *, now: datetime, precision: float = PRECISION
+) -> dict[int, Outlook]:
+    """What becomes of these gates' queues if nobody else arrives, by id. Pass all that share a cap.
 
     To try other settings, pass the `usage.gate_statuses` of a `Configuration` that has them.
     """
     queues = defaultdict(list)
     with connection.cursor() as cursor:
-        cursor.execute(_QUEUES, {"now": now})
+        cursor.execute(_QUEUES, {"now": now, "gates": list(statuses)})
         for gate_id, *group in cursor.fetchall():
-            if gate_id in statuses:
-                queues[gate_id].append(Waiting(*group))
+            queues[gate_id].append(Waiting(*group))
         spans = {(gate_id, use.cap.window) for gate_id in queues for use in statuses[gate_id].uses}
         spans |= {
             (gate_id, use.cap.window) for gate_id, each in statuses.items() for use in each.account.uses
@@ -59,4 +68,44 @@ def forecast(statuses: Mapping[int, GateStatus], *, now: datetime) -> dict[int, 
         gates, lengths = [gate_id for gate_id, _ in spans], [timedelta() + length for _, length in spans]
         cursor.execute(_SPENT, {"now": now, "gates": gates, "lengths": lengths})
         spent = [Slots(*row) for row in cursor.fetchall()]
-    return Forecast(statuses, queues=queues, spent=spent).finish(now=now)
+    return Forecast(statuses, queues=queues, spent=spent).finish(now=now, precision=precision)
+
+
+class _Kept(NamedTuple):
+    at: datetime
+    settings: str
+    outlook: Outlook
+
+    def comes_true(self, *, queued: int, now: datetime) -> bool:
+        least, most = self.outlook.waiting_at(now + _LEEWAY), self.outlook.waiting_at(now - _LEEWAY)
+        return self.at <= now < self.at + KEPT_FOR and least * 0.995 <= queued <= most * 1.005
+
+
+def outlooks(
+    statuses: Mapping[int, GateStatus], *, queued: Mapping[int, int], now: datetime, renew: bool = False
+) -> dict[int, Outlook]:
+    """The `forecast` of all gates, under their saved settings. `queued` is the length of each queue."""
+    queues = sum(map(bool, queued.values()))
+    if sum(queued.values()) * queues < LONG_QUEUES:
+        return forecast(statuses, now=now)
+    keys = {gate_id: f"throttling.forecast:{gate_id}" for gate_id in statuses}
+    account = next(iter(statuses.values())).account
+    shared = [use.cap for use in account.uses], account.holds_everything, account.active_gates
+    settings = {gate_id: repr((status.rules, shared)) for gate_id, status in statuses.items()}
+    found, kept = {}, {}
+    with suppress(RedisError):
+        kept = {} if renew else cache.get_many(keys.values())
+    for gate_id, key in keys.items():
+        each = kept.get(key)
+        if each and each.settings == settings[gate_id] and each.comes_true(queued=queued[gate_id], now=now):
+            found[gate_id] = each.outlook
+    if len(found) == len(statuses):
+        return found
+    # Under a shared cap, a change at one gate moves every other's turn.
+    stale = {gate_id: status for gate_id, status in statuses.items() if account.uses or gate_id not in found}
+    # A page cannot wait for fine steps through many queues. The next renewal takes them.
+    made = forecast(stale, now=now, precision=PRECISION if renew else PRECISION / max(queues / 2, 1))
+    with suppress(RedisError):
+        to_keep = {keys[gate_id]: _Kept(now, settings[gate_id], made[gate_id]) for gate_id in made}
+        cache.set_many(to_keep, KEPT_FOR.total_seconds())
+    return found | made
