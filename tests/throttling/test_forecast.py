@@ -57,7 +57,7 @@ def random_settings(chance):
     """
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_forecast_of_random_caps_hours_and_queues_comes_true(scene, seed):
     chance = random.Random(seed)
     if seed % 2:

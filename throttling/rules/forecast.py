@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
+from operator import methodcaller
 from typing import NamedTuple
 
 from throttling.rules.caps import CapUse, equal_helping
@@ -112,6 +113,7 @@ class Forecast:
         }
         first = next(iter(statuses.values()), None)
         self._shared = [Window(use.cap) for use in first.account.uses] if first else []
+        self._openings: list[datetime] = []  # Of gates that will then want their share of the account.
         self._due: list[tuple[datetime, int]] = []
         for gate_id, length, at, count, watched in spent:
             own = count - watched if statuses[gate_id].rules.is_watch_only else count
@@ -192,11 +194,16 @@ class Forecast:
                 self._come_back(line, status)
 
     def _statuses(self, lines: Sequence[_Line], now: datetime) -> dict[int, GateStatus]:
-        """Each has the room of a whole step, which ends no later than its hours or its last deadline."""
+        """Each has the room of a whole step, which stops short of any closing, opening or last deadline."""
         self.looks += len(lines)
         ends = [min(line.closes_at, line.last_deadline) if line.queued else line.closes_at for line in lines]
-        ahead = max(min(self._grain, min(ends) - now - timedelta.resolution), _NO_TIME)
-        account = replace(lines[0].start.account, uses=[each.use(now, ahead=ahead) for each in self._shared])
+        while self._openings and self._openings[0] <= now:
+            heappop(self._openings)
+        until = min(ends + self._openings[:1]) - timedelta.resolution
+        ahead = self._ahead = max(min(self._grain, until - now), _NO_TIME)
+        # Less than a step, or what one step sends would be put off until the next.
+        use = methodcaller("use", now, ahead=ahead, grain=self._grain / 3)
+        account = replace(lines[0].start.account, uses=[use(each) for each in self._shared])
         shared, statuses = list(zip(self._shared, account.uses, strict=True)), {}
         for line in lines:
             paced_at, pace = line.paced_at, line.start.pace
@@ -206,14 +213,13 @@ class Forecast:
             statuses[line.gate_id] = replace(
                 line.start,
                 now=now,
-                uses=[each.use(now, ahead=ahead) for each in line.windows],
+                uses=[use(each) for each in line.windows],
                 account=account,
                 account_use=[window.used_by(line.gate_id, laps=use.laps) for window, use in shared],
                 queued=0,
                 paced_at=paced_at - ahead,
                 catch_up=ahead + self._grain,
             )
-        self._ahead = ahead
         return statuses
 
     def _book(self, line: _Line, status: GateStatus, *, together: int = 0) -> None:
@@ -226,7 +232,7 @@ class Forecast:
         for window, use in zip(
             (*line.windows, *self._shared), (*status.uses, *status.account.uses), strict=True
         ):
-            window.spend(line.gate_id, count, at=now, laps=use.laps, grain=self._grain / 3)
+            window.spend(line.gate_id, count, at=now, laps=use.laps)
         lasts = max(
             status.pace * (count - 1),
             _laps_of(status.uses, count),
@@ -236,6 +242,8 @@ class Forecast:
 
     def _come_back(self, line: _Line, status: GateStatus) -> None:
         at = line.last_deadline if status.is_paused else min(status.next_try(), line.last_deadline)
+        if self._shared and (at >= line.closes_at or at == line.opened_at):
+            heappush(self._openings, at)
         heappush(self._due, (max(at, status.now + timedelta.resolution), line.gate_id))
 
 

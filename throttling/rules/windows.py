@@ -15,7 +15,7 @@ class _Spent:
     frees_at: datetime
     first_frees_at: datetime  # Of those that were merged into it.
     slots: float
-    by_gate: dict[int, float]
+    by_gate: list[tuple[int, float]]
 
 
 @dataclass(slots=True)
@@ -27,13 +27,14 @@ class Window:
     _used: float = 0
     _by_gate: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
 
-    def use(self, now: datetime, *, ahead: timedelta) -> CapUse:
+    def use(self, now: datetime, *, ahead: timedelta, grain: timedelta) -> CapUse:
         """The cap over all the laps that begin from `now` until `ahead` of it."""
         while self._spent and self._spent[0].frees_at <= now:
             freed = self._spent.popleft()
             self._used -= freed.slots
-            for gate_id, slots in freed.by_gate.items():
+            for gate_id, slots in freed.by_gate:
                 self._by_gate[gate_id] -= slots
+        self._merge_next(within=grain)
         laps = max(ahead // self.cap.window, 1)
         frees_at = self._spent[0].frees_at if self._spent else now + self.cap.window * laps
         return CapUse(self.cap, round(self._used * laps), frees_at - self.cap.window, laps=laps)
@@ -41,20 +42,21 @@ class Window:
     def used_by(self, gate_id: int, *, laps: int) -> int:
         return round(self._by_gate[gate_id] * laps)
 
-    def spend(
-        self, gate_id: int, count: int, *, at: datetime, laps: int = 1, grain: timedelta = timedelta()
-    ) -> None:
-        """Slots that come free within `grain` of each other are merged, at their mean so that none drifts."""
+    def spend(self, gate_id: int, count: int, *, at: datetime, laps: int = 1) -> None:
         slots, frees_at = count / laps, at + self.cap.window * laps
         self._used += slots
         self._by_gate[gate_id] += slots
-        last = self._spent[-1] if self._spent else None
-        if last and last.frees_at <= frees_at <= last.first_frees_at + grain:
-            last.slots += slots
-            last.frees_at += (frees_at - last.frees_at) * (slots / last.slots)
-            last.by_gate[gate_id] = last.by_gate.get(gate_id, 0) + slots
-        elif last and frees_at < last.frees_at:
-            spent = _Spent(frees_at, frees_at, slots, {gate_id: slots})
+        spent = _Spent(frees_at, frees_at, slots, [(gate_id, slots)])
+        if self._spent and frees_at < self._spent[-1].frees_at:
             insort(self._spent, spent, key=attrgetter("frees_at"))
         else:
-            self._spent.append(_Spent(frees_at, frees_at, slots, {gate_id: slots}))
+            self._spent.append(spent)
+
+    def _merge_next(self, *, within: timedelta) -> None:
+        """The next slots come free together, at their mean time, so that the rate does not drift."""
+        while len(self._spent) > 1 and self._spent[1].frees_at <= self._spent[0].first_frees_at + within:
+            first, second = self._spent.popleft(), self._spent[0]
+            first.slots += second.slots
+            first.frees_at += (second.frees_at - first.frees_at) * (second.slots / first.slots)
+            first.by_gate += second.by_gate
+            self._spent[0] = first
