@@ -144,3 +144,14 @@ def test_stale_backtest_shows_a_conflict_before_it_replaces_anything(scene, clie
 
     conflict.submit()
     assert str(Gate.objects.get().caps) == "900/1h"
+
+
+def test_saving_caps_that_would_empty_the_queue_shows_the_count_first(clock, client_as):
+    Arrival.objects.bulk_create(HeldArrivalFactory.build_batch(301, gate=GateFactory(caps="1/1h")))
+
+    asked = OpenForm.at(client_as("Operator"), page_of()).submit(caps="900/1h")
+    assert ("300" in asked.text, "Nothing was saved yet" in asked.text) == (True, True)
+    assert str(Gate.objects.get().caps) == "1/1h"
+
+    asked.submit()
+    assert str(Gate.objects.get().caps) == "900/1h"

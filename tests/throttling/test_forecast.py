@@ -106,7 +106,7 @@ def test_gate_that_sends_on_thursdays_alerts_of_those_who_will_expire(scene):
     assert Alert.objects.get().detail.startswith("About 40 of 60 will move on")
     assert overview.figures(now=timezone.now())[-1].hint.endswith("About 40 will expire")
     last = Arrival.objects.latest("pk")
-    assert "the hold will expire" in wording.sentence(last, confirmed_at=None, now=timezone.now())
+    assert "the hold will expire" in wording.sentence(last, send=None, now=timezone.now())
     assert_comes_true(scene)
     assert len(scene.sent) == 20
 

@@ -15,6 +15,7 @@ from unfold.widgets import UnfoldAdminSelectWidget
 from core.admin import ConsoleAdmin
 from core.admin.base import changing
 from core.periods import MINUTE
+from throttling.admin.approval import RulesPageForm
 from throttling.admin.pages import render, require
 from throttling.forms import CapsForm
 from throttling.models import Arrival, Gate
@@ -41,6 +42,10 @@ class BacktestForm(CapsForm):
         widgets = {"pace": UnfoldAdminSelectWidget, "overflow": UnfoldAdminSelectWidget}
 
 
+class SaveForm(RulesPageForm, BacktestForm):
+    """Shows first how many held contacts the new caps would send at once."""
+
+
 def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpResponse:
     """One form has both buttons, so that what is saved is what its fields show."""
     is_saving = request.method == "POST" and "try" not in request.POST
@@ -48,7 +53,7 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
     with changing(request) if is_saving else nullcontext():
         rows = Gate.objects.select_for_update(no_key=True) if is_saving else Gate.objects.all()
         gate = get_object_or_404(rows, pk=pk)
-        form = _form(request, gate)
+        form = (SaveForm if is_saving else BacktestForm)(_data(request, gate), instance=copy(gate))
         if form.is_valid() and is_saving:
             return _save(admin, request, form)
     period = PeriodForm({"days": form.data.get("days", 7)})
@@ -64,12 +69,13 @@ def backtest_view(admin: ConsoleAdmin, request: HttpRequest, pk: int) -> HttpRes
     return render(admin, request, "throttling/backtest.html", may_save=may_save, **context)
 
 
-def _form(request: HttpRequest, gate: Gate) -> BacktestForm:
+def _data(request: HttpRequest, gate: Gate) -> QueryDict:
+    """What was sent, over the gate as it is: a link may name some settings or none."""
     data = QueryDict(mutable=True)
     for name in SETTINGS:
         data[name] = data[f"initial-{name}"] = str(getattr(gate, name))
     data.update((request.POST or request.GET).dict())
-    return BacktestForm(data, instance=copy(gate))
+    return data
 
 
 def _save(admin: ConsoleAdmin, request: HttpRequest, form: BacktestForm) -> HttpResponse:

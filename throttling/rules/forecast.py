@@ -7,7 +7,7 @@ each step takes in, so a month of any queues costs a bounded number of steps.
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
 from operator import methodcaller
@@ -53,20 +53,17 @@ class Arriving(NamedTuple):
     size: int
 
 
-@dataclass(slots=True)
 class _Line:
     """One gate, as the play has left it."""
 
-    gate_id: int
-    start: GateStatus
-    windows: list[Window]
-    paced_at: datetime | None
-    opened_at: datetime
-    closes_at: datetime
-    last_deadline: datetime
-    queue: deque[Waiting] = field(default_factory=deque)
-    queued: int = 0
-    outlook: Outlook = field(default_factory=Outlook)
+    def __init__(self, gate_id: int, start: GateStatus) -> None:
+        self.gate_id, self.start = gate_id, start
+        self.windows = [Window(use.cap) for use in start.uses]
+        self.paced_at = start.paced_at
+        self.opened_at = self.closes_at = self.last_deadline = start.now
+        self.queue: deque[Waiting] = deque()
+        self.queued = 0
+        self.outlook = Outlook()
 
     def join(self, group: Waiting) -> None:
         self.queue.append(group)
@@ -105,12 +102,7 @@ class Forecast:
         self.looks = 0
         self._grain = grain
         self._ahead = _NO_TIME  # What the step under way takes in.
-        self._lines = {
-            gate_id: _Line(
-                gate_id, each, [Window(use.cap) for use in each.uses], each.paced_at, *[each.now] * 3
-            )
-            for gate_id, each in statuses.items()
-        }
+        self._lines = {gate_id: _Line(gate_id, status) for gate_id, status in statuses.items()}
         first = next(iter(statuses.values()), None)
         self._shared = [Window(use.cap) for use in first.account.uses] if first else []
         self._openings: list[datetime] = []  # Of gates that will then want their share of the account.
@@ -133,10 +125,12 @@ class Forecast:
             self._arrive(arriving)
         self._release_until(until)
 
-    def finish(self, *, now: datetime, precision: float = PRECISION) -> dict[int, Outlook]:
-        """Play on from `now`, with no newcomers, until no queue is left."""
+    def finish(
+        self, *, now: datetime, until: datetime | None = None, precision: float = PRECISION
+    ) -> dict[int, Outlook]:
+        """Play on from `now`, with no newcomers, until no queue is left or `until` is reached."""
         self.looks, least = 0, self._grain
-        while self._due:
+        while self._due and not (until and self._due[0][0] > until):
             self._grain = max((self._due[0][0] - now + _HEAD_START) * (self.looks / precision), least)
             self._release()
         return {gate_id: line.outlook for gate_id, line in self._lines.items()}

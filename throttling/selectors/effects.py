@@ -37,7 +37,7 @@ def _effects(
     statuses: dict[int, GateStatus], until: dict[int, datetime], *, now: datetime
 ) -> dict[int, Effect]:
     effects = {}
-    for gate_id, outlook in forecast(statuses, now=now).items():
+    for gate_id, outlook in forecast(statuses, now=now, until=max(until.values())).items():
         status = statuses[gate_id]
         if gate_id in until and not status.is_paused:
             counts = _judge(gate_id, status)

@@ -50,7 +50,11 @@ LATERAL (
 
 
 def forecast(
-    statuses: Mapping[int, GateStatus], *, now: datetime, precision: float = PRECISION
+    statuses: Mapping[int, GateStatus],
+    *,
+    now: datetime,
+    until: datetime | None = None,
+    precision: float = PRECISION,
 ) -> dict[int, Outlook]:
     """What becomes of these gates' queues if nobody else arrives, by id. Pass all that share a cap.
 
@@ -68,7 +72,7 @@ def forecast(
         gates, lengths = [gate_id for gate_id, _ in spans], [timedelta() + length for _, length in spans]
         cursor.execute(_SPENT, {"now": now, "gates": gates, "lengths": lengths})
         spent = [Slots(*row) for row in cursor.fetchall()]
-    return Forecast(statuses, queues=queues, spent=spent).finish(now=now, precision=precision)
+    return Forecast(statuses, queues=queues, spent=spent).finish(now=now, until=until, precision=precision)
 
 
 class _Kept(NamedTuple):
