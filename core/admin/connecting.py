@@ -80,6 +80,8 @@ class _Page(ABC):
                 name, _, text = problem.partition(": ")
                 name = _ASKED_AS.get(name, name)
                 form.add_error(*((name, text) if name in form.fields else (None, problem)))
+        if self.row and self.row.secret:
+            form.fields["secret"].widget.attrs["placeholder"] = "•••••••• (leave blank to keep it)"
         more = [form[name] for name in getattr(form, "MORE", ())]
         context = {
             **self.admin.admin_site.each_context(request),

@@ -33,7 +33,7 @@ USUAL_SIGN_INS = (
     Auth(type="header", name="Authorization", prefix="Token "),
     Auth(type="query", name="api_key"),
 )
-_SHOWN_AGAIN = ("address", "headers", "body", "token_params", "prefix")
+_SHOWN_AGAIN = ("address", "headers", "body", "token_params", "key_prefix")
 _KEY_PARAM = re.compile(r"(?i)(\w*api.?|access.?|auth.?)?(key|token)")
 
 
@@ -63,7 +63,7 @@ class SignInForm(forms.Form):
     )
     sign_in = choice_field("Sign-in", METHODS)
     key_name = text_field("Name of the header or parameter", "Such as X-Api-Key or api_key.")
-    prefix = text_field(
+    key_prefix = text_field(
         "Text before the key", "Mostly none. End it with a space if one is needed.", strip=False
     )
     client_id = text_field("User name or client id", "For Basic, leave it blank if the key is the user name.")
@@ -74,13 +74,14 @@ class SignInForm(forms.Form):
     )
     change_reason = reason_field()
 
-    SIGN_IN = ("sign_in", "key_name", "prefix", "client_id", "token_url", "client_auth", "token_params")
+    SIGN_IN = ("sign_in", "key_name", "key_prefix", "client_id", "token_url", "client_auth", "token_params")
 
     @classmethod
     def initial_for(cls, auth: Auth, client_id: str) -> dict[str, Any]:
         return msgspec.structs.asdict(auth) | {
             "sign_in": auth.type,
             "key_name": auth.name,
+            "key_prefix": auth.prefix,
             "client_id": client_id,
         }
 
@@ -101,9 +102,9 @@ class SignInForm(forms.Form):
         data = self.cleaned_data
         if self.errors:
             return data
-        method = data["sign_in"] or "bearer"
+        method: Any = data["sign_in"] or "bearer"
         asked = {
-            "header": {"name": data["key_name"], "prefix": data["prefix"]},
+            "header": {"name": data["key_name"], "prefix": data["key_prefix"]},
             "query": {"name": data["key_name"]},
             "oauth2": {
                 name: data[name] for name in ("token_url", "client_auth", "token_params") if data[name]
@@ -187,9 +188,12 @@ def _with_key_moved(data: Any) -> Any:
     others = []
     for part in filter(None, query.split("&")):
         name, _, value = map(unquote_plus, part.partition("="))
-        is_key = value and (_KEY_PARAM.fullmatch(name) or value == data.get("secret")) and "{{" not in value
-        if is_key or literal_credential({name: value}):
-            data["sign_in"], data["key_name"], data["secret"] = "query", name, data.get("secret") or value
+        secret = data.get("secret") or value
+        # Beside another credential, a bare `key` names a project or the like.
+        is_other = name == "key" and (secret != value or "token=" in query)
+        is_named = _KEY_PARAM.fullmatch(name) and not is_other and "{{" not in value
+        if value and (is_named or value == data.get("secret") or literal_credential({name: value})):
+            data["sign_in"], data["key_name"], data["secret"] = "query", name, secret
         else:
             others.append(part)
     data["address"] = re.sub(r"//[^/]*@", "//@", base) + ("?" + "&".join(others) if others else "")

@@ -1,5 +1,6 @@
 """Calls a vendor or source: its credentials, rate limits and response rules in one place."""
 
+import json
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,7 +16,7 @@ from core.connections.limiter import Limiter, Permit
 from core.connections.request_templates import RequestTemplate, TemplateError, fill, fill_path, with_stand_ins
 from core.connections.response_rules import Outcome, Phase, judge, requested_wait
 from core.models import Connection
-from core.secrets import SHORTEST_SECRET, own_secrets, redact
+from core.secrets import own_secrets, redact
 
 _MESSAGE = "message || error.message || error"
 EXCERPT_LENGTH = 300
@@ -156,8 +157,11 @@ class Client:
 
     def redact_json(self, data: Any) -> Any:
         """The same for a structure, whose text may repeat the key even when the call succeeded."""
+        known = [self.connection.secret, *own_secrets()]
+        as_in_json = [json.dumps(secret)[1:-1] for secret in known]
+        text = json.dumps(data)
+        if redact(text, known + as_in_json) == text:
+            return data
         if isinstance(data, dict):
             return {self.redact(key): self.redact_json(value) for key, value in data.items()}
-        if isinstance(data, list):
-            return list(map(self.redact_json, data))
-        return self.redact(data) if isinstance(data, str) and len(data) >= SHORTEST_SECRET else data
+        return list(map(self.redact_json, data)) if isinstance(data, list) else self.redact(str(data))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from django import forms
 from django.contrib import messages
 from django.core import signing
 from django.db import transaction
@@ -13,91 +12,20 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from core.admin.connecting import ConnectPage
-from core.configuration.forms import PairsField
 from core.configuration.sections import ConfigurationError
 from core.configuration.sign_in import (
-    METHODS,
-    USUAL_SIGN_INS,
-    AddressForm,
-    choice_field,
     sign_in_words,
-    text_field,
 )
-from core.connections.credentials import Auth
 from core.reports import Notice
+from paging.admin.connecting_forms import WORK_IT_OUT, SourceAddressForm
 from paging.models import Source
 from paging.rules import proposals
-from paging.rules.objects import CONTACTS
-from paging.rules.styles import Paging
 from paging.services import proving
 from paging.services.proving import Findings
 from portal import properties
 from portal.client import HubSpot, HubSpotError, Lane, is_connected
 
 PROOF_SECONDS = 3600
-WORK_IT_OUT = {"": "Let Spillway find out"}
-STYLES = {
-    "token": "A cursor in the answer is sent back",
-    "url": "The answer holds the next page's address",
-    "page": "By page number",
-    "offset": "By the number of records to skip",
-    "none": "One page is always the whole list",
-}
-
-
-class FoundField(forms.CharField):
-    """A choice among what the API's answer turns out to hold."""
-
-    def __init__(self, label: str, help_text: str = "") -> None:
-        widget = choice_field(label, {}).widget
-        super().__init__(label=label, help_text=help_text, required=False, max_length=500, widget=widget)
-
-
-class SourceAddressForm(AddressForm):
-    address = text_field(
-        "Address",
-        "The one that lists the records, such as https://api.example.com/v1/contacts?limit=100",
-        required=True,
-        max_length=4000,
-    )
-    sign_in = choice_field("Sign-in", WORK_IT_OUT | METHODS)
-    variables = PairsField(help_text="If the address has {{event_id}}, type event_id = 1042.")
-    object_type = text_field("Kind of record", "contacts, companies, deals, or a type id.", initial=CONTACTS)
-    id_property = text_field("Match on", "Email, or a property that HubSpot keeps unique.", initial="Email")
-
-    records = FoundField("The records")
-    record_id = FoundField("Each record's id")
-    style = choice_field("Paging", WORK_IT_OUT | STYLES)
-    next = FoundField("The cursor or address is in")
-    param = text_field("Name of the parameter", "From the API's documentation, such as cursor or page.")
-    send_in = choice_field("It goes in", {"query": "The address", "body": "The POST", "header": "A header"})
-
-    MORE = ("object_type", "id_property", "variables", *AddressForm.MORE)
-
-    @property
-    def table(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        given = {name: data[name] for name in ("variables", "object_type", "id_property") if data[name]}
-        return super().table | given | {"request": self.request}
-
-    @property
-    def sign_ins(self) -> tuple[Auth, ...]:
-        if self.cleaned_data["sign_in"]:
-            return (self.auth,)
-        return USUAL_SIGN_INS if self.cleaned_data["secret"] else (Auth(type="none"),)
-
-    def clean(self) -> dict[str, Any]:
-        data = super().clean()
-        self.told: dict[str, Any] = {}
-        if self.errors or not data["style"]:
-            return data
-        self.told["style"] = style = data["style"]
-        if style in ("token", "url"):
-            kind, _, where = data["next"].partition(":")
-            self.told["next_header" if kind == "header" else "next"] = where
-        if style in ("token", "page", "offset"):
-            self.told |= {"param": data["param"], "send_in": data["send_in"] or "query"}
-        return data
 
 
 class ConnectSource(ConnectPage):
@@ -114,10 +42,9 @@ class ConnectSource(ConnectPage):
             messages.success(self.request, f"Added {source}. Choose what goes into HubSpot.")
             return redirect(self.url("map_fields", source.pk))
         source = self._draft(form)
-        told = form.told if _is_whole(form.told) else {"style": "none"}
         try:
             found = proving.explore(
-                source=source, sign_ins=form.sign_ins, records=form.cleaned_data["records"], told=told
+                source=source, sign_ins=form.sign_ins, records=form.cleaned_data["records"], told=form.told
             )
         except proving.NotConnected as refusal:
             self.notices += [
@@ -125,8 +52,6 @@ class ConnectSource(ConnectPage):
                 Notice("info", "What to try", refusal.advice),
             ]
             return None
-        if told is not form.told:
-            found.paging, found.doubt = None, "Fill in the rest of Paging below."
         self._show(form, found)
         if found.paging is not None:
             proven = {"auth": found.auth, "records": found.records, "paging": found.paging, "ids": found.ids}
@@ -162,6 +87,7 @@ class ConnectSource(ConnectPage):
             "records": [(path, "The whole answer" if path == "@" else path) for path in found.lists],
             "record_id": [*((path, path) for path in found.ids), ("", "None")],
             "next": [
+                *WORK_IT_OUT.items(),
                 *((f"body:{path}", path) for path in found.cursors),
                 *((f"header:{name}", f"The header {name}") for name in found.headers),
             ],
@@ -173,14 +99,6 @@ class ConnectSource(ConnectPage):
             form.data["record_id"] = next(iter(found.ids), "")  # type: ignore[index]
         self.context["found"] = found
         self.notices += _told(found)
-
-
-def _is_whole(told: dict[str, Any]) -> bool:
-    try:
-        Paging(**told)
-    except ValueError:
-        return False
-    return True
 
 
 def _told(found: Findings) -> Iterator[Notice]:

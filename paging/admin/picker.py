@@ -25,7 +25,8 @@ class SourcePicker(Picker):
             return sampling.sample(source=self.row)
 
     def without_erased(self, records: list[Any]) -> list[Any]:
-        return sampling.without_erased(source=self.row, records=super().without_erased(records))
+        with as_refusal():
+            return sampling.without_erased(source=self.row, records=super().without_erased(records))
 
     def saved(self) -> HttpResponse:
         return redirect("admin:paging_source_preview", self.row.pk)

@@ -13,7 +13,7 @@ from paging.services.preview import FORECASTS, FirstPage, PreviewRow
 
 
 def preview_context(source: Source, seen: FirstPage) -> dict[str, Any]:
-    counts = Counter(row.state for row in seen.rows)
+    counts: Counter[str] = Counter(row.state for row in seen.rows)
     return {
         "preview": seen,
         "lines": list(_warnings(source, seen)),

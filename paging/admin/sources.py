@@ -12,10 +12,11 @@ from django.utils.html import format_html
 from unfold.decorators import action, display
 from unfold.widgets import UnfoldAdminTextInputWidget
 
-from core.admin import ConnectionAdmin, MappingInline, OperationForm, operation
+from core.admin import ConnectionAdmin, MappingInline, OperationForm, Refused, operation
 from core.configuration.stale import MergingFormSet
 from paging import selectors
 from paging.admin.connecting import ConnectSource
+from paging.admin.connecting_forms import FindPagingForm, told_paging
 from paging.admin.events import EventChoice
 from paging.admin.picker import SourcePicker
 from paging.admin.preview import preview_context
@@ -24,9 +25,12 @@ from paging.admin.runs import STATE_LABELS
 from paging.forms import SourceForm, check_match_is_mapped
 from paging.models import Run, Source, SourceMapping
 from paging.models.sources import READS_AN_API
+from paging.rules import proposals
 from paging.sections import REQUEST_FIELDS, SOURCES
 from paging.services import runs, schedules
 from paging.services.preview import preview
+from paging.services.proving import NotConnected
+from paging.services.repaging import find_paging
 
 FEEDS_SHOWN = 10
 
@@ -91,7 +95,14 @@ class SourceAdmin(EventChoice, ConnectionAdmin):
         ConnectionAdmin.ADVANCED,
     ]
     actions_list = ["files"]
-    actions_detail = ["choose_event", "map_fields", "preview", "run_now", "resync", "sign_in"]
+    actions_detail = [
+        "choose_event",
+        "map_fields",
+        "preview",
+        "run_now",
+        "resync",
+        {"title": "API", "items": ["sign_in", "find_paging"]},
+    ]
     when_empty = "Add a source to import from Cvent, Eventbrite, Zoom, Airtable or any other paged API."
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
@@ -160,6 +171,20 @@ class SourceAdmin(EventChoice, ConnectionAdmin):
             **preview_context(source, seen),
         }
         return TemplateResponse(request, "paging/preview.html", context)
+
+    @operation(
+        "Find paging",
+        explain="Reads the first pages to find how this API pages. It is saved only if page two is reached.",
+        form=FindPagingForm,
+        when=lambda source: not source.preset,
+        permission="administer",
+        icon="auto_stories",
+    )
+    def find_paging(self, request: HttpRequest, source: Source, data: dict[str, Any]) -> str:
+        try:
+            return f"Saved. {proposals.in_words(find_paging(source=source, told=told_paging(data)))}"
+        except NotConnected as refusal:
+            raise Refused(f"{refusal} {refusal.advice}") from refusal
 
     @operation(
         "Run now",

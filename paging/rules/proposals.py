@@ -64,9 +64,18 @@ def record_ids(records: Sequence[Any], *, list_path: str = "") -> list[str]:
 
 
 def pagings(
-    *, body: Any, signs: Sequence[Sign], last_id: str, asked: Mapping[str, Any], has_body: bool
+    *,
+    body: Any,
+    signs: Sequence[Sign],
+    last_id: str,
+    asked: Mapping[str, Any],
+    has_body: bool,
+    told: Mapping[str, Any],
 ) -> list[Paging]:
-    """`last_id` is the path to the last record's id, or "". `asked` holds the request's parameters."""
+    """`last_id` is the path to the last record's id, or "". `asked` holds the request's parameters.
+
+    `told` is as much of the paging as the operator has given. The rest is guessed.
+    """
     pointers = [sign for sign in signs if sign.kind == "pointer"]
     links = [sign for sign in pointers if str(sign.value).startswith(("http://", "https://", "/", "?"))]
     tokens = [sign for sign in pointers if "://" not in str(sign.value) and type(sign.value) in (str, int)]
@@ -94,9 +103,12 @@ def pagings(
         guesses += [*by_id[:1], *_numbered([*_PAGE_PARAMS, *_OFFSET_PARAMS]), *by_id[1:]]
     if has_body:
         guesses = [placed for guess in guesses for placed in _in_body_too(guess, asked)]
+    if told:
+        fitting = [guess for guess in [*guesses, *by_id] if guess["style"] == told["style"]]
+        guesses = [dict(told), *(guess | dict(told) for guess in fitting)]
     found = []
     for guess in guesses:
-        with suppress(ValueError):  # A name from the answer that no header or path can have.
+        with suppress(ValueError):  # It is incomplete, or has a name that no header or path can have.
             found.append(Paging(**guess, **ends(body, signs, style=guess["style"])))
     return list(dict.fromkeys(found))
 

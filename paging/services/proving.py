@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from paging.rules.digests import digest
 from paging.rules.pages import Cursor, ListingBroken, Page
 from paging.rules.signs import Sign, signs_of_more
 from paging.rules.styles import Paging
-from paging.services import erased, runs
+from paging.services import erased, runs, sampling
 from paging.services.reading import PATIENCE_SECONDS, FailedFetch, Reader, first_request
 
 MAX_CALLS = 25
@@ -63,10 +63,16 @@ def explore(
     Raises NotConnected.
     """
     try:
-        variables = runs.feed_for(source=source, given={}).variables
+        variables = sampling.usual_feed(source).variables
     except runs.CannotStart as error:
-        raise NotConnected(str(error), "Give it under More options.") from error
+        raise NotConnected(str(error), "Fill it in under Variables.") from error
     return _Explorer(copy(source), variables).explore(sign_ins, records, told)
+
+
+class _Proof(NamedTuple):
+    paging: Paging
+    first_page: int  # Its number of records.
+    second_page: int
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,10 @@ class _First:
     def last_id(self) -> str:
         return f"{self.source.records}[-1].{self.source.record_id}" if self.source.record_id else ""
 
+    def guesses(self, told: Mapping[str, Any]) -> list[Paging]:
+        seen: dict[str, Any] = {"body": self.reply.body, "signs": self.signs, "last_id": self.last_id}
+        return proposals.pagings(**seen, asked=self.asked, has_body=self.request.method != "GET", told=told)
+
 
 class _Explorer:
     def __init__(self, source: Source, variables: Mapping[str, str]) -> None:
@@ -104,16 +114,16 @@ class _Explorer:
 
     def explore(self, sign_ins: Sequence[Auth], records: str, told: Mapping[str, Any]) -> Findings:
         source, first = self.source, self._sign_in(sign_ins)
-        body = Client(source).redact_json(first.reply.body)
+        body = Client(source).redact_json(erased.mentioned_in(first.reply.body).blank(first.reply.body))
         lists = proposals.record_lists(body)
-        source.records = records if records in lists else next(iter(lists), "")
+        source.records = records if records in lists or source.pk else next(iter(lists), "")
         if not source.records or not first.records:
             raise NotConnected(
                 f"The answer holds no records: {self._quoted(body)}",
                 "Give an address that lists at least one record, so that there is something to point at.",
             )
         ids = proposals.record_ids(first.records, list_path=source.records)
-        source.record_id = next(iter(ids), "")
+        source.record_id = source.record_id if source.pk else next(iter(ids), "")
         around = samples.fields_of([body] if isinstance(body, dict) else [])
         cursors = [*(path for path in around if "[" not in path), *filter(None, [first.last_id])]
         headers = [name for name in first.reply.headers if name.startswith("x-") or "next" in name]
@@ -142,16 +152,10 @@ class _Explorer:
         if told.get("style") == "none":
             found.paging = Paging(style="none")
             return
-        if told:
-            guesses = [Paging(**told, **proposals.ends(first.reply.body, first.signs, style=told["style"]))]
-            proof = self._prove_any(first, guesses)
-        else:
-            # A short list shows how it will page once it has grown, if it can be asked for in halves.
-            halved = None if first.signs else self._halved(first)
-            proof = self._prove_any(halved or first, self._guesses(halved or first))
-            found.first_page = len((halved if halved and proof else first).records)
-        if proof:
-            found.paging, found.second_page = proof
+        # A short list shows how it will page once it has grown, if it can be asked for in halves.
+        tried_on = first if first.signs else self._halved(first) or first
+        if proof := self._prove_any(tried_on, told):
+            found.paging, found.first_page, found.second_page = proof
         elif told:
             found.doubt = "That did not lead to a second page."
         elif first.signs:
@@ -160,16 +164,6 @@ class _Explorer:
             found.doubt = f"Exactly {len(first.records):,} records came, which looks like a full page."
         else:
             found.paging = Paging()
-
-    def _guesses(self, first: _First) -> list[Paging]:
-        has_body = first.request.method != "GET"
-        return proposals.pagings(
-            body=first.reply.body,
-            signs=first.signs,
-            last_id=first.last_id,
-            asked=first.asked,
-            has_body=has_body,
-        )
 
     def _halved(self, first: _First) -> _First | None:
         own = [name for name in proposals.SIZE_PARAMS if name in first.request.query]
@@ -185,34 +179,37 @@ class _Explorer:
                 return smaller
         return None
 
-    def _prove_any(self, first: _First, guesses: Sequence[Paging]) -> tuple[Paging, int] | None:
-        """An empty page two shows only that the API took the parameter, so a full one is preferred."""
-        owes_more = any(sign.kind in ("flag", "pages", "total") for sign in first.signs)
-        weak = None
-        for guess in guesses:
+    def _prove_any(self, first: _First, told: Mapping[str, Any]) -> _Proof | None:
+        kinds = {sign.kind for sign in first.signs}
+        for guess in first.guesses(told):
             proof = self._prove(first, guess)
-            if proof and proof[1]:
+            if proof and proof.second_page:
                 return proof
-            if proof and owes_more:
-                self._note(guess, "Page two was empty.")
-            elif proof and guess.follows_urls:
-                return proof
-            weak = weak or proof
-        return None if owes_more else weak
+            if not proof:
+                continue
+            # A wrong parameter, such as an `after` that takes a date, can give an empty page two as well.
+            if kinds <= {"hint", "pointer"}:
+                if halved := self._halved(first):
+                    if (retried := self._prove(halved, proof.paging)) and retried.second_page:
+                        return retried
+                elif told or guess.follows_urls or "pointer" not in kinds:
+                    return proof
+            self._note(guess, "Page two was empty.")
+        return None
 
-    def _prove(self, first: _First, paging: Paging) -> tuple[Paging, int] | None:
-        """The paging that works, and how many records its second page holds."""
+    def _prove(self, first: _First, paging: Paging) -> _Proof | None:
         second = self._second_page(first, paging)
         if second is None:
             return None
+        proof = _Proof(paging, len(first.records), len(second.records))
         if not paging.is_numbered:
-            return paging, len(second.records)
+            return proof
         # Counted from the wrong number, page two looks fine, and every run would miss the first page.
         again = self._fetch(first, paging, Cursor())
         if again and self._identities(again.records) == self._identities(first.records):
-            return paging, len(second.records)
-        if paging.style == "page" and paging.start is None:
-            return self._prove(first, replace(paging, start=0))
+            return proof
+        if paging.start is None:
+            return self._prove(first, replace(paging, start=0 if paging.style == "page" else 1))
         self._note(paging, "Its first page was another.")
         return None
 
@@ -259,7 +256,7 @@ class _Explorer:
             raise _Stopped("None of the likeliest ways led to a second page.")
 
     def _identities(self, records: Sequence[Any]) -> set[Any]:
-        return {digest(paths.pick(self.source.record_id or "@", record)) for record in records}
+        return {digest(paths.pick(self.source.record_id or "@", record) or record) for record in records}
 
     def _note(self, paging: Paging, why: str) -> None:
         self.tried.append(self._quoted(f"{paging.param or paging.next or paging.style}: {why}"))

@@ -8,12 +8,23 @@ from paging.models import Feed, Source
 from paging.rules.pages import Cursor, Page
 from paging.services import allowance, erased, runs
 from paging.services.reading import FailedFetch, Reader
+from portal.picker.keeping import MAX_RECORDS
+
+MAX_PAGES = 3
 
 
 def sample(*, source: Source) -> list[Any]:
-    """The first page. Raises CannotStart."""
-    page = first_page(_feed(source))
-    return Client(source).redact_json(page.records)
+    """The first page, and a few more if pages are small. Raises CannotStart."""
+    feed = usual_feed(source)
+    page = first_page(feed)
+    records = list(page.records)
+    while len(records) < MAX_RECORDS and page.cursor.pages < MAX_PAGES and not page.cursor.is_last:
+        following = Reader(source, feed.variables, since=source.initial_since, cursor=page.cursor).fetch()
+        if isinstance(following, FailedFetch):
+            break
+        page = following
+        records += page.records
+    return Client(source).redact_json(records[:MAX_RECORDS])
 
 
 def first_page(feed: Feed) -> Page:
@@ -27,16 +38,15 @@ def first_page(feed: Feed) -> Page:
 
 
 def without_erased(*, source: Source, records: list[Any]) -> list[Any]:
-    if not records:
-        return []
+    """Raises CannotStart."""
     unfiltered = copy(source)
     unfiltered.keep = ""  # A record that is filtered out is never looked up, and the sample shows it.
-    drafted = erased.draft_rows(_feed(unfiltered), records)
+    drafted = erased.draft_rows(usual_feed(unfiltered), records)
     return [record for _, record in drafted if record is not None]
 
 
-def _feed(source: Source) -> Feed:
+def usual_feed(source: Source) -> Feed:
     """For the source's own variables or, where workflows pass them, for some that it has run with."""
-    has_own = all(map(source.variables.get, source.variable_names))
+    has_own = not source.pk or all(map(source.variables.get, source.variable_names))
     last = None if has_own else source.feeds.order_by("pk").last()
     return runs.feed_for(source=source, given=last.variables if last else {})

@@ -12,6 +12,8 @@ from django.http import QueryDict
 from core.configuration.sections import MAX_MAPPINGS
 from core.connections import filters, paths, samples
 from core.connections.filters import COMPARISONS, Filter
+from core.models.connections import TimeUnit
+from core.text.values import parse_moment
 from portal.picker import likely
 from portal.properties import Definition, why_absent
 
@@ -78,6 +80,24 @@ class Pair:
         return list(dict.fromkeys(text for texts in found for text in texts))
 
     @property
+    def examples(self) -> str:
+        return ", ".join(self.values[:3])
+
+    @property
+    def time_units(self) -> list[tuple[str, str]]:
+        """For a date that comes as a number: each unit that it could be in, and the day it would be."""
+        counts = [value for value in self.values if value.lstrip("-").replace(".", "").isdecimal()]
+        readings = []
+        if counts and self.definition and self.definition.type in ("date", "datetime"):
+            for unit in TimeUnit.values:
+                try:
+                    reading = f"{counts[0]} is {parse_moment(counts[0], unit=unit):%Y-%m-%d}"
+                except ValueError:
+                    reading = f"{counts[0]} is no date"
+                readings.append((unit, f"In {unit} since 1970: {reading}"))
+        return readings
+
+    @property
     def problem(self) -> str:
         if not self.name:
             return "Pick a HubSpot property, or remove this field."
@@ -92,7 +112,9 @@ class Pair:
         matches = {}
         for theirs in filter(_can_be_replaced, self.values[:MAX_MATCHED]):
             ours = self.matched.get(theirs, stored.get(theirs.casefold(), theirs) or LEAVE_OUT)
-            matches[theirs] = ours if ours == LEAVE_OUT else likely.option(ours, self.definition)
+            ours = ours if ours == LEAVE_OUT else likely.option(ours, self.definition)
+            if ours in ("", LEAVE_OUT, *self.definition.options):  # Several at once cannot be shown.
+                matches[theirs] = ours
         return matches
 
     # As lists, because a template would take a value called "items" for the dictionary's method.
@@ -182,8 +204,12 @@ def _posted_pair(
         "property": properties.name_of(data.get(f"property_{index}", "").strip()),
         "overwrite": f"overwrite_{index}" in data,
     }
+    if f"time_unit_{index}" in data:
+        table["time_unit"] = data[f"time_unit_{index}"]
     if table["property"] != shown.property and shown.property in properties.by_name:
         table["value_map"] = {}  # They led to the other property's values.
+    if table.get("time_unit") not in TimeUnit.values:
+        table["time_unit"] = ""
     if data.get(f"matched_for_{index}") != table["property"]:
         return Pair(table, records, properties)
     listed = enumerate(data.getlist(f"theirs_{index}"))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from core.connections.samples import Field, words
 from core.text.emails import parse_addresses
-from portal.properties import Definition
+from portal.properties import Definition, coerce
 
 _OTHER_NAMES = {
     "email": "emailaddress mail workemail primaryemail businessemail emails emailaddresses",
@@ -49,14 +49,14 @@ def pairs(fields: Iterable[Field], properties: Mapping[str, Definition]) -> dict
 
 def option(text: str, definition: Definition) -> str:
     """The dropdown's option that is `text` but for case and punctuation, or ""."""
-    exact = [value for value in definition.options if value == text]
-    alike = [
-        value
-        for value, label in definition.options.items()
-        if text.casefold() in (value.casefold(), label.casefold())
-        or (not any(map(str.isdigit, text)) and (_plain(text) or "-") in (_plain(value), _plain(label)))
-    ]
-    return next(iter(exact + alike), "")
+    if fitted := coerce({definition.name: text}, {definition.name: definition}).values:
+        return fitted[definition.name]
+    if any(map(str.isdigit, text)) or not _plain(text):  # In 1-5 or <10, the signs are the meaning.
+        return ""
+    alike = (
+        value for value, label in definition.options.items() if _plain(text) in map(_plain, (value, label))
+    )
+    return next(alike, "")
 
 
 def _own_name(field: Field) -> str:

@@ -16,7 +16,7 @@ from core import audit
 from core.admin import Refused
 from core.configuration.forms import MAX_REASON
 from core.configuration.sections import MAX_MAPPINGS, ConfigurationError
-from core.connections import paths, samples
+from core.connections import filters, paths, samples
 from core.connections.filters import COMPARISONS
 from core.connections.mappings import map_record
 from core.db.locks import Lock, lock
@@ -77,6 +77,11 @@ class Picker(ABC):
 
     def store(self, picked: Picked) -> None:
         """Called under the configuration's lock. Raises ConfigurationError."""
+        # Rows are reused by position, and an open page's edit of one must not land on another field.
+        for old, new in zip(self.row.mappings.all(), picked.mappings, strict=False):
+            if (old.path, old.property) != (new["path"], new["property"]):
+                self.row.mappings.filter(pk__gte=old.pk).delete()
+                break
         keep = {"keep": picked.keep} if self.has_filters else {}
         self.admin.section.apply({"key": self.row.key, "mappings": picked.mappings, **keep})
 
@@ -102,13 +107,13 @@ class Picker(ABC):
         try:
             name = f"{self.row._meta.label}:{self.row.pk}:{self.token.encode().hex()}"
             records = keeping.kept(name, self.sample) if self.keeps_sample else self.sample()
+            self.records = self.without_erased(records)
         except Refused as refusal:
             if "version" not in data:
                 messages.error(self.request, str(refusal))
                 return redirect(self.back)
-            records = []  # What was chosen so far is not lost with the sample.
+            self.records = []  # What was chosen so far is not lost with the sample.
             self.notices.append(Notice("warning", "There is no sample at present", str(refusal)))
-        self.records = self.without_erased(records)
         self.fields = samples.fields_of(self.records)
         self.properties = self._properties()
         self.likely = likely.pairs(self.fields.values(), self.properties.by_name)
@@ -183,7 +188,10 @@ class Picker(ABC):
         if self.required and all(pair.name != self.required for pair in choices.pairs):
             label = self.properties.labels.get(self.required, self.required)
             raise ValueError(f"Map a field to {label}: records are matched on it.")
-        return Picked([pair.mapping for pair in choices.pairs], choices.keep)
+        # Respelling a condition that was not touched would make the next run read everything again.
+        keep = self.stored().keep
+        is_same = filters.read(keep) == (choices.filters, choices.also)
+        return Picked([pair.mapping for pair in choices.pairs], keep if is_same else choices.keep)
 
     def _label(self, path: str) -> str:
         return self.fields[path].label if path in self.fields else path
@@ -193,7 +201,7 @@ class Picker(ABC):
         if not pair.definition:
             return ""
         mapping = [self.mapping_model(**pair.mapping)]
-        problems = []
+        problems: list[str] = []
         for record in self.records:
             mapped = map_record(mapping, record)
             fitted = properties.coerce(mapped.values, self.properties.by_name)

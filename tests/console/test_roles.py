@@ -18,6 +18,7 @@ CHANGES_DATA = re.compile(r'^\s*(?:INSERT INTO|UPDATE|DELETE FROM) "?(?!django_s
 ARGUMENT = re.compile(r"<[^>]+>")
 FOR_ADMINISTRATORS = re.compile(
     r"/admin/(auth/user/|lookup/erase/|setup/(properties/|project.zip|test/(start|stop)/)"
+    r"|(enrichment/vendor|paging/source)/(connect|[^/]+/(map_fields|sign_in|find_paging))/"
     r"|(portal/account|enrichment/vendor|paging/source)/(add|[^/]+/(change|delete))/)"
 )
 USER_LIST = "/admin/auth/user/"

@@ -78,6 +78,25 @@ def test_a_list_that_fits_one_page_today_is_read_whole_once_it_has_grown(api, st
     assert read_whole(source) == ids(230)
 
 
+def test_a_cursor_that_never_ends_is_proved_on_a_short_list(api):
+    api.style = "scroll"
+
+    assert read_whole(explored(api)) == ids(25)
+
+
+def test_the_paging_of_an_existing_source_is_found(api, add_source, client_as):
+    source = add_source(paging={})
+    page = OpenForm.at(
+        client_as("Administrator"), reverse("admin:paging_source_find_paging", args=[source.pk])
+    )
+
+    assert "did not lead to a second page" in page.submit(style="page", param="page").text
+    page.submit()
+
+    source.refresh_from_db()
+    assert (source.paging.style, source.paging.next, source.paging.param) == ("token", "next", "cursor")
+
+
 def test_trying_stops_at_the_sources_limit(api):
     api.style = "last_id"
 
@@ -106,7 +125,7 @@ def test_an_unknown_cursor_parameter_is_asked_for_and_then_proved(api, connect, 
 
     asked = connect()
     assert "How does this API page?" in asked.text
-    wrong = asked.submit(style="token", next="body:next", param="zurueck", save="")
+    wrong = asked.submit(style="token", param="zurueck", save="")
     assert "did not lead to a second page" in wrong.text
     assert not Source.objects.exists()
     wrong.submit(param="weiter").submit(save="")
@@ -149,7 +168,8 @@ def test_a_vendor_is_added_without_a_call_and_its_sign_in_survives_a_stale_page(
     )
     url = reverse("admin:enrichment_vendor_sign_in", args=[Vendor.objects.get().pk])
     mine = OpenForm.at(client, url)
-    OpenForm.at(client, url).submit(sign_in="header", key_name="X-Key")
+    OpenForm.at(client, url).submit(sign_in="header", key_name="X-Key", key_prefix="Key ")
+    OpenForm.at(client, url).submit()
 
     assert "Key in a header, as X-Key" in mine.submit(sign_in="basic").text
     elsewhere = OpenForm.at(client, url).submit(sign_in="oauth2", token_url=api.foreign_url)
@@ -161,5 +181,5 @@ def test_a_vendor_is_added_without_a_call_and_its_sign_in_survives_a_stale_page(
         "vendor-key",
         {"email": "{{email}}"},
     )
-    assert api.requests == []
+    assert (vendor.auth.prefix, api.requests) == ("Key ", [])
     assert [client_as("Operator").get(page).status_code for page in (url, CONNECT)] == [403, 403]

@@ -9,7 +9,10 @@ from django.utils import timezone
 from core.connections import filters, paths, samples
 from core.connections.filters import Filter
 from enrichment.models import State
-from portal import contacts
+from paging.models import Source
+from paging.sections import SOURCES
+from portal import contacts, properties
+from portal.client import HubSpot, Lane
 from portal.contacts import Person
 from portal.picker import likely
 from portal.picker.choices import LEAVE_OUT
@@ -117,6 +120,19 @@ def test_clicks_make_mappings_replacements_and_a_filter(sandbox, add_source, pic
     assert len(sandbox.events.requests) == 1
 
 
+def test_a_date_that_comes_as_a_number_is_shown_both_ways(sandbox, add_source, picker):
+    sandbox.events.fill(1).edit(0, born=345600000)
+    properties.ensure(HubSpot(Lane.BULK), "contacts", [Definition("born_at", "Born on", "datetime")])
+    source = add_source(mappings=[EMAIL])
+
+    page = picker(source).submit(add="born").submit(property_1="born on")
+    assert "is 1980-12-14" in page.text
+    assert "is 1970-01-05" in page.text
+    page.submit(time_unit_1="milliseconds", save="")
+
+    assert source.mappings.get(property="born_at").time_unit == "milliseconds"
+
+
 def test_a_stale_picker_shows_the_other_mapping_before_replacing_it(sandbox, add_source, picker):
     sandbox.events.fill(1)
     source = add_source(mappings=[EMAIL])
@@ -129,6 +145,17 @@ def test_a_stale_picker_shows_the_other_mapping_before_replacing_it(sandbox, add
     assert mapped(source) == [("email", "email"), ("job_title", "jobtitle")]
     warned.submit(save="")
     assert mapped(source) == [("email", "email"), ("first_name", "firstname")]
+
+
+def test_an_open_pages_edit_does_not_land_on_another_field(sandbox, add_source, picker):
+    sandbox.events.fill(1)
+    source = add_source(mappings=[{"path": "id", "property": "website"}, EMAIL])
+    page = picker(source)
+    advanced = OpenForm.at(page.client, reverse("admin:paging_source_change", args=[source.pk]))
+    page.submit(remove=0).submit(save="")
+
+    assert "Someone removed a row" in advanced.submit(**{"mappings-0-overwrite": "on"}).text
+    assert not source.mappings.get().overwrite
 
 
 def test_a_sample_shows_neither_the_key_nor_someone_erased_since(sandbox, add_source, picker):
@@ -169,3 +196,14 @@ def test_a_vendors_sample_is_a_stored_answer_and_never_a_purchase(sandbox, picke
     picker(vendor).submit(save="")
 
     assert (mapped(vendor), sandbox.vendor.requests) == ([("title", "jobtitle")], [])
+
+
+def test_a_preset_comes_through_the_picker_unchanged(sandbox, add_source, picker):
+    sandbox.eventbrite.fill(3)
+    table = {"key": "eb", "preset": "eventbrite", "base_url": sandbox.eventbrite.url}
+    SOURCES.create(table | {"variables": {"event_id": "1042"}}, secret=sandbox.eventbrite.api_key)
+    before = Source.objects.get().signature
+
+    assert "Saved what eb writes" in picker(Source.objects.get()).submit(save="").text
+
+    assert Source.objects.get().signature == before

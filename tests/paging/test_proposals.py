@@ -200,7 +200,12 @@ def test_the_records_and_id_come_first_and_the_paging_is_within_reach(name):
     found = paths.pick(records, body)
 
     guesses = proposals.pagings(
-        body=body, signs=signs, last_id=f"{records}[-1].id", asked=posted or {}, has_body=posted is not None
+        body=body,
+        signs=signs,
+        last_id=f"{records}[-1].id",
+        asked=posted or {},
+        has_body=posted is not None,
+        told={},
     )
 
     assert proposals.record_lists(body)[0] == records
