@@ -36,6 +36,8 @@ _DELIMITERS = ",;\t|"
 _CHUNK_BYTES = 64 * 1024
 # What Excel saves. Among more code pages, one accent in a list is too little to choose by.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_STYLES = "xl/styles.xml"
+_PADDED_FORMAT = re.compile(rb'formatCode="00')
 _SHEET_EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,10})"')
 
 
@@ -55,6 +57,15 @@ def open_tables(file: IO[bytes]) -> dict[str, Table]:
         if _starts_with(file, _ZIP_MAGIC) and not _is_xlsx(file):
             return _archive_tables(file)
         return _document_tables(file)
+
+
+def pads_with_zeros(file: IO[bytes]) -> bool:
+    """Whether an xlsx workbook shows numbers with zeros in front. Its rows come without them."""
+    with _refusing_damage():
+        if not _starts_with(file, _ZIP_MAGIC) or _STYLES not in (archive := zipfile.ZipFile(file)).namelist():
+            return False
+        with archive.open(_STYLES) as styles:
+            return bool(_PADDED_FORMAT.search(styles.read(MEGABYTE)))
 
 
 @contextmanager

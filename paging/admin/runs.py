@@ -162,7 +162,7 @@ def _progress(run: Run) -> dict[str, Any]:
     if run.incomplete:
         title = f"{run.incomplete:,} row{pluralize(run.incomplete)} went to HubSpot with a value left out"
         link = rows_url(run__exact=run.pk, reason__startswith=LEFT_OUT)
-        lines.append(Notice("warning", title, runs.MEND_LEFT_OUT, link))
+        lines.append(Notice("warning", title, runs.how_to_mend(run), link))
     return {"run": run, "figures": figures, "lines": lines}
 
 

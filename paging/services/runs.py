@@ -32,7 +32,6 @@ logger = logging.getLogger(__name__)
 # Each record multiplies the association calls. More than this is a workflow that means something else.
 MAX_LINKS = 10
 FEW_CHANGES = 10  # So few since the last run may well all be unwanted, and raise no alert.
-MEND_LEFT_OUT = "Change the mapping and run again, or change the property in HubSpot and choose Full resync."
 
 
 class CannotStart(Exception):
@@ -179,6 +178,13 @@ def finish(*, run: Run, now: datetime) -> None:
     executions.finish(outputs={run.subject: outputs(run.state, run)}, now=now)
 
 
+def how_to_mend(run: Run) -> str:
+    """For rows that went without a value."""
+    if run.feed.source.is_file:
+        return "Mend the file, its mapping or the property in HubSpot, and import the file again."
+    return "Change the mapping and run again, or change the property in HubSpot and choose Full resync."
+
+
 def outputs(status: str, run: Run | None = None) -> dict[str, str]:
     """What the workflow action completes with."""
     watermark = run.feed.watermark if run else None
@@ -216,7 +222,7 @@ def _alert_about_omissions(run: Run) -> None:
     )
     if run.incomplete:
         title = f"The import of {run.feed} left values out"
-        detail = f"Rows written without a value that did not fit: {run.incomplete:,}. {MEND_LEFT_OUT}"
+        detail = f"Rows written without a value that did not fit: {run.incomplete:,}. {how_to_mend(run)}"
         alerts.incomplete.report(Message(title, detail, run.url), subject=run.feed_id)
     elif has_read_all:
         alerts.incomplete.clear(subject=run.feed_id)

@@ -89,6 +89,19 @@ def test_a_workbooks_dates_and_numbers_arrive_as_they_are(crm):
     assert crm.writes[0].properties.items() >= {("joined", "2027-02-01"), ("budget", "12.5"), ("zip", "007")}
 
 
+def test_a_workbook_whose_leading_zeros_would_be_lost_is_refused():
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["Email", "Zip"])
+        sheet.write_row("A2", ["ada@larkfield.com", 1234], book.add_format({"num_format": "00000"}))
+
+    file = upload(content.getvalue())
+
+    assert (file.state, FileChunk.objects.count()) == ("refused", 0)
+    assert "Save the sheet as CSV" in file.problem
+
+
 def test_an_operator_maps_answers_and_imports_and_is_stopped_by_new_headings(crm, client_as):
     client = client_as("Operator")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
 
 from django.utils.dates import MONTHS
@@ -23,7 +23,13 @@ _IN_WORDS = [
     re.compile(rf"{_WEEKDAY}{first}[ -]{second},?[ -](?P<year>\d{{4}}|\d\d)")
     for first, second in ((_DAY, _MONTH), (_MONTH, _DAY))
 ]
+_SERIAL = re.compile(
+    r"[1-6]\d{4}"
+)  # A date that has lost its format: days since _DAY_ZERO, from 1927 to 2091.
+_DAY_ZERO = date(1899, 12, 30)
+_NARROWED = {0xFEE0 + code: code for code in range(0x21, 0x7F)}  # Full-width digits and signs.
 _AROUND_AMOUNT = re.compile(r"[$€£¥₹] ?| [$€£¥₹]")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")  # As accountants write it.
 
 
 class Notation(StrEnum):
@@ -52,7 +58,7 @@ _AMOUNTS = {
 
 def read(text: str, notation: Notation, *, zone: tzinfo, this_year: int) -> str | None:
     """As the mappings expect it, or None if it is not written this way. A time is one in `zone`."""
-    text = " ".join(text.lower().split())
+    text = " ".join(text.translate(_NARROWED).lower().split())
     if notation in NUMBERS:
         return _amount(text, notation)
     with suppress(ValueError):
@@ -108,8 +114,8 @@ class Evidence:
 
 def _amount(text: str, notation: Notation) -> str | None:
     text = _AROUND_AMOUNT.sub("", text).replace("\N{MINUS SIGN}", "-")
-    if text.startswith("(") and text.endswith(")"):  # As accountants write a negative amount.
-        text = f"-{text[1:-1]}"
+    if negative := _NEGATIVE.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     amount = _AMOUNTS[notation].fullmatch(text)
     if not amount or not (amount[2] or amount[3]):
         return None
@@ -119,6 +125,8 @@ def _amount(text: str, notation: Notation) -> str | None:
 
 def _day(text: str, notation: Notation, this_year: int) -> date:
     """Raises ValueError."""
+    if _SERIAL.fullmatch(text):
+        return _DAY_ZERO + timedelta(days=int(text))
     if parts := _YEAR_FIRST.fullmatch(text):
         return date(*map(int, parts.groups()))
     if parts := _YEAR_LAST.fullmatch(text):

@@ -59,4 +59,5 @@ def use(*, file: FileImport, key: str) -> None:
     """Preview the file with that source's mappings. Raises Changed."""
     with states.locked(file, states=file.UNDECIDED) as current:
         current.source = Source.objects.get(key=key)
+        current.answers = {}  # So that a wrong one can be given again.
         states.start_afresh(current)

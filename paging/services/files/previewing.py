@@ -22,13 +22,13 @@ from paging.rules.files.forecast import (
 from paging.rules.files.headings import column_of
 from paging.rules.files.notations import Evidence, Notation
 from paging.rules.files.records import YES_OR_NO
-from paging.rules.rows import LEFT_OUT, Draft
+from paging.rules.rows import LEFT_OUT, Draft, name_left_out
 from paging.services import erased, preview, runs, writing
 from paging.services.files import states
 from paging.services.files.states import State
 from paging.services.preview import PreviewRow
 from portal.client import HubSpot, Lane, Unavailable
-from portal.properties import Definition
+from portal.properties import Definition, coerce
 
 # Each 100 cost a call, so a million would spend as much of HubSpot's allowance as the import itself.
 MOST_COMPARED = 50_000
@@ -108,7 +108,11 @@ def _column_kinds(source: Source, definitions: Mapping[str, Definition]) -> dict
     kinds = {}
     for mapping in source.mapping_list:
         kind = _TRANSFORMED.get(mapping.transform, definitions[mapping.property].type)
-        if kind in (*_CHOICES, "bool") and (name := column_of(mapping.path, source.headings)):
+        if (
+            kind in (*_CHOICES, "bool")
+            and not mapping.time_unit
+            and (name := column_of(mapping.path, source.headings))
+        ):
             kinds[name] = kind
     return kinds
 
@@ -136,14 +140,19 @@ def _count_part(
             if outcome in (Row.State.SKIPPED, Row.State.REJECTED):
                 forecast.left_out.append(Remark(number, draft.key, row.reason))
                 continue
-            if row.reason.startswith(LEFT_OUT):
-                forecast.incomplete += 1
-                forecast.left_out.append(Remark(number, draft.key, row.reason))
+            forecast.incomplete += row.reason.startswith(LEFT_OUT)
+            # A row that is merged into another has that as its reason, and may still lose a value.
+            if misfits := _misfits(draft, definitions) if outcome == REPEATED else row.reason:
+                forecast.left_out.append(Remark(number, draft.key, misfits))
             texts = {name: text for name, text in draft.values.items() if definitions[name].type == "string"}
             if doubt := doubt_about(draft.email, texts | {source.id_property: draft.key}):
                 forecast.doubted += 1
                 forecast.doubts.append(Remark(number, draft.key, doubt))
         del forecast.left_out[MOST_LISTED:], forecast.doubts[MOST_LISTED:]
+
+
+def _misfits(draft: Draft, definitions: Mapping[str, Definition]) -> str:
+    return name_left_out(coerce(draft.values, definitions).problems, after=draft.reason)
 
 
 def _outcomes(file: FileImport, drafts: Sequence[Draft], rows: Sequence[PreviewRow]) -> list[str]:

@@ -8,7 +8,7 @@ from django.db import transaction
 from core.db.locks import Lock, lock
 from core.tables import uploads
 from core.tables.layout import choose_table, find_headings
-from core.tables.reading import MEGABYTE, Row, UnreadableFile, open_tables
+from core.tables.reading import MEGABYTE, Row, UnreadableFile, open_tables, pads_with_zeros
 from core.work.wake import wake
 from paging import selectors
 from paging.models import FileImport, Source
@@ -48,6 +48,11 @@ def read(*, file: FileImport, renew: Callable[[], None]) -> None:
     try:
         with uploads.opened(file) as content:
             states.drop_parts(file)  # Those of a worker that died.
+            if pads_with_zeros(content):
+                raise UnreadableFile(
+                    "The workbook shows some numbers, such as postal codes, with leading zeros that its "
+                    "cells do not hold. Save the sheet as CSV, which keeps them."
+                )
             sample, table = choose_table(open_tables(content), file.sheet)
             heading_line, headings = _headings(sample)
             file.headings = name_columns(_without_nul(headings))

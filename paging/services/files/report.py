@@ -48,7 +48,8 @@ def standing(file: FileImport) -> Notice:
 
 def changed_headings(file: FileImport) -> str:
     """How they differ from those of the source that was named, or that they resemble."""
-    if selectors.source_fitting(file) or not (source := selectors.source_resembling(file)):
+    source = file.source or selectors.source_fitting(file) or selectors.source_resembling(file)
+    if not source or file.fits(source):
         return ""
     return f"They are not those of “{source}”. {describe_change(source.headings, file.headings)}"
 
