@@ -50,6 +50,9 @@ FLAGGED_CONTACTS = {"unsubscribed": {ADA}, "hard_bounce": {BEN}}
         (f"Email,Opt-out\n{ADA},2026-01-01\n{BEN},0000-00-00\n{CY},00/01/1900\n", {"unsubscribed": {ADA}}),
         (f"Email,Bounce type\n{ADA},Hard\n{BEN},Transient\n{CY},never\n", {"hard_bounce": {ADA}}),
         (f"Email,Status\n{ADA},Bounced\n{BEN},Never bounced\n{CY},nonsubscribed\n", {"hard_bounce": {ADA}}),
+        (f"Email,Status\n{ADA},unsubscribed\n{BEN},bounced\n{CY},inactive\n", FLAGGED_CONTACTS),
+        (f"Email,Opt out,Hard bounce count\n{ADA},yes,0\n{BEN},no,2\n{CY},no,0\n", FLAGGED_CONTACTS),
+        (f"Email,OptOut_Date,optout_nl\n{ADA},2026-01-01,161\n", {"unsubscribed": {ADA}}),
     ],
 )
 def test_only_flagged_rows_are_suppressed_each_for_its_own_reason(content, expected):

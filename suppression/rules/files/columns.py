@@ -4,15 +4,14 @@ Only known headings with known values, and people's answers, suppress anyone. A 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 from core.tables.cells import TICKED, UNTICKED, listed, quoted, simplify
 from core.tables.reading import UnreadableFile
+from suppression.rules.files.context import doubt_old_dates, settle_states
 from suppression.rules.files.doubts import Found, is_aside, may_be_status, may_be_subscribers
 from suppression.rules.files.exports import KnownColumn, common, hints_at, is_ignored, known_column
 from suppression.rules.files.layout import Answers, Layout, Options
-from suppression.rules.files.meanings import SUPPRESSING, Meaning
+from suppression.rules.files.meanings import SUPPRESSING, Column, Meaning, Value
 from suppression.rules.files.survey import Tally
 from suppression.rules.files.values import DATE, EMPTY, OTHER, reply_code, value_of
 from suppression.rules.reasons import SuppressionReason
@@ -20,28 +19,6 @@ from suppression.rules.reasons import SuppressionReason
 ANY_VALUE = "*"  # In an answer: each value of the column that would otherwise be asked about.
 EVERY_ROW = "(every row)"  # The column, and the value, of the question about a file with no status.
 MAX_QUESTIONS = 800  # Each is a field of one form, and Django takes 1,000.
-
-
-@dataclass(kw_only=True)
-class Value:
-    key: str
-    text: str
-    rows: int
-    meaning: str | None  # None: to be asked.
-    source: Literal["known", "remembered", "answered"] = "known"
-
-
-@dataclass(kw_only=True)
-class Column:
-    key: str
-    name: str
-    is_status: bool
-    values: list[Value]
-    index: int | None = None
-
-    @property
-    def meanings(self) -> set[str | None]:
-        return {value.meaning for value in self.values}
 
 
 def tallies_for(layout: Layout, options: Options, remembered: Answers) -> list[Tally]:
@@ -60,7 +37,8 @@ def _tallies(layout: Layout, options: Options, answered: set[str]) -> Iterator[T
     for index in layout.other_columns:
         heading, key = layout.heading(index), layout.key(index)
         is_chosen = key == simplify(options.status_column)
-        is_left_aside = is_aside(heading) and not is_chosen and key not in answered
+        is_free_text = layout.export is not None and key in map(simplify, layout.export.free_text)
+        is_left_aside = (is_free_text or is_aside(heading)) and not is_chosen and key not in answered
         known = (
             None
             if is_ignored(heading, layout.export) and not is_chosen
@@ -87,13 +65,10 @@ def decide(*, layout: Layout, options: Options, remembered: Answers, tallies: li
         tally.known = _as_found(tally, layout)
     known = {tally.index: _column(tally, layout) for tally in tallies if tally.known}
     statuses = [column for column in known.values() if column.is_status]
+    settle_states(statuses, layout.export)
     _settle_reasons(list(known.values()), layout, options)
-    found = Found(
-        status=bool(statuses),
-        unsubscribes=any(Meaning.UNSUBSCRIBED in column.meanings for column in statuses),
-        someone=any(column.meanings & (SUPPRESSING - {Meaning.LISTED}) for column in known.values())
-        or any(Meaning.LISTED in column.meanings for column in statuses),
-    )
+    found = _found(list(known.values()), tallies)
+    doubt_old_dates(statuses)
     columns = []
     for tally in tallies:
         key = layout.key(tally.index)
@@ -114,6 +89,23 @@ def decide(*, layout: Layout, options: Options, remembered: Answers, tallies: li
             "Too many columns may be a status. Name the status column, or delete the others."
         )
     return columns
+
+
+def _found(known: list[Column], tallies: list[Tally]) -> Found:
+    statuses = [column for column in known if column.is_status]
+    said = {meaning for column in known for meaning in column.meanings}
+    flags = [tally.known for tally in tallies if tally.known]
+    is_worded = any(not column.is_flag for column in statuses)
+    return Found(
+        status=bool(statuses),
+        unsubscribes=any(Meaning.UNSUBSCRIBED in column.meanings for column in statuses),
+        someone=bool(said & (SUPPRESSING - {Meaning.LISTED}))
+        or any(Meaning.LISTED in column.meanings for column in statuses),
+        everyone=any(
+            column.meanings <= {Meaning.UNSUBSCRIBED, Meaning.SPAM_COMPLAINT} for column in statuses
+        ),
+        recordable=set(Meaning) if is_worded else said | {flag.yes or flag.no for flag in flags},
+    )
 
 
 def _as_found(tally: Tally, layout: Layout) -> KnownColumn | None:
@@ -149,9 +141,13 @@ def _column(tally: Tally, layout: Layout) -> Column:
         Value(key=value, text=tally.spellings[value], rows=rows, meaning=meaning(value))
         for value, rows in tally.counts.most_common()
     ]
-    index = tally.index
     return Column(
-        key=layout.key(index), name=layout.name(index), is_status=is_status, values=values, index=index
+        key=layout.key(tally.index),
+        name=layout.name(tally.index),
+        is_status=is_status,
+        values=values,
+        index=tally.index,
+        is_flag=bool(known and (known.yes or known.no or known.filled)),
     )
 
 

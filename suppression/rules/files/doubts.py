@@ -15,6 +15,8 @@ class Found(NamedTuple):
     status: bool  # One of them is a status.
     someone: bool  # One of their values suppresses.
     unsubscribes: bool  # One of their values is an unsubscribe, so that is not recorded elsewhere.
+    everyone: bool  # One of them suppresses every row for good.
+    recordable: set[Meaning | None]  # What they could have said.
 
 
 def is_aside(heading: str) -> bool:
@@ -43,11 +45,11 @@ def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
     if filled <= {WITH_ADDRESS}:
         return False
     said = {common().state_meanings.get(part) for value in filled for part in value.split(",")}
-    if is_detail and is_against and any(found) and Meaning.SOFT_BOUNCE not in said:
+    if is_detail and is_against and _is_told_elsewhere(heading, found) and Meaning.SOFT_BOUNCE not in said:
         return False  # Why or where someone left, beside the column that says who did.
     if _reads_as_status(filled, said) or ("sms" in filled and not is_detail):
         return True
-    if is_ignored(heading, export):
+    if is_ignored(heading, export) or (found.everyone and is_against):
         return False
     if is_against:
         is_denial = hints_at(r"^(not?|non|never) ", heading)
@@ -65,6 +67,14 @@ def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
     if found.status:
         return not found.someone and _are_flags(tally)
     return _are_flags(tally) or any(hints_at(hints.mailable_value, value) for value in filled)
+
+
+def _is_told_elsewhere(heading: str, found: Found) -> bool:
+    """Beside "Bounced" alone, "Unsubscribe reason" is the only sign of who left."""
+    hints = common().hints
+    topics = {Meaning.UNSUBSCRIBED: hints.unsubscribe, Meaning.SPAM_COMPLAINT: hints.complaint}
+    about = {meaning for meaning, pattern in topics.items() if hints_at(pattern, heading)}
+    return (found.status or found.someone) and (found.everyone or about <= found.recordable)
 
 
 def _reads_as_status(values: set[str], said: set[Meaning | None]) -> bool:

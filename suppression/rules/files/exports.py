@@ -33,6 +33,7 @@ class KnownColumn(_Data, kw_only=True):
     yes: Meaning | None = None
     no: Meaning | None = None
     filled: Meaning | None = None
+    counts: bool = False
     replies: bool = False
     only_here: bool = False
 
@@ -51,6 +52,8 @@ class KnownColumn(_Data, kw_only=True):
             return self.no or Meaning.MAILABLE
         if (self.yes or self.no) and (value == DATE or TICKED.fullmatch(value)):
             return self.yes or Meaning.MAILABLE
+        if self.counts and value.isdecimal():
+            return self.yes
         if self.filled:
             return self.filled
         if code := reply_code(value):
@@ -70,6 +73,7 @@ class Export(_Data, kw_only=True):
     every_row: Meaning | None = None
     other_flags: Meaning | None = None
     ignore: list[str] = []
+    free_text: list[str] = []
     columns: list[KnownColumn] = []
 
     def fit(self, headings: set[str]) -> int:
@@ -81,6 +85,8 @@ class Export(_Data, kw_only=True):
 
 class Hints(_Data, kw_only=True):
     against: str
+    unsubscribe: str
+    complaint: str
     consent: str
     status: str
     detail: str
@@ -96,6 +102,8 @@ class Common(_Data, kw_only=True):
     filler: frozenset[str]
     ignore: list[str]
     neutral: list[str]
+    stages: list[str]
+    resting: list[str]
     hints: Hints
     words: Words
     replies: Words
@@ -107,7 +115,7 @@ class Common(_Data, kw_only=True):
 
     @cached_property
     def state_meanings(self) -> dict[str, Meaning]:
-        return _by_word({Meaning.MAILABLE: self.neutral}) | self.word_meanings
+        return _by_word({Meaning.MAILABLE: [*self.neutral, *self.stages]}) | self.word_meanings
 
 
 def _by_word(words: Words) -> dict[str, Meaning]:

@@ -1,6 +1,8 @@
 """What a value in a file can mean, and what the values of one row come to."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
 
 from django.db.models import TextChoices
 
@@ -22,6 +24,29 @@ class Meaning(TextChoices):
 
 
 SUPPRESSING = frozenset({*SuppressionReason.values, Meaning.LISTED, Meaning.BOUNCE})
+
+
+@dataclass(kw_only=True)
+class Value:
+    key: str
+    text: str
+    rows: int
+    meaning: str | None  # None: to be asked.
+    source: Literal["known", "remembered", "answered"] = "known"
+
+
+@dataclass(kw_only=True)
+class Column:
+    key: str
+    name: str
+    is_status: bool
+    values: list[Value]
+    index: int | None = None
+    is_flag: bool = False  # Its heading says what it records, and its values only whether.
+
+    @property
+    def meanings(self) -> set[str | None]:
+        return {value.meaning for value in self.values}
 
 
 def reasons_for(*, statuses: Collection[str], details: Collection[str], default: str) -> set[str]:
