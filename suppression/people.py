@@ -12,7 +12,7 @@ from core.text.emails import is_domain
 from portal import mentions
 from portal.contacts import AddressUse, Person
 from suppression.models.entries import MergedAddress, SuppressionEntry
-from suppression.models.files import SuppressionImport
+from suppression.models.files import StagedAddresses, SuppressionImport
 from suppression.models.sync import MirroredAddress, MirrorList
 from suppression.selectors.entries import entries_covering, linked_to
 from suppression.services import erasure, merges
@@ -20,7 +20,8 @@ from suppression.services import erasure, merges
 MAX_ENTRIES = 50  # Each gives at most two lines.
 FREE_TEXT: mentions.FreeText = [
     (SuppressionImport.objects.all(), ["name"]),
-    (SuppressionEntry.objects.filter(list_import=None), ["note"]),  # A file's millions have no notes.
+    (SuppressionEntry.objects.exclude(note=""), ["note"]),
+    (StagedAddresses.objects.filter(dates__isnull=False), ["dates"]),  # It holds an export's notes too.
     (MirrorList.objects.all(), ["error"]),
 ]
 

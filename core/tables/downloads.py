@@ -17,6 +17,11 @@ class _Echo:
         return line
 
 
+def as_typed(cell: str) -> str:
+    """A downloaded cell without the apostrophe that kept it from being run."""
+    return cell[1:] if cell.startswith("'") and cell[1:].lstrip().startswith(_FORMULA_STARTS) else cell
+
+
 def csv_download(
     filename: str, header: Sequence[str], rows: Iterable[Sequence[Any]]
 ) -> StreamingHttpResponse:

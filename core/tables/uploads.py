@@ -1,7 +1,9 @@
 """An uploaded table on its way to a worker, which may be on another machine."""
 
+import csv
+import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
@@ -11,7 +13,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import F
 from unfold.widgets import UnfoldAdminFileFieldWidget
 
-from core.tables.reading import MEGABYTE, UnreadableFile, check_size
+from core.tables.reading import MEGABYTE, Row, UnreadableFile, check_size
 
 MAX_READ_ATTEMPTS = 3
 
@@ -36,6 +38,19 @@ def store(owner: Any, file: IO[bytes]) -> None:
     """`owner` is a row with `read_attempts`, and with `chunks` of a subclass of `core.models.Chunk`."""
     for content in iter(partial(file.read, MEGABYTE), b""):
         owner.chunks.create(content=content)
+
+
+def replace(owner: Any, rows: Iterable[Row]) -> None:
+    """Keep these rows in place of the upload, as CSV. Each stays on its line, by which messages name it."""
+    with io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8-sig", newline="") as file:
+        writer, next_line = csv.writer(file, quoting=csv.QUOTE_ALL), 1
+        for line, cells in rows:
+            file.write("\n" * (line - next_line))
+            writer.writerow(cells)
+            next_line = max(line, next_line) + 1 + sum(cell.count("\n") for cell in cells)
+        file.seek(0)
+        drop(owner)
+        store(owner, file.buffer)
 
 
 @contextmanager

@@ -1,12 +1,11 @@
 """The suppression list and its rules."""
 
-from datetime import UTC
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import admin
-from django.db.models import Case, Q, TextField, Value, When
-from django.db.models.functions import Cast, Now, TruncDate
+from django.db.models import Q
+from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
@@ -26,22 +25,10 @@ from suppression.models.entries import (
     SuppressionPolicy,
     in_force_at,
 )
-from suppression.rules.reasons import Origin, SuppressionReason
 from suppression.selectors.entries import exported_rows, liftable, search
 from suppression.services import edits
 
 SAMPLE_SIZE = 10
-# A new bounce renews HubSpot's entry in place, which shows in the day that it began.
-_RENEWABLE = Q(in_force_at(Now()), origin=Origin.HUBSPOT, reason=SuppressionReason.HARD_BOUNCE)
-_AS_PREVIEWED = (
-    Q(lifted_at=None),
-    in_force_at(Now()),
-    Case(
-        When(_RENEWABLE, then=Cast(TruncDate("started_at", tzinfo=UTC), TextField())),
-        default=Value(""),
-        output_field=TextField(),
-    ),
-)
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -147,7 +134,7 @@ class SuppressionEntryAdmin(RecordAdmin):
         "An unsubscribe or a complaint that HubSpot reported cannot be lifted here.",
         form=ReasonRequiredForm,
         preview=_preview_lift,
-        state=_AS_PREVIEWED,
+        state=[Q(lifted_at=None), in_force_at(Now()), "renewals"],
         danger=True,
     )
     def lift(self, request: HttpRequest, entries: EntryQuerySet, data: dict[str, Any]) -> str:
@@ -158,6 +145,7 @@ class SuppressionEntryAdmin(RecordAdmin):
         explain="The address stays suppressed while another entry covers it.",
         form=ReasonRequiredForm,
         when=lambda entry: liftable(_only(entry), now=timezone.now()).exists(),
+        rests_on=lambda entry: entry.renewals,
         danger=True,
     )
     def lift_one(self, request: HttpRequest, entry: SuppressionEntry, data: dict[str, Any]) -> str:

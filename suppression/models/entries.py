@@ -68,6 +68,8 @@ class SuppressionEntry(models.Model):
     started_at = models.DateTimeField("since")
     expires_at = models.DateTimeField("until", null=True)
     lifted_at = models.DateTimeField("lifted", null=True)
+    # How often HubSpot reported it again. Unlike `started_at`, a preview can group its rows by this.
+    renewals = models.IntegerField(db_default=0)
 
     objects = EntryQuerySet.as_manager()
 

@@ -71,7 +71,7 @@ class StagedAddresses(models.Model):
     list_import = models.ForeignKey(SuppressionImport, models.CASCADE, related_name="staged")
     reason = models.TextField(choices=SuppressionReason)
     addresses = ArrayField(models.TextField())
-    dates = models.JSONField(null=True)  # [since, until] by address, from an export of ours.
+    dates = models.JSONField(null=True)  # [since, until, note] by address, from an export of ours.
 
     class Meta:
         default_permissions = ()

@@ -106,7 +106,7 @@ def _store_suppressions(oldest_first: Iterable[Change]) -> int:
             new.append({**identity, "origin": Origin.HUBSPOT.value, **dates})
         elif at > entry.started_at:
             lifted_at = entry.lifted_at if entry.lifted_at and entry.lifted_at > at else None
-            renewed.append({"id": entry.pk, "lifted_at": lifted_at, **dates})
+            renewed.append({"id": entry.pk, "lifted_at": lifted_at, "renewals": entry.renewals + 1, **dates})
     bulk.insert(SuppressionEntry, new)
     bulk.update(SuppressionEntry, renewed)
     return len(new) + len(renewed)

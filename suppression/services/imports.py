@@ -14,6 +14,7 @@ from core.tables import uploads
 from core.tables.reading import UnreadableFile
 from core.work.progress import DONE, MORE, Progress
 from core.work.wake import wake
+from portal.models import ErasedPerson
 from suppression.models.entries import SuppressionEntry, SuppressionPolicy
 from suppression.models.files import SuppressionImport
 from suppression.rules.files.columns import worth_remembering
@@ -36,7 +37,7 @@ _SET_BY_READING = (
 _WRITE_PART = """
     INSERT INTO suppression_suppressionentry
         (address, reason, origin, subscription_id, note, list_import_id, started_at, expires_at)
-    SELECT address, reason, %(origin)s, '', '', list_import_id, since,
+    SELECT address, reason, %(origin)s, '', coalesce(dated.value ->> 2, ''), list_import_id, since,
         coalesce(since + %(period)s::interval, (dated.value ->> 1)::timestamptz)
     FROM suppression_stagedaddresses
         CROSS JOIN unnest(addresses) AS address
@@ -170,7 +171,19 @@ def _read(list_import: SuppressionImport, file: IO[bytes], *, now: datetime) -> 
         state, figures = State.PREVIEW, staging.stage(list_import=list_import, reader=reader, now=now)
     columns = [asdict(column) for column in reader.columns]
     _move(list_import, [State.READING], state, explanation=reader.explanation, columns=columns, **figures)
+    _drop_erased_people(list_import, reader)
     remembered.remember(fingerprint=reader.fingerprint, answers=worth_remembering(reader.columns))
+
+
+def _drop_erased_people(list_import: SuppressionImport, reader: ListReader) -> None:
+    """A file that is kept for new answers must not bring back someone who was erased before it came."""
+    if not list_import.chunks.exists() or not ErasedPerson.objects.exists():
+        return
+    erased_in = staging.erased_finder()
+    if any(erased_in(" ".join(cells)) for _, cells in reader.table()):
+        uploads.replace(list_import, reader.rows_without(erased_in))
+        list_import.options["sheet"] = ""  # What is kept is one table.
+        list_import.save(update_fields=["options"])
 
 
 def _write_part(list_import: SuppressionImport) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import connection, transaction
 
-from portal import contacts
+from portal import contacts, mentions
 from portal.models import ErasedPerson
 from suppression.models.files import SuppressionImport
 from suppression.rules.files.reading import ListReader
@@ -18,8 +18,8 @@ PART_SIZE = 20_000
 _STAGE = """
     INSERT INTO suppression_stagedaddresses (list_import_id, reason, addresses, dates)
     SELECT %(import)s, reason, array_agg(address ORDER BY place),
-        jsonb_object_agg(address, jsonb_build_array(since, until))
-            FILTER (WHERE coalesce(since, until) IS NOT NULL)
+        jsonb_object_agg(address, jsonb_build_array(since, until, notes))
+            FILTER (WHERE coalesce(since, until) IS NOT NULL OR notes IS NOT NULL)
     FROM (
         SELECT *, row_number() OVER (
             PARTITION BY reason ORDER BY NOT starts_with(address, '@'), address
@@ -28,6 +28,10 @@ _STAGE = """
             SELECT DISTINCT ON (reason, address) * FROM listed
             ORDER BY reason, address, until DESC, since DESC
         ) AS distinct_rows
+        LEFT JOIN (
+            SELECT reason, address, string_agg(DISTINCT note, E'\\n') AS notes
+            FROM listed WHERE note IS NOT NULL GROUP BY 1, 2
+        ) AS noted USING (reason, address)
     ) AS numbered
     GROUP BY reason, (place - 1) / %(size)s ORDER BY reason, (place - 1) / %(size)s
 """
@@ -66,7 +70,7 @@ _COUNT_DATED = """
 """
 _CREATE = """
     CREATE TEMPORARY TABLE listed
-        (address text COLLATE "C", reason text COLLATE "C", since timestamptz, until timestamptz)
+        (address text COLLATE "C", reason text COLLATE "C", since timestamptz, until timestamptz, note text)
 """
 
 
@@ -76,17 +80,27 @@ def erasure_check() -> Callable[[str], bool]:
     return lambda address: bool(erased) and not erased.isdisjoint(contacts.digests(address))
 
 
+def erased_finder() -> Callable[[str], set[str]]:
+    """Finds the erased addresses that a text names."""
+    is_erased = erasure_check()
+    return lambda text: set(filter(is_erased, mentions.addresses_in(text)))
+
+
 @transaction.atomic
 def stage(*, list_import: SuppressionImport, reader: ListReader, now: datetime) -> dict[str, Any]:
     """Returns the import's figures. Raises UnreadableFile."""
-    is_erased = erasure_check()
+    is_erased, erased_in = erasure_check(), erased_finder()
+
+    def cleared(text: str) -> str:
+        return mentions.Mentions(contacts.Person(frozenset(), frozenset(erased_in(text)))).blank(text)
+
     arguments: dict[str, Any] = {"import": list_import.pk, "size": PART_SIZE, "now": now}
     with connection.cursor() as cursor:
         cursor.execute(_CREATE)
         with cursor.copy("COPY listed FROM STDIN") as copy:
-            for entry in reader:
-                if not is_erased(entry[0]):
-                    copy.write_row(entry)
+            for address, reason, since, until, note in reader:
+                if not is_erased(address):
+                    copy.write_row((address, reason, since, until, note and cleared(note)))
         cursor.execute(_STAGE, arguments)
         cursor.execute("DROP TABLE listed")
         cursor.execute(_COUNT, arguments)
@@ -98,7 +112,7 @@ def stage(*, list_import: SuppressionImport, reader: ListReader, now: datetime) 
         "rows": reader.rows,
         "unflagged_rows": reader.unflagged_rows,
         "bad_rows": reader.bad_rows,
-        "problems": reader.problems,
+        "problems": [(line, cleared(problem)) for line, problem in reader.problems],
         "found": {reason: total for reason, total, _, _ in counts},
         "domains": sum(domains for _, _, domains, _ in counts),
         "already_suppressed": sum(suppressed for _, _, _, suppressed in counts),

@@ -99,8 +99,8 @@ def test_lifting_one_entry_says_when_another_still_covers_the_address(operator):
 
 
 def test_lifting_leaves_an_entry_that_bounced_again_since_the_preview(operator, sandbox, work, why):
-    for address, days in ((ADA, 40), (BEN, 5), (CY, 5)):
-        sandbox.hubspot.mail.bounce(address, at=time.time() - days * 86_400)
+    for address, days in ((ADA, 40), (BEN, 0), (CY, 5)):
+        sandbox.hubspot.mail.bounce(address, at=time.time() - days * 86_400 - 5)
     work(SYNC)
     preview = OpenForm.of_action(operator, ENTRIES, "lift")
     again = [Change(address, SuppressionReason.HARD_BOUNCE, timezone.now()) for address in (ADA, BEN)]
@@ -112,12 +112,14 @@ def test_lifting_leaves_an_entry_that_bounced_again_since_the_preview(operator, 
     assert [why(each) for each in (ADA, BEN, CY)] == ["hard_bounce", "hard_bounce", None]
 
 
-def test_an_export_brings_back_whole_providers_and_dates(operator, sandbox, work, suppress):
-    add(operator, "@gmail.com")
-    add(operator, CY, until=timezone.localdate() + timedelta(days=3))
+def test_an_export_brings_back_whole_providers_dates_and_notes(operator, sandbox, work, suppress):
+    add(operator, "@gmail.com", reason="spam")
+    add(operator, CY, until=timezone.localdate() + timedelta(days=3), reason='- "Away", says Zoë')
     sandbox.hubspot.mail.bounce(ADA, at=int(time.time()) - 20 * 86_400)
     work(SYNC)
-    entries = SuppressionEntry.objects.order_by("address").values_list("address", "reason", "expires_at")
+    entries = SuppressionEntry.objects.order_by("address").values_list(
+        "address", "reason", "expires_at", "note"
+    )
     before = list(entries.all())
     exported = b"".join(operator.post(ENTRIES, EXPORT_ALL).streaming_content)
     SuppressionEntry.objects.all().delete()

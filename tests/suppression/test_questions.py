@@ -10,7 +10,7 @@ from suppression.models import RememberedAnswers, SuppressionEntry, SuppressionI
 from suppression.rules.files.layout import Options
 from suppression.services import imports
 from tests.harness.pages import OpenForm
-from tests.suppression.files import ADA, BEN, CY, read
+from tests.suppression.files import ADA, BEN, CY, DAN, read
 
 UNCLEAR = f"Email,Status\n{ADA},lapsed\n{BEN},active\n{CY},lapsed\n"
 REPLIES = f"Email,Reason\n{ADA},554 5.7.1 Rejected as spam\n{BEN},550 5.1.1 No such mailbox\n"
@@ -54,8 +54,20 @@ def open_form(client, page, operation):
         (f"Email,Status\n{ADA},\n", [("(every row)", "(every row)", 1)]),
         (f"status,reason,email,created\n550,Sender refused,{ADA},1\n", [("reason", "Sender refused", 1)]),
         (REPLIES, [("reason", "(mail server's reply 5.7.1)", 1)]),
+        (f"Email,Bounced,Unsubscribed by\n{ADA},no,owner\n", [("unsubscribed by", "owner", 1)]),
+        (f"E-Mail,Deaktiviert\n{ADA},01.02.2026\n", [("deaktiviert", "(a date)", 1)]),
+        (f"Email,Date d'inscription\n{ADA},01.02.2026\n", [("(every row)", "(every row)", 1)]),
+        (f"Email,Status\n{ADA},inactive\n{BEN},unsubscribed\n", [("status", "inactive", 1)]),
+        (
+            f"Email,Status,Unsubscribed at\n{ADA},subscribed,2026-01-01\n{BEN},unsubscribed,2026-01-01\n",
+            [("unsubscribed at", "(a date)", 2)],
+        ),
+        (
+            f"Email,Opt out,Status\n{ADA},1,New\n{BEN},0,Won\n{CY},0,Demo held\n{DAN},0,Left company\n",
+            [("status", "Left company", 1)],
+        ),
     ],
-    ids=range(16),
+    ids=range(22),
 )
 def test_what_is_not_known_is_asked_with_its_count_over_the_whole_file(content, asked):
     assert read(content).questions == asked
@@ -157,3 +169,50 @@ def test_an_erasure_leaves_no_waiting_file_that_could_name_the_person(upload):
 
     assert not UploadedChunk.objects.exists()
     assert [file.state for file in SuppressionImport.objects.order_by("pk")] == ["refused", "preview"]
+
+
+def test_a_waiting_file_does_not_keep_someone_who_was_erased_before(operator, upload, work, why):
+    erasure.erase(person=Person(frozenset(), frozenset({ADA})), now=timezone.now())
+    page = upload(
+        f"Name;Email;Owner;Status\nLovelace;{ADA.upper()};;lapsed\nZoë;{BEN};{ADA};lapsed\n"
+        f'Two;"{ADA}, n{ADA}";;lapsed\nBad;cy at example.com;;unsubscribed\n'
+    )
+
+    kept = b"".join(UploadedChunk.objects.values_list("content", flat=True)).decode().lower()
+    assert ("lovelace" in kept, kept.count(ADA), "zoë" in kept) == (False, 1, True)
+    open_form(operator, page, "answer").submit(meaning_0="manual")
+    work(imports.TASK)
+    open_form(operator, page, "confirm").submit()
+    work(imports.TASK)
+    assert set(SuppressionEntry.objects.values_list("address", flat=True)) == {BEN, f"n{ADA}"}
+    assert [line for line, _ in SuppressionImport.objects.get().problems] == [5]
+
+
+def test_the_notes_of_an_export_name_nobody_who_was_erased_before_during_or_after(operator, upload, work):
+    def erase(address):
+        erasure.erase(person=Person(frozenset(), frozenset({address})), now=timezone.now())
+
+    erase(ADA)
+    page = upload(
+        "Email,Suppressed,Reason,Source,Since,Until,Note\n"
+        f"{DAN},yes,Do not mail,,,,Asked by {ADA} and {BEN}\n{DAN},yes,Do not mail,,,,Told {CY}\n"
+    )
+    erase(BEN)
+    open_form(operator, page, "confirm").submit()
+    work(imports.TASK)
+    erase(CY)
+
+    assert SuppressionEntry.objects.get().note == "Asked by [erased] and [erased]\nTold [erased]"
+
+
+def test_of_two_people_who_answer_the_second_is_told_and_changes_nothing(operator, upload, work):
+    page = upload(UNCLEAR)
+    first, second = (open_form(operator, page, "answer") for _ in range(2))
+    first.submit(meaning_0="manual")
+    work(imports.TASK)
+
+    second.submit(meaning_0="mailable")
+    work(imports.TASK)
+
+    assert SuppressionImport.objects.get().found == {"manual": 2}
+    assert RememberedAnswers.objects.get().answers == {"status": {"lapsed": "manual"}}
