@@ -1,26 +1,34 @@
 """The whole configuration as one TOML file."""
 
-import logging
 import re
 import tomllib
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
 from typing import Any
 
 import tomli_w
 from django.db import transaction
+from django.utils import timezone
 
 from core import audit, features
 from core.configuration.sections import ConfigurationError, Section, check_keys
 from core.db.locks import Lock, lock
-
-logger = logging.getLogger(__name__)
+from throttling.rules.effects import NO_EFFECT, Effect
+from throttling.selectors import configuration as sending
+from throttling.selectors import effects
 
 MAX_BYTES = 1024 * 1024
 
 SECTIONS: list[Section] = [section for each in features.modules("sections") for section in each.SECTIONS]
+
+
+class NotApproved(Exception):
+    """The file would send or refuse many held contacts at once, and nobody has agreed to that many."""
+
+    def __init__(self, effect: Effect) -> None:
+        super().__init__(effect.in_words)
+        self.effect = effect
 
 
 def read(content: bytes) -> dict[str, Any]:
@@ -41,21 +49,17 @@ def read(content: bytes) -> dict[str, Any]:
 
 
 @transaction.atomic
-def apply(
-    document: dict[str, Any], *, is_approved: bool = False, say: Callable[[str], object] = logger.warning
-) -> list[str]:
+def apply(document: dict[str, Any], *, approved: Effect | None = NO_EFFECT) -> list[str]:
     """Change all or nothing, and name what changed. Rows that the file does not mention stay as they are.
 
-    Unless it `is_approved`, the sections' guards hold back what a person must see first, and `say` so.
+    Raises NotApproved if it does much more to held contacts than was `approved`. None approves anything.
     """
     check_keys(document, list(dict.fromkeys(section.name for section in SECTIONS)))
     lock(Lock.CONFIGURATION)
     tables = [(section, *each) for section in SECTIONS for each in _tables(section, document)]
     changed, problems = set(), []
-    with audit.because("spillway apply"), ExitStack() as guards:
-        for section in SECTIONS:
-            if section.guard and not is_approved:
-                guards.enter_context(section.guard(say))
+    before = sending.current()
+    with audit.because("spillway apply"):
         # The features in the order of their locks, so the gates last. A feature's own tables keep theirs.
         ranks = [app.label for app in reversed(features.installed())]
         for section, place, table in sorted(
@@ -66,8 +70,12 @@ def apply(
                     changed.add(place)
             except ConfigurationError as error:
                 problems += [f"{place}: {problem}" for problem in error.problems]
-        if problems:
-            raise ConfigurationError(*problems)
+    if problems:
+        raise ConfigurationError(*problems)
+    if approved is not None and changed:
+        effect = effects.of_change(before, sending.current(), now=timezone.now())
+        if effect.exceeds(approved):
+            raise NotApproved(effect)
     return list(dict.fromkeys(place for _, place, _ in tables if place in changed))
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.db.models import Count, Min
 from django.urls import reverse
 
-from core.alerts.kinds import Condition, Event, Message, condition
+from core.alerts.kinds import Event, Message, condition
 from core.periods import DAY
 from portal.models import SET_ASIDE_AFTER
 from throttling import selectors
@@ -14,7 +14,6 @@ from throttling.rules.outcomes import NOT_ACCEPTED, State
 from throttling.selectors import Backlog, arrivals_url
 
 release_refused = Event("throttling.release_refused", quiet=DAY)
-paused_by_file = Condition("throttling.paused_by_file", level="danger")
 
 
 def report_refused_release(reason: str) -> None:

@@ -1,7 +1,7 @@
 from core.configuration.sections import Section
 from throttling.forms import CapsForm, GateForm
 from throttling.models import Gate, SendingPolicy
-from throttling.services.gates import pausing_bursts, settings_saved
+from throttling.services.gates import settings_saved
 
 SECTIONS = [
     Section(
@@ -15,7 +15,6 @@ SECTIONS = [
         name="gate",
         model=Gate,
         form=GateForm,
-        guard=pausing_bursts,
         after_save=settings_saved,
         fields=[
             "key",

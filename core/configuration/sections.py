@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
@@ -63,8 +62,6 @@ class Section:
     renamed: Mapping[str, str] = field(default_factory=dict)
     only: models.Q = field(default_factory=models.Q)  # Where two sections share a model.
     after_save: Callable[[Any], object] | None = None
-    # Surrounds the whole file's changes, to hold back what a person must see first. It says what it did.
-    guard: Callable[[Callable[[str], object]], AbstractContextManager[None]] | None = None
 
     @property
     def is_single(self) -> bool:

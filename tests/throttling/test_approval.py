@@ -1,8 +1,12 @@
 """Whatever sends or refuses many held contacts at once shows their number first. A pause stops them all."""
 
+from contextlib import suppress
+
 import pytest
+from django.core.management import CommandError
 from django.utils import timezone
 
+from console import configuration
 from core.models import Alert
 from portal import completions
 from portal.client import HubSpot, Lane
@@ -75,22 +79,54 @@ def test_form_counts_those_who_wait_out_the_frequency_cap(scene, open_page, path
     assert scene.reasons(held) == {reason: 11}
 
 
-def test_file_leaves_the_gate_paused_and_says_so_unless_it_is_told_to_release(scene, capsys):
+UNCAPPED = '[account]\nfrequency_cap = "9/1d"\n[[gate]]\nkey = "nurture"\ncaps = []'
+
+
+def test_file_that_would_send_many_changes_nothing_unless_it_is_told_to_release(scene):
     scene.enroll(scene.gate(settings='caps = ["1/1h"]'), 15)
-    file = '[[gate]]\nkey = "nurture"\ncaps = []\npaused = false'
+    before = configuration.export()
 
-    for _ in range(2):
-        scene.configure(file)
-        scene.wait(seconds=4)
-        assert "is saved, but paused. About 14 held contacts would go at once." in capsys.readouterr().out
-    assert (len(scene.sent), Alert.objects.open().get().title) == (
-        1,
-        "A configuration file left gate nurture paused",
-    )
+    with pytest.raises(CommandError, match=r"Nothing was changed.\s+About 14 held .* add --release"):
+        scene.configure(UNCAPPED)
+    scene.wait(hours=1, seconds=4)
+    assert (configuration.export(), len(scene.sent)) == (before, 2)
 
-    scene.configure(file, release=True)
+    scene.configure(UNCAPPED, release=True)
     scene.wait(seconds=1)
-    assert (len(scene.sent), Alert.objects.open().count()) == (15, 0)
+    assert len(scene.sent) == 15
+
+
+@pytest.mark.parametrize(("last_answer", "sent"), [("y", 30), ("", 1)])
+def test_terminal_is_asked_and_asked_again_if_the_queue_grew_meanwhile(scene, monkeypatch, last_answer, sent):
+    workflow, asked = scene.gate(settings='caps = ["1/1h"]'), []
+    scene.enroll(workflow, 15)
+
+    def answer(question):
+        asked.append(question.split()[1])
+        if len(asked) > 1:
+            return last_answer
+        scene.enroll(workflow, 15)
+        return "yes"
+
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("builtins.input", answer)
+    with suppress(CommandError):
+        scene.configure(UNCAPPED)
+    scene.wait(seconds=4)
+
+    assert (asked, len(scene.sent)) == (["14", "29"], sent)
+
+
+@pytest.mark.parametrize("caps", ['caps = ["1/1h"]', 'caps = ["60/1h"]\npace = "even"'])
+def test_watch_only_needs_no_confirmation_since_its_queue_keeps_to_the_caps(scene, open_page, caps):
+    scene.enroll(scene.gate(settings=caps), 15)
+
+    assert "changed successfully" in open_page().submit(watch_only="on").text
+    scene.gate(settings="watch_only = false")
+    scene.gate(settings="watch_only = true")
+    scene.wait(seconds=4)
+
+    assert len(scene.sent) == 1
 
 
 @pytest.mark.parametrize("is_everything", [False, True])

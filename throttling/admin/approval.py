@@ -43,7 +43,7 @@ class RulesPageForm(CountForm, CapsForm):
         super()._post_clean()  # type: ignore[misc]  # It fills in the instance.
         if self.instance.pk and not self.errors:
             present = configuration.current()
-            effect = _effect(present, present.with_changed(self.instance))
+            effect = effects.of_change(present, present.with_changed(self.instance), now=timezone.now())
             self.ask_unless_shown(effect, SAVE_AGAIN.format(effect.in_words))
 
 
@@ -77,8 +77,4 @@ def _switch(gate: Gate | None) -> tuple[Gate | SendingPolicy, str]:
 
 def _effect_of_resuming(gate: Gate | None) -> Effect:
     (row, field), present = _switch(gate), configuration.current()
-    return _effect(present, present.with_changed(row, **{field: False}))
-
-
-def _effect(before: configuration.Configuration, after: configuration.Configuration) -> Effect:
-    return Effect.total(effects.of_change(before, after, now=timezone.now()).values())
+    return effects.of_change(present, present.with_changed(row, **{field: False}), now=timezone.now())

@@ -34,3 +34,6 @@ class Effect(NamedTuple):
         if not self.sent:
             return words + "be refused."
         return words + "go at once" + (f", and {self.refused:,} would be refused." if self.refused else ".")
+
+
+NO_EFFECT = Effect()

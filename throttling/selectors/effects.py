@@ -9,7 +9,7 @@ from core.periods import MINUTE
 from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling.models import Arrival
 from throttling.rules.decision import GateStatus
-from throttling.rules.effects import Effect
+from throttling.rules.effects import NO_EFFECT, Effect
 from throttling.rules.outcomes import ASK_AGAIN, Reason, State
 from throttling.selectors import usage
 from throttling.selectors.configuration import Configuration
@@ -20,17 +20,17 @@ from throttling.selectors.histories import Sends
 MOST_JUDGED = 1000
 
 
-def of_change(before: Configuration, after: Configuration, *, now: datetime) -> dict[int, Effect]:
-    """How many more `after` would send at once, or refuse, than `before` does, by gate id.
+def of_change(before: Configuration, after: Configuration, *, now: datetime) -> Effect:
+    """How many more `after` would send at once, or refuse, than `before` does.
 
     "At once" is the first minute in which the gate is open, so a cap that is removed at night counts too.
     """
     if not Arrival.objects.held().order_by("state", "due_at").first():
-        return {}
+        return NO_EFFECT
     old, new = (usage.gate_statuses(settings, now=now) for settings in (before, after))
     until = {gate_id: status.opens_at + MINUTE for gate_id, status in new.items()}
     anyway, effects = (_effects(statuses, until, now=now) for statuses in (old, new))
-    return {gate_id: effect.beyond(anyway.get(gate_id, Effect())) for gate_id, effect in effects.items()}
+    return Effect.total(effect.beyond(anyway.get(gate_id, NO_EFFECT)) for gate_id, effect in effects.items())
 
 
 def _effects(

@@ -1,22 +1,18 @@
 """Creating, saving, pausing and resuming gates."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 from django.db import transaction
 from django.utils import timezone
 
 from core import audit
-from core.alerts.kinds import Message
 from core.db import bulk
 from core.db.locks import Lock, lock
 from core.work.wake import wake
 from throttling import alerts
 from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
-from throttling.rules.effects import Effect
 from throttling.rules.outcomes import Reason, State
-from throttling.selectors import configuration, effects
 from throttling.services import counts, transitions
 
 RELEASE_TASK = "throttling.release_holds"
@@ -46,31 +42,12 @@ def settings_saved(saved: Gate | SendingPolicy) -> None:
     capped = Arrival.objects.held().filter(state=State.UNTIL_ELIGIBLE, reason=Reason.FREQUENCY_CAPPED)
     if isinstance(saved, Gate):
         capped = capped.filter(gate=saved)
-        if not saved.paused:
-            alerts.paused_by_file.clear(subject=saved.pk)
         if Gate.objects.filter(pk=saved.pk, is_unknown=True, paused=False).update(is_unknown=False):
             alerts.unknown_gate.clear(subject=saved.pk)
     if capped.exists():
         counts.lock_sending()
         transitions.judge_again(capped, now=timezone.now())
     wake(RELEASE_TASK)
-
-
-@contextmanager
-def pausing_bursts(say: Callable[[str], object]) -> Iterator[None]:
-    """For changes that nobody previews. A gate at which they would send or refuse many is left paused."""
-    before = configuration.current()
-    yield
-    by_gate = effects.of_change(before, configuration.current(), now=timezone.now())
-    for gate in Gate.objects.filter(
-        pk__in=[pk for pk, effect in by_gate.items() if effect.exceeds(Effect())]
-    ):
-        gate.paused = True
-        gate.save(update_fields=["paused"])
-        detail = f"{by_gate[gate.pk].in_words} Resume it in the console, or apply the file with --release."
-        say(f"Gate “{gate}” is saved, but paused. {detail}")
-        message = Message(f"A configuration file left gate {gate} paused", detail, gate.get_absolute_url())
-        alerts.paused_by_file.report(message, subject=gate.pk)
 
 
 def pause(*, gate: Gate) -> int:

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -5,6 +6,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser, cal
 
 from console import configuration
 from core.configuration.sections import ConfigurationError
+from throttling.rules.effects import NO_EFFECT, Effect
 
 
 class Command(BaseCommand):
@@ -15,11 +17,10 @@ class Command(BaseCommand):
         parser.add_argument(
             "--release",
             action="store_true",
-            help="Do not pause a gate at which the file sends or refuses many held contacts at once.",
+            help="Go ahead without asking, even if that sends or refuses many held contacts at once.",
         )
 
     def handle(self, *, file: Path, release: bool, **options: Any) -> None:
-        notes: list[str] = []
         try:
             with file.open("rb") as source:
                 content = source.read(configuration.MAX_BYTES + 1)
@@ -28,9 +29,24 @@ class Command(BaseCommand):
         try:
             document = configuration.read(content)
             call_command("migrate", verbosity=0)
-            changed = configuration.apply(document, is_approved=release, say=notes.append)
+            changed = self._apply(document, approved=None if release else NO_EFFECT)
         except ConfigurationError as error:
             raise CommandError("\n  ".join(["Nothing was changed.", *error.problems])) from error
-        self.stdout.write(
-            "\n".join([*(f"Saved {place}" for place in changed), *notes]) or "Nothing to change."
-        )
+        self.stdout.write("\n".join(f"Saved {place}" for place in changed) or "Nothing to change.")
+
+    def _apply(self, document: dict[str, Any], *, approved: Effect | None) -> list[str]:
+        """The question is asked between two tries, so that no lock is held while a person thinks."""
+        while True:
+            try:
+                return configuration.apply(document, approved=approved)
+            except configuration.NotApproved as many:
+                if not (sys.stdin.isatty() and _is_agreed(f"{many} Go ahead? [y/N] ")):
+                    raise ConfigurationError(f"{many} To go ahead, add --release.") from many
+                approved = many.effect
+
+
+def _is_agreed(question: str) -> bool:
+    try:
+        return input(question).strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
