@@ -72,7 +72,7 @@ def test_a_column_of_dates_is_read_rightly_or_asked_about(days, notation):
 def test_case_spacing_and_order_are_no_change_of_headings_but_a_sign_is():
     assert headings.describe_change(["First name", "Email"], [" EMAIL", "", "first_name"]) == ""
     assert headings.describe_change(["Sum ($)"], ["Sum (€)"]) == "Missing: “Sum ($)”. New: “Sum (€)”."
-    assert headings.name_columns(["Phone", "", "phone"]) == ["Phone", "", "phone (2)"]
+    assert headings.name_columns(["Phone", "Spillway: column 2", "phone"]) == ["Phone", "", "phone (2)"]
 
 
 @pytest.mark.parametrize("domain", ["gmial.com", "gmail.co", "hotmal.com", "yahooo.com", "larkfield.con"])

@@ -177,6 +177,16 @@ def test_a_preview_that_others_have_overtaken_is_made_again():
     assert prepared(second).forecast.counts == {"updated": 2}
 
 
+def test_of_two_operators_who_map_the_same_headings_the_second_is_shown_the_firsts(client_as):
+    client = client_as("Operator")
+    first, second = (OpenForm.at(client, f"{FILES}{upload(TWO).pk}/map_columns/") for _ in range(2))
+
+    first.submit(save="", overwrite_0="on")
+
+    assert "Someone changed these fields" in second.submit(save="").text
+    assert Source.objects.get().mappings.get().overwrite
+
+
 def test_a_run_never_writes_with_mappings_that_were_not_previewed(crm):
     remember(LEADS)
     run = go_ahead(upload(TWO))

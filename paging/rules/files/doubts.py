@@ -28,7 +28,7 @@ def doubt_about(email: str, texts: Mapping[str, str]) -> str:
 @cache
 def _slips() -> dict[str, str]:
     """Each provider's domain with one letter dropped, swapped, replaced or added."""
-    slips = {}
+    slips: dict[str, str] = {}
     for domain in _PROVIDERS.split():
         for place in range(len(domain)):
             head, tail = domain[:place], domain[place:]

@@ -7,8 +7,9 @@ from core.connections import paths
 from core.tables.cells import listed
 from core.text.emails import normalize_email
 
-# What a download of rejected rows adds. They are ignored, so that the mended download imports as it is.
-ADDED = ("Spillway: line", "Spillway: reason")
+# Begins the headings that a download of rejected rows adds. They are ignored, so that it imports once mended.
+OURS = "Spillway:"
+ADDED = (f"{OURS} line", f"{OURS} reason")
 
 
 def fold(heading: str) -> str:
@@ -18,9 +19,9 @@ def fold(heading: str) -> str:
 
 def name_columns(cells: Iterable[str]) -> list[str]:
     """A name for each column, all different. One that cannot be mapped has a blank name."""
-    names, taken, ignored = [], set(), set(map(fold, ["", *ADDED]))
+    names, taken = [], set()
     for cell in cells:
-        name = first = "" if fold(cell) in ignored else " ".join(cell.split())
+        name = first = "" if not fold(cell) or cell.startswith(OURS) else " ".join(cell.split())
         copy = 1
         while name and fold(name) in taken:
             copy += 1

@@ -12,7 +12,7 @@ from core.tables.cells import BLANK, TICKED, UNTICKED, quoted, simplify
 from core.tables.layout import ADDRESS_HEADING
 from core.text.emails import parse_addresses
 from paging.rules.files import notations
-from paging.rules.files.headings import column_of
+from paging.rules.files.headings import OURS, column_of
 from paging.rules.files.notations import Notation
 from paging.rules.rows import ERASED, Draft, draft_row
 
@@ -80,7 +80,11 @@ def draft_line(source: "Source", record: Any, *, feed: UUID) -> Draft:
 def cells_by_heading(record: Mapping[str, Any]) -> dict[str, str]:
     """As the file had them."""
     pairs = zip_longest(record[AS_WRITTEN]["headings"], record[AS_WRITTEN]["cells"], fillvalue="")
-    return {heading or f"Column {place}": cell for place, (heading, cell) in enumerate(pairs, start=1)}
+    return {
+        heading or f"{OURS} column {place}": cell
+        for place, (heading, cell) in enumerate(pairs, start=1)
+        if heading or cell
+    }
 
 
 def without(found: "Mentions", lines: Sequence[Line], *, headings: Sequence[str]) -> list[Line]:
