@@ -1,4 +1,4 @@
-# Put SECRET_KEY, POSTGRES_PASSWORD and the variables of docs/deployment.md in .env, then: docker compose up
+# Put SECRET_KEY, POSTGRES_PASSWORD and the variables of docs/reference/configuration.md in .env, then: docker compose up
 name: spillway
 
 x-spillway: &spillway

@@ -1,6 +1,7 @@
 """Validates the requests that the tests made to the sandbox against HubSpot's OpenAPI files.
 
-Usage: check_hubspot_requests.py SPEC_FOLDER REQUESTS_FILE (see docs/hubspot.md). Needs only jsonschema.
+Usage: check_hubspot_requests.py SPEC_FOLDER REQUESTS_FILE (see docs/internals/extending.md).
+Needs only jsonschema.
 """
 
 import json

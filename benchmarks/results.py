@@ -1,4 +1,4 @@
-"""What a benchmark reports, and how it is shown in the terminal and in docs/performance.md."""
+"""What a benchmark reports, and how it is shown in the terminal and in docs/internals/performance.md."""
 
 import os
 import platform

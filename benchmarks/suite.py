@@ -23,7 +23,7 @@ from benchmarks import (
 from rehearsal.stage import log_file
 from runtime.supervisor import PROJECT_ROOT
 
-PAGE = PROJECT_ROOT / "docs/performance.md"
+PAGE = PROJECT_ROOT / "docs/internals/performance.md"
 SMALLEST_SCALE = 0.01
 
 BENCHMARKS: dict[str, Callable[[rig.Scale], Iterator[results.Row]]] = {

@@ -65,7 +65,7 @@ class Problem(models.TextChoices):
 
 
 class Job(LeasedWork):
-    """At most one purchase of one contact's data. docs/enrichment.md draws its states.
+    """At most one purchase of one contact's data. docs/internals/states.md draws its states.
 
     `due_at` and `lease_token` belong to calls to the vendor, `write_due_at` to writes to HubSpot.
     """

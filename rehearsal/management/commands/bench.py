@@ -9,12 +9,14 @@ from runtime.supervisor import PROJECT_ROOT
 
 
 class Command(BaseCommand):
-    help = "Measure each feature beside its peer, on throw-away servers. See docs/performance.md."
+    help = "Measure each feature beside its peer, on throw-away servers. See docs/internals/performance.md."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("names", nargs="*", metavar="NAME", help="Benchmarks to run (default: all).")
         parser.add_argument("--scale", type=float, default=1, help="Shrink every input, say to 0.1.")
-        parser.add_argument("--write", action="store_true", help="Put the results in docs/performance.md.")
+        parser.add_argument(
+            "--write", action="store_true", help="Put the results in docs/internals/performance.md."
+        )
 
     def handle(self, *args: Any, names: list[str], scale: float, write: bool, **options: Any) -> None:
         if not (PROJECT_ROOT / "benchmarks/suite.py").exists() or not find_spec("psutil"):
