@@ -13,6 +13,7 @@ from core.configuration.sections import (
 from paging.forms import FileSourceForm, SourceForm, check_match_is_mapped
 from paging.models import Source
 from paging.models.sources import READS_AN_API
+from paging.rules import upgrades
 from paging.rules.files.headings import column_of
 from paging.services.schedules import sync_schedule
 
@@ -38,7 +39,13 @@ def _after_save(source: Source) -> None:
     sync_schedule(source=source, now=timezone.now())
 
 
-SOURCES = ConnectionSection(
+class SourceSection(ConnectionSection):
+    def apply(self, table: Table) -> bool:
+        changes = upgrades.for_cancellations(table) if upgrades.is_old_export(table) else {}
+        return super().apply({**table, **changes})
+
+
+SOURCES = SourceSection(
     name="source",
     model=Source,
     form=SourceForm,

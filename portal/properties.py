@@ -1,6 +1,6 @@
 """HubSpot's property definitions: reading them, creating our own, and fitting values to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -9,7 +9,9 @@ from typing import Any
 from django.core.cache import cache
 from redis import RedisError
 
+from core.connections import time_units
 from core.connections.mappings import Mapped
+from core.models import FieldMapping
 from core.text.values import parse_moment, parse_number
 from portal.client import Api, HubSpot, Rejected
 
@@ -73,14 +75,23 @@ def ensure(hubspot: HubSpot, object_type: str, wanted: Sequence[Definition]) -> 
     return definitions(hubspot, object_type, fresh=True)
 
 
-def coerce(values: Mapping[str, str], known: Mapping[str, Definition]) -> Mapped:
-    """Each value as HubSpot spells its property's type. One that cannot fit becomes a problem."""
-    fitted = Mapped()
+def dates_among(known: Mapping[str, Definition]) -> set[str]:
+    return {name for name, definition in known.items() if definition.type in ("date", "datetime")}
+
+
+def coerce(
+    values: Mapping[str, str], known: Mapping[str, Definition], mappings: Iterable[FieldMapping] = ()
+) -> Mapped:
+    """Each value as HubSpot spells its property's type. One that cannot fit becomes a problem.
+
+    `mappings`, which gave the values, know the unit of a date that is a number.
+    """
+    fitted, units = Mapped(), time_units.by_property(mappings)
     for name, value in values.items():
         try:
             if name not in known:
                 raise ValueError(why_absent(name))
-            fitted.values[name] = _coerce(value, known[name])
+            fitted.values[name] = _coerce(value, known[name], units.get(name, ""))
         except (ValueError, OverflowError) as error:
             fitted.problems[name] = str(error)
     return fitted
@@ -97,16 +108,16 @@ def format_moment(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _coerce(value: str, definition: Definition) -> str:
+def _coerce(value: str, definition: Definition, time_unit: str) -> str:
     if definition.is_read_only:
         raise ValueError(f"{definition.name} is read-only in HubSpot.")
     match definition.type:
         case "number":
             return format(parse_number(value).normalize(), "f")
         case "date":
-            return parse_moment(value).date().isoformat()
+            return parse_moment(value, unit=time_unit).date().isoformat()
         case "datetime":
-            return format_moment(parse_moment(value))
+            return format_moment(parse_moment(value, unit=time_unit))
         case "bool":
             if value.lower() not in _BOOLEANS:
                 raise ValueError(f"“{value[:60]}” is neither yes nor no.")

@@ -117,3 +117,14 @@ def parse_pairs(text: str) -> dict[str, str]:
 
 class MappingForm(MergingForm):
     value_map = PairsField(label="Replacements", help_text="One on each line: their value = HubSpot's value")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if found := self.instance.found_time_unit:
+            unit: Any = self.fields["time_unit"]
+            unit.choices = [("", f"{found.capitalize()}, judging by its values"), *unit.choices[1:]]
+
+    def clean(self) -> dict[str, Any]:
+        if self.cleaned_data.get("path") != self.instance.path or self.cleaned_data.get("time_unit"):
+            self.instance.found_time_unit = ""
+        return super().clean() or self.cleaned_data

@@ -76,7 +76,7 @@ def _transformed(mapping: FieldMapping, text: str) -> str:
         case Transform.TITLE:
             return re.sub(r"(?<![\w'\u2019])\w", lambda initial: initial[0].upper(), text)
         case _:
-            return parse_moment(text).date().isoformat()
+            return parse_moment(text, unit=mapping.found_time_unit).date().isoformat()
 
 
 def _headcount(text: str) -> str:

@@ -95,6 +95,8 @@ class FieldMapping(models.Model):
     time_unit = models.CharField(
         max_length=20, choices=TimeUnit, blank=True, help_text="For a date that comes as a number since 1970."
     )
+    # Stands in for a blank `time_unit`. No setting: finding it moves no watermark and changes no export.
+    found_time_unit = models.CharField(max_length=20, choices=TimeUnit, blank=True, editable=False)
     prefix = models.CharField(max_length=200, blank=True)
     value_map = StructField("replacements", schema=dict[str, str], default=dict, blank=True)
 

@@ -1,6 +1,8 @@
 """Keys, numbers and moments as others spell them. An ambiguous spelling is refused, never guessed."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -12,6 +14,8 @@ _COUNT = re.compile(r"-?[0-9]{1,19}(?:\.[0-9]{1,9})?")
 _ISO_DAY = re.compile(r"[0-9]{8}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEARS = range(1800, 2300)  # A count that leads elsewhere is in another unit.
+_NEVER = 253_402_300_799  # The end of 9999 in seconds, which as milliseconds would pass for 1978.
+_NOT_SECONDS = "neither"  # Speaks against seconds, but is too odd to vouch for milliseconds.
 
 
 def normalize_key(text: str) -> str:
@@ -24,10 +28,16 @@ def parse_number(text: str) -> Decimal:
     return Decimal(text.replace(",", ""))
 
 
+def is_count(text: str) -> bool:
+    return bool(_COUNT.fullmatch(text))
+
+
 def parse_moment(text: str, *, unit: str = "") -> datetime:
     """Reads ISO 8601, or a count since 1970 in `unit`: seconds or milliseconds. With no zone, it is UTC."""
-    if _COUNT.fullmatch(text) and (unit or not _ISO_DAY.fullmatch(text)):
-        return _counted(text, unit or _only_unit(text))
+    if is_count(text) and unit:
+        return _counted(text, unit)
+    if is_count(text) and not _ISO_DAY.fullmatch(text):
+        raise ValueError(f"“{text}” may be seconds or milliseconds. Set the mapping's time unit.")
     with suppress(ValueError):
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC)
@@ -41,11 +51,21 @@ def _counted(text: str, unit: str) -> datetime:
     raise ValueError(f"“{text}” is not a date in {unit} since 1970. Check the mapping's time unit.")
 
 
-def _only_unit(text: str) -> str:
-    """For a date from 1973 to 2100, which in the other unit is past the year 5000 or in early 1970."""
-    count = float(text)
-    if abs(count) >= 10**11:
-        return "milliseconds"
-    if 10**8 <= count < 4_102_444_800:
+def unit_of_column(texts: Iterable[str]) -> str:
+    """The unit of the counts among `texts`, or "" if they leave a doubt. A few strays leave none."""
+    readings = Counter(_telling(float(text)) for text in set(texts) if is_count(text))
+    del readings[None]
+    against = {"seconds": readings.total() - readings["seconds"], "milliseconds": readings["seconds"]}
+    for unit, strays in against.items():
+        if strays < readings[unit] and strays <= max(1, readings[unit] // 10):
+            return unit
+    return ""
+
+
+def _telling(count: float) -> str | None:
+    """What a count says of its column. Near 1970 it says nothing."""
+    if abs(count) < 10**8 or abs(count - _NEVER) < 2 * 86_400:
+        return None
+    if abs(count) < 10**10:  # 1973 to 2286, or else within four months of 1970.
         return "seconds"
-    raise ValueError(f"“{text}” may be seconds or milliseconds. Set the mapping's time unit.")
+    return "milliseconds" if 10**11 <= abs(count) < 10**13 else _NOT_SECONDS

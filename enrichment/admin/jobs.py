@@ -243,7 +243,7 @@ def _notices(job: Job) -> list[Notice]:
 def _test_values(job: Job) -> list[list[str]]:
     if job.state != State.COMPLETE:
         return []
-    mapped = plans.mapped_values(job, job.vendor)
+    mapped = plans.tested_values(job)
     names = dict.fromkeys(row.property for row in job.vendor.mappings.all())
     return [
         [name, mapped.values.get(name, "(nothing found)"), mapped.problems.get(name, "")] for name in names

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, prefetch_related_objects
 
-from core.connections import mappings, paths
+from core.connections import mappings, paths, time_units
 from core.connections.mappings import Mapped
 from enrichment.models import Job, Problem, State, Status, Vendor
 from enrichment.models.jobs import UNSENT
@@ -47,6 +47,13 @@ def mapped_values(job: Job, vendor: Vendor) -> Mapped:
     return mappings.map_record(vendor.mappings.all(), paths.pick(vendor.result, job.answer))
 
 
+def tested_values(job: Job) -> Mapped:
+    """Of a test, whose answer is never written and so settles no time unit for good."""
+    prefetch_related_objects([job.vendor], "mappings")
+    time_units.settle(job.vendor.mappings.all(), [paths.pick(job.vendor.result, job.answer)])
+    return mapped_values(job, job.vendor)
+
+
 @transaction.atomic
 def make(
     records: Mapping[int, crm.Record | None],
@@ -60,6 +67,7 @@ def make(
     jobs = store.locked(due.only(*_PLANNED, "vendor", "contact_id", "state", "answer", "write_due_at"))
     of_contacts = Job.objects.filter(is_latest=True, contact_id__any=[job.contact_id for job in jobs])
     newest = set(of_contacts.values("contact_id").annotate(newest=Max("pk")).values_list("newest", flat=True))
+    _settle_time_units(jobs, vendors, properties.dates_among(definitions))
     plans = []
     for job in jobs:
         plans.append(plan := Plan(job.pk, job.write_due_at, job.status))
@@ -99,6 +107,14 @@ def settle(plans: Sequence[Plan], results: Mapping[str, crm.Result], *, now: dat
     store.answer_waiting([job for job in jobs if not job.is_live and not job.write_due_at], now=now)
 
 
+def _settle_time_units(jobs: Sequence[Job], vendors: Mapping[int, Vendor], dates: set[str]) -> None:
+    for vendor in vendors.values():
+        if unsettled := time_units.unsettled(vendor.mappings.all(), dates):
+            answered = [job for job in jobs if (job.vendor_id, job.state) == (vendor.pk, State.WRITING)]
+            results = [paths.pick(vendor.result, job.answer) for job in answered]
+            time_units.remember(time_units.settle(unsettled, results, dates))
+
+
 def _add_result(
     plan: Plan, job: Job, vendor: Vendor, record: crm.Record, definitions: Mapping[str, Definition]
 ) -> None:
@@ -109,7 +125,7 @@ def _add_result(
         mapped = Mapped(
             problems={row.property: "The answer cannot be read." for row in vendor.mappings.all()}
         )
-    fitted = properties.coerce(mapped.values, definitions)
+    fitted = properties.coerce(mapped.values, definitions, vendor.mappings.all())
     plan.offered = {name for name, value in fitted.values.items() if value}
     offered = {name: fitted.values[name] for name in plan.offered}
     plan.values = mappings.changes(vendor.mappings.all(), offered, current=record.properties)

@@ -61,6 +61,6 @@ class EventChoice:
     )
     def choose_event(self, request: HttpRequest, source: Source, data: dict[str, Any]) -> str:
         event_id, label = data["event"]
-        if not events.choose(source=source, event_id=event_id, instead_of=data["instead_of"]):
+        if not events.choose(source=source, event_id=event_id, name=label, instead_of=data["instead_of"]):
             raise Refused("Someone else chose an event while your page was open. That stays.")
         return f"{source} reads {label}. Choose Preview to see who would be imported."

@@ -16,6 +16,7 @@ from core.reports import Figure, Notice
 from core.text import clock
 from paging.admin.rows import REPLAY_EXPLAINED, download_rows, replay_preview, replay_rows
 from paging.models import Row, Run
+from paging.rules.pages import MAX_EMPTY_POINTERS
 from paging.rules.rows import LEFT_OUT
 from paging.selectors import rows_url, working_runs
 from paging.services import runs
@@ -90,7 +91,9 @@ class RunAdmin(RecordAdmin):
         return format_html('<a class="link" href="{}">{}</a>', url, run.feed.source)
 
     def variables(self, run: Run) -> str:
-        return run.feed.variables_text or "-"
+        return (
+            f"{run.feed.name}: {run.feed.variables_text}" if run.feed.name else run.feed.variables_text or "-"
+        )
 
     def asked_for(self, run: Run) -> str:
         if run.trigger == Run.Trigger.REPLAY and not run.cursor.pages:
@@ -159,6 +162,12 @@ def _progress(run: Run) -> dict[str, Any]:
         *([Figure("Associated", run.associated, "")] if run.associated else []),
     ]
     lines = [_headline(run)]
+    if run.state == State.COMPLETED and run.cursor.empty_pages >= MAX_EMPTY_POINTERS:
+        title = (
+            f"The last {run.cursor.empty_pages:,} pages were empty, so the listing was taken to have ended"
+        )
+        advice = "If an empty page is always this API's last, ends_on_empty_page in paging saves those calls."
+        lines.append(Notice("info", title, advice))
     if run.incomplete:
         title = f"{run.incomplete:,} row{pluralize(run.incomplete)} went to HubSpot with a value left out"
         link = rows_url(run__exact=run.pk, reason__startswith=LEFT_OUT)

@@ -143,7 +143,7 @@ class SourceAdmin(EventChoice, ConnectionAdmin):
         newest = selectors.feeds_with_last_run().filter(source=source.pk).values("last_run")[:FEEDS_SHOWN]
         rows = [
             (
-                format_html('<a class="link" href="{}">{}</a>', run.url, run.feed.variables_text or "Open"),
+                format_html('<a class="link" href="{}">{}</a>', run.url, run.feed.label or "Open"),
                 run.get_state_display(),
                 run.started_at,
                 run.feed.watermark,

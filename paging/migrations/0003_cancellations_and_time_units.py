@@ -5,12 +5,19 @@ from typing import Any
 from django.db import migrations, models
 
 import core.connections.paths
+from paging.rules.upgrades import for_cancellations
 
 
 def leave_out_cancelled_tickets(apps: Any, schema_editor: Any) -> None:
     """A preset's settings are copied into its source, which would go on importing them as attendees."""
-    sources = apps.get_model("paging", "Source").objects
-    sources.filter(preset="eventbrite", records="attendees", keep="").update(keep="!(cancelled || refunded)")
+    sources = apps.get_model("paging", "Source").objects.filter(preset="eventbrite")
+    mappings = apps.get_model("paging", "SourceMapping").objects
+    for source in sources.values("pk", "preset", "records", "keep", "object_type"):
+        stored = list(mappings.filter(source=source["pk"]).values("path", "property"))
+        changes = for_cancellations(source | {"mappings": stored})
+        sources.filter(pk=source["pk"]).update(keep=changes.get("keep", source["keep"]))
+        for added in changes.get("mappings", [])[len(stored) :]:
+            mappings.create(source_id=source["pk"], **added)
 
 
 class Migration(migrations.Migration):

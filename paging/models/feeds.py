@@ -12,6 +12,7 @@ class Feed(models.Model):
     variables = models.JSONField()
     object_type = models.TextField()
     fingerprint = models.UUIDField(unique=True)  # Of the three above.
+    name = models.TextField(blank=True)  # Of the event, if it was picked from a list.
     watermark = models.DateTimeField("read up to", null=True)
     signature = models.UUIDField(null=True)  # The source's, for which the watermark holds.
 
@@ -19,7 +20,11 @@ class Feed(models.Model):
         default_permissions = ()
 
     def __str__(self) -> str:
-        return f"{self.source} ({self.variables_text})" if self.variables else str(self.source)
+        return f"{self.source} ({self.label})" if self.variables else str(self.source)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.variables_text
 
     @property
     def variables_text(self) -> str:

@@ -26,6 +26,7 @@ class Source(Connection):
         ISO = "iso", "2027-01-31T09:00:00Z"
         ISO_MS = "iso_ms", "2027-01-31T09:00:00.000Z"
         EPOCH = "epoch", "Seconds since 1970"
+        EPOCH_MS = "epoch_ms", "Milliseconds since 1970"
 
     variables = StructField(schema=dict[str, str], default=dict, blank=True)
     request = StructField(

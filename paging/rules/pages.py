@@ -20,7 +20,8 @@ from paging.rules.styles import USUAL_HAS_MORE, USUAL_TOTAL, Paging
 MAX_POSITION_LENGTH = 8_000  # Servers commonly refuse longer request lines.
 MAX_PAGE_RECORDS = 10_000  # One page is one transaction.
 MAX_EMPTY_PAGES = 10  # Numbered ones in a row, while the source says that rows remain.
-MAX_EMPTY_POINTERS = 100  # Pages in a row that hold nothing but a new pointer.
+# So many pages in a row with nothing but a new pointer are the end. A gap that long cannot be told from one.
+MAX_EMPTY_POINTERS = 100
 TRIES_PER_OFFSET = 3  # An empty page there may be a passing fault, or hold only rows hidden from us.
 
 _OTHER_TOTAL = 'If that number counts something else, set total = "" in paging.'
@@ -43,6 +44,7 @@ class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
     total: int | None = None
     largest_page: int = 0
     empty_pages: int = 0  # In a row.
+    longest_gap: int = 0  # Empty pages in a row after which rows came.
     is_last: bool = False
     is_scroll: bool = False  # The position stayed the same, so the source itself keeps our place.
     is_in_doubt: bool = False  # The source may have answered at this position, and the answer been lost.
@@ -91,6 +93,7 @@ def turn_page(
         total=_lowest_total(cursor, _search(paging.total, body), records),
         largest_page=max(cursor.largest_page, len(records)),
         empty_pages=0 if records else cursor.empty_pages + 1,
+        longest_gap=max(cursor.longest_gap, cursor.empty_pages if records else 0),
     )
     if has_more is False or paging.style in ("", "none"):
         position = ""
@@ -121,11 +124,14 @@ def turn_page(
             f"The stated total fell on page {seen.pages:,}, so rows may have moved onto pages already read. "
             f"{_OTHER_TOTAL}"
         )
-    if position and not (records or has_more or paging.is_numbered) and _is_exhausted(paging, seen, stays):
+    # An empty page that names itself is asked for again, a few times, while the source says that rows remain.
+    is_asked_again = stays and not records and _owes_rows(seen, has_more)
+    is_blank = not (records or has_more or paging.is_numbered or is_asked_again)
+    if position and is_blank and _is_exhausted(paging, seen, stays):
         position = ""
 
     marks = {digest(records): "repeats the records of an earlier page"} if records else {}
-    if position and not paging.is_numbered:
+    if position and not (paging.is_numbered or is_asked_again):
         # A position that stays must bring other records each time, not the same with a new timestamp.
         brought = [paths.pick(identity_path, record) or record for record in records] if stays else []
         marks.setdefault(digest(position, *brought), "points to a page that was already read")
@@ -179,12 +185,14 @@ def _is_exhausted(paging: Paging, seen: Cursor, stays: bool) -> bool:
         return False
     if seen.total is not None:
         return seen.rows >= seen.total
-    if seen.empty_pages >= MAX_EMPTY_POINTERS:
-        raise ListingBroken(
-            f"{MAX_EMPTY_POINTERS} pages in a row were empty, and each named another. If an empty page is "
-            "the last, set ends_on_empty_page = true in paging. If not, give has_more there."
-        )
-    return False
+    # A listing that has shown long gaps may hold a longer one.
+    return seen.empty_pages >= max(MAX_EMPTY_POINTERS, 10 * seen.longest_gap)
+
+
+def _owes_rows(seen: Cursor, has_more: bool | None) -> bool:
+    """Whether to go on after an empty page that gives no new pointer."""
+    says_so = has_more or (seen.total is not None and seen.rows < seen.total)
+    return says_so and seen.empty_pages <= MAX_EMPTY_PAGES
 
 
 def _number(paging: Paging, cursor: Cursor) -> int:
@@ -196,8 +204,7 @@ def _number(paging: Paging, cursor: Cursor) -> int:
 
 
 def _next_number(paging: Paging, seen: Cursor, received: int, has_more: bool | None) -> str:
-    owes_rows = has_more or (seen.total is not None and seen.rows < seen.total)
-    if not (received or (owes_rows and seen.empty_pages <= MAX_EMPTY_PAGES)):
+    if not (received or _owes_rows(seen, has_more)):
         return ""
     if paging.style == "page":
         step = 1

@@ -41,7 +41,7 @@ def resolve(
 def format_since(moment: datetime | None, since_format: str) -> str:
     if moment is None:
         return ""
-    if since_format == "epoch":
-        return str(int(moment.timestamp()))
+    if per_second := {"epoch": 1, "epoch_ms": 1000}.get(since_format):
+        return str(int(moment.timestamp() * per_second))
     precision = "milliseconds" if since_format == "iso_ms" else "seconds"
     return moment.astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")

@@ -1,5 +1,6 @@
 """The events of a source whose preset can list them, so that one is picked by name."""
 
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -48,14 +49,19 @@ def listed(*, source: Source) -> Events:
 
 
 @transaction.atomic
-def choose(*, source: Source, event_id: str, instead_of: str) -> bool:
+def choose(*, source: Source, event_id: str, name: str, instead_of: str) -> bool:
     """Returns False, and changes nothing, if someone has chosen another since `instead_of` was shown."""
     lock(Lock.CONFIGURATION)
+    runs.lock_starts(source)
     current = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
     if current.variables.get(VARIABLE, "") not in (instead_of, event_id):
         return False
     current.variables = current.variables | {VARIABLE: event_id}
     current.save(update_fields=["variables"])
+    with suppress(runs.CannotStart):  # Another variable is left to workflows.
+        feed = runs.feed_for(source=current, given={})
+        feed.name = name
+        feed.save(update_fields=["name"] if feed.pk else None)
     return True
 
 
@@ -63,4 +69,4 @@ def _label(event: dict[str, Any]) -> str:
     """With its day and code, since a yearly event keeps its name."""
     details = ", ".join(filter(None, [str(event["start"] or "")[:10], str(event["code"] or "")]))
     name = str(event["name"] or event["id"])[:MAX_LABEL]
-    return f"{name} ({details})" if details else name
+    return f"{name}, {details}" if details else name

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+import msgspec
 from django.db.models import OuterRef, Subquery
 
+from core.connections import time_units
 from core.db import bulk
-from paging.models import Imported, Row, Run
+from core.text.values import is_count
+from paging.models import Imported, Row, Run, Source
 from paging.rules.rows import LEFT_OUT, Rank
 from paging.services import erasure
 from paging.services.writing import RowOutcome, Waiting
@@ -57,6 +60,15 @@ class Outbox:
             del self._in_flight[row.id]
             if row.id not in outcomes:
                 self._held_back[row.id] = row.key
+
+
+def settle_time_units(*, source: Source, batch: Sequence[Waiting], dates: set[str]) -> None:
+    """Only HubSpot's definitions show that a number is meant as a date, and reading never waits for them."""
+    unsettled = time_units.unsettled(source.mapping_list, dates)
+    if any(is_count(row.values.get(each.property, "")) for each in unsettled for row in batch):
+        stored = Row.objects.filter(pk__any=[row.id for row in batch]).exclude(record="")
+        records = list(map(msgspec.json.decode, stored.values_list("record", flat=True)))
+        time_units.remember(time_units.settle(unsettled, records, dates))
 
 
 def settle(*, run: Run, batch: Sequence[Waiting], outcomes: Mapping[int, RowOutcome]) -> None:

@@ -23,12 +23,12 @@ from paging.models import CountedCall, Run
 from paging.rules.pages import ListingBroken, Page
 from paging.rules.rows import Rank
 from paging.services import allowance, ranks, runs, staging, writing
-from paging.services.outbox import Outbox, settle
+from paging.services.outbox import Outbox, settle, settle_time_units
 from paging.services.reading import FailedFetch, Reader
 from paging.services.slices import MAX_BATCHES_IN_FLIGHT, RunSlice
 from portal.client import Unavailable
 from portal.crm import BATCH_SIZE
-from portal.properties import Definition
+from portal.properties import Definition, dates_among
 
 logger = logging.getLogger(__name__)
 
@@ -126,6 +126,7 @@ class Pipeline:
             and run.writable - self._outbox.rows_in_flight >= fewest
             and (batch := self._outbox.take())
         ):
+            settle_time_units(source=self._source, batch=batch, dates=dates_among(self._definitions))
             call = self._writers.submit(writing.write_batch, hubspot, self._source, self._definitions, batch)
             self._writes[call] = batch
 

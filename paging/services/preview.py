@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from django.utils import timezone
 
+from core.connections import time_units
 from core.connections.mappings import changes
 from paging.models import Feed, Row, Source
 from paging.rules.pages import Cursor
@@ -46,12 +47,16 @@ class FirstPage:
 
 def preview(*, source: Source, variables: Mapping[str, str]) -> FirstPage:
     """Raises CannotStart."""
+    runs.check_keep(source)
     feed = runs.feed_for(source=source, given=variables)
     page = sampling.first_page(feed)
+    time_units.settle(source.mapping_list, page.records)
     drafts = [draft for draft, _ in erased.draft_rows(feed, page.records[:MAX_ROWS])]
     try:
         hubspot = HubSpot(Lane.BULK, patience=3)
-        rows, problem = compare(hubspot, feed, writing.checked_definitions(hubspot, source), drafts), ""
+        definitions = writing.checked_definitions(hubspot, source)
+        time_units.settle(source.mapping_list, page.records, properties.dates_among(definitions))
+        rows, problem = compare(hubspot, feed, definitions, drafts), ""
     except (writing.CannotWrite, Unavailable) as error:
         rows, problem = [_as_drafted(draft) for draft in drafts], str(error)
     # Each record that the listing is known to hold beyond these may change every property.
@@ -93,7 +98,7 @@ def compare(
     last_with_key: dict[str, int] = {}
     lowest_rank = {draft.key: draft.rank for draft in sorted(drafts, key=lambda draft: -draft.rank)}
     for draft in drafts:
-        fitted = properties.coerce(draft.values, definitions)
+        fitted = properties.coerce(draft.values, definitions, source.mapping_list)
         if draft.state != Row.State.PENDING:
             row = _as_drafted(draft)
         elif staging.is_unchanged(draft, known):

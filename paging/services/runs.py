@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count
 from django.urls import reverse
@@ -12,6 +13,7 @@ from django.utils import timezone
 from msgspec import structs
 
 from core.alerts.kinds import Message
+from core.connections.paths import validate_path
 from core.connections.request_templates import TemplateError
 from core.db.locks import Lock, lock
 from core.work.wake import wake
@@ -79,6 +81,15 @@ def feed_for(*, source: Source, given: Mapping[str, str]) -> Feed:
     return feed
 
 
+def check_keep(source: Source) -> None:
+    """Raises CannotStart. Saving refuses such a condition, but 0.1.0 stored it."""
+    try:
+        if source.keep:
+            validate_path(source.keep)
+    except ValidationError as error:
+        raise CannotStart(f"Mend the source's “keep only” condition. {error.messages[0]}") from error
+
+
 def lock_starts(*sources: Source) -> None:
     lock(Lock.SOURCE, *(source.pk for source in sources))
 
@@ -98,6 +109,7 @@ def start(
     """
     if source.is_file and trigger not in (Run.Trigger.FILE, Run.Trigger.REPLAY):
         raise CannotStart(f"{source} imports files. Upload one, or name one with `spillway pull --file`.")
+    check_keep(source)
     lock_starts(source)
     feed = feed_for(source=source, given=variables or {})
     if feed.pk is None:

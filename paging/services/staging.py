@@ -10,6 +10,7 @@ import msgspec
 from django.db import transaction
 from django.db.models import Count, Max, QuerySet
 
+from core.connections import time_units
 from core.db import bulk
 from paging.models import Feed, Imported, PageMark, Row, Run
 from paging.rules import pages
@@ -36,7 +37,9 @@ def store_page(*, run: Run, page: Page, now: datetime) -> None:
 
 
 def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
-    source, drafted = run.feed.source, erased.draft_rows(run.feed, records)
+    source = run.feed.source
+    time_units.remember(time_units.settle(source.mapping_list, records))
+    drafted = erased.draft_rows(run.feed, records)
     drafts = [draft for draft, _ in drafted]
     known = {} if run.trigger == Run.Trigger.RESYNC else imported_versions(drafts)
     # Records with no id share an identity when they share a key. The last must win, even if unchanged.

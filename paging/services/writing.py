@@ -118,7 +118,7 @@ def write_batch(
         if row.reason and not row.reason.startswith(LEFT_OUT):
             written.outcomes[row.id] = RowOutcome(Row.State.REJECTED, reason=row.reason)
             continue
-        fitted = properties.coerce(row.values, definitions)
+        fitted = properties.coerce(row.values, definitions, source.mapping_list)
         left_out[row.id] = name_left_out(fitted.problems, after=row.reason)
         rows_by_key[row.key].append(row.id)
         values[row.key] = merged_values(source, values[row.key], fitted.values)

@@ -16,7 +16,7 @@ from core import audit
 from core.admin import Refused
 from core.configuration.forms import MAX_REASON
 from core.configuration.sections import MAX_MAPPINGS, ConfigurationError
-from core.connections import filters, paths, samples
+from core.connections import filters, paths, samples, time_units
 from core.connections.filters import COMPARISONS
 from core.connections.mappings import map_record
 from core.db.locks import Lock, lock
@@ -201,10 +201,13 @@ class Picker(ABC):
         if not pair.definition:
             return ""
         mapping = [self.mapping_model(**pair.mapping)]
+        time_units.settle(
+            mapping, self.records, properties.dates_among({pair.definition.name: pair.definition})
+        )
         problems: list[str] = []
         for record in self.records:
             mapped = map_record(mapping, record)
-            fitted = properties.coerce(mapped.values, self.properties.by_name)
+            fitted = properties.coerce(mapped.values, self.properties.by_name, mapping)
             problems += (fitted.problems | mapped.problems).values()
         if not problems or pair.definition.is_read_only:
             return ""

@@ -25,6 +25,7 @@ class Quirks:
 
     largest_page: int = 1000  # A larger request is capped silently.
     empty_page: int | None = None
+    gap: int = 1  # How many are empty from there.
     short_page: int | None = None
     empty_last_page: bool = False
     # Every page names a next one. Past the end it is empty, and names itself or yet another.
@@ -115,7 +116,7 @@ class Source(Service):
     def page(self, key: str, position: Position, size: int, since: str | None = None) -> Page:
         numbers, quirks = self._listed(key, since), self.quirks
         size = min(size, quirks.largest_page)
-        if position.page == quirks.empty_page:
+        if quirks.empty_page and 0 <= position.page - quirks.empty_page < quirks.gap:
             size = 0
         elif position.page == quirks.short_page:
             size = math.ceil(size / 3)

@@ -2,12 +2,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from core.connections import time_units
 from core.connections.mappings import changes, map_record
 
 
 def mapping(path="x", property="p", **options):
     defaults = {"overwrite": False, "transform": "", "prefix": "", "time_unit": "", "value_map": {}}
-    return SimpleNamespace(path=path, property=property, **defaults | options)
+    return SimpleNamespace(path=path, property=property, found_time_unit="", **defaults | options)
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,27 @@ def test_value_is_transformed(options, theirs, ours):
 @pytest.mark.parametrize("theirs", [None, "", "  ", [], {}, 0])
 def test_nothing_is_never_a_value(theirs):
     assert map_record([mapping(transform="headcount")], {"x": theirs}).values == {}
+
+
+@pytest.mark.parametrize(
+    ("column", "days"),
+    [
+        ([1798880400000, 34560000000, -86400000], ["2027-01-02", "1971-02-05", "1969-12-31"]),
+        ([1798880400000, 631152000000, 864000000], ["2027-01-02", "1990-01-01", "1970-01-11"]),
+        ([1798880400, -86400, "2027-01-03"], ["2027-01-02", "1969-12-31", "2027-01-03"]),
+        ([1798880400, 253402300799], ["2027-01-02", None]),
+        ([-315619200], ["1960-01-01"]),
+        ([20270102], ["2027-01-02"]),
+        ([34560000000, -172800000], [None, None]),
+        ([1798880400000, 1798880400], [None, None]),
+    ],
+)
+def test_a_column_has_one_time_unit_or_none(column, days):
+    mappings, records = [mapping(transform="date")], [{"x": value} for value in column]
+
+    time_units.settle(mappings, records)
+
+    assert [map_record(mappings, record).values.get("p") for record in records] == days
 
 
 def test_a_bad_value_is_named_and_costs_no_other():

@@ -164,3 +164,17 @@ def test_deleted_contact_ends_its_job_and_its_waiting_action(sandbox, add_vendor
     drain(sandbox)
     assert Job.objects.get().problem == Problem.CONTACT_DELETED
     assert sandbox.hubspot.completions.log[0].outputs["enrichment_status"] == "skipped"
+
+
+def test_a_vendors_time_unit_is_found_once_and_holds(sandbox, add_vendor, crm, lead, ask):
+    crm.define("born", "date")
+    add_vendor(mappings=[{"path": "title", "property": "born", "overwrite": True}])
+    second = crm.add_contact("tomas@larkfield-freight.com")
+    sandbox.vendor.people[EMAIL] = Person(title="631152000000")
+    sandbox.vendor.people["tomas@larkfield-freight.com"] = Person(title="34560000000")
+
+    for contact in (lead, second):
+        ask(contact)
+        drain(sandbox)
+
+    assert [crm.contact(each)["born"] for each in (lead, second)] == ["1990-01-01", "1971-02-05"]

@@ -61,10 +61,12 @@ def test_region_id_and_secret_then_an_event_by_name(sandbox, add_source, summit,
     source = Source.objects.get()
 
     page = pick(admin, source)
-    done = page.submit(event=option(page, "Summit (2027-03-01, EV1)"))
+    done = page.submit(event=option(page, "Summit, 2027-03-01, EV1"))
 
-    assert "summit reads Summit (2027-03-01, EV1)" in done.text
-    assert (pull(source).state, emails(sandbox)) == ("completed", addresses(3))
+    assert "summit reads Summit, 2027-03-01, EV1" in done.text
+    run = pull(source)
+    assert (run.state, emails(sandbox)) == ("completed", addresses(3))
+    assert "of summit (Summit, 2027-03-01, EV1)" in admin.get(run.url).text
     assert [(call.path, call.status) for call in cvent.requests] == [
         ("/oauth2/token", 200),
         ("/events", 200),
@@ -78,7 +80,7 @@ def test_a_stale_page_does_not_undo_anothers_choice(sandbox, add_cvent, summit, 
     stale = pick(client_as("Administrator"), source)
     add_cvent()
 
-    assert "Someone else chose" in stale.submit(event=option(stale, "Summit (2026-03-01, EV0)")).text
+    assert "Someone else chose" in stale.submit(event=option(stale, "Summit, 2026-03-01, EV0")).text
     assert Source.objects.get().variables == {"event_id": summit}
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from paging.models import Run
 from paging.rules import pages
-from paging.rules.pages import Cursor, ListingBroken
+from paging.rules.pages import Cursor
 from paging.rules.signs import signs_of_more
 from paging.rules.styles import Paging
 from paging.services import staging
@@ -125,13 +125,34 @@ def turn(cursor, body, **paging):
     return page, pages.position_value(paging, page.cursor)
 
 
-def test_empty_pages_with_ever_new_cursors_end_at_the_total_or_else_ask():
+def test_empty_pages_with_ever_new_cursors_end_at_the_total_or_after_many():
     body = {"items": [], "next": "b"}
 
     assert turn(Cursor("a", pages=12, rows=5, total=5, empty_pages=9), body)[0].cursor.is_last
     assert not turn(Cursor("a", pages=200, rows=4, total=5, empty_pages=150), body)[0].cursor.is_last
-    with pytest.raises(ListingBroken, match="ends_on_empty_page"):
-        turn(Cursor("a", pages=100, empty_pages=99), body)
+    assert turn(Cursor("a", pages=100, empty_pages=99), body)[0].cursor.is_last
+    assert not turn(Cursor("a", pages=200, empty_pages=99, longest_gap=40), body)[0].cursor.is_last
+
+
+def test_ever_new_cursors_complete_by_default_and_a_gap_loses_no_row(sandbox, source, client_as):
+    events = sandbox.events
+    events.states_totals, events.quirks.endless = False, "new"
+    events.quirks.empty_page, events.quirks.gap = 2, 10
+    events.fill(25)
+
+    run = pull(source)
+
+    assert (run.state, emails(sandbox), len(events.requests)) == ("completed", addresses(25), 113)
+    assert "The last 100 pages were empty" in client_as("Viewer").get(run.url).text
+
+
+def test_an_empty_page_that_names_itself_is_asked_for_again_while_rows_are_owed():
+    body = {"items": [], "next": "a", "has_more": True}
+
+    again, at_last = (turn(Cursor("a", pages=12, empty_pages=empty), body)[0] for empty in (0, 10))
+
+    assert (again.cursor.is_last, again.marks) == (False, {})
+    assert list(at_last.marks.values()) == ["points to a page that was already read"]
 
 
 @pytest.mark.parametrize("pointer", ["7", 7, [1700, "r9"], {"id": "r9"}])

@@ -1,14 +1,14 @@
 """What an import leaves out, it names: a value, or every row. And a filter is never left out."""
 
-from datetime import UTC, datetime
-
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from core.configuration.sections import ConfigurationError
 from paging import alerts
-from paging.models import Row, Run
-from paging.services import runs, staging
+from paging.models import Row, Run, Source
+from paging.services import runs, schedules, staging
+from paging.services.preview import preview
 from tests.paging.conftest import EMAIL, FIRST_NAME, address, addresses, counts, emails, finish, pull, start
 
 
@@ -29,20 +29,40 @@ def test_a_filter_that_holds_since_is_kept_on_the_first_run(sandbox, add_source)
     assert emails(sandbox) == addresses(3)
 
 
-def test_the_mapping_says_in_which_unit_its_dates_come(sandbox, add_source):
-    born, rows = define(sandbox, "born", "date"), sandbox.events.fill(3)
-    for number, day in enumerate([(1971, 2, 5), (1965, 6, 1), (1990, 1, 1)]):
-        rows.edit(number, born=int(datetime(*day, tzinfo=UTC).timestamp() * 1000))
+def births(sandbox, count):
+    return [sandbox.hubspot.crm.contact(address(number)).get("born") for number in range(count)]
 
-    def written():
-        return [sandbox.hubspot.crm.contact(address(number)).get("born") for number in range(3)]
+
+@pytest.mark.parametrize("kind", ["date", "string"])
+def test_a_mappings_time_unit_is_found_once_and_holds(sandbox, add_source, client_as, kind):
+    born, rows = define(sandbox, "born", kind), sandbox.events.fill(3)
+    mappings = [EMAIL, born | {"transform": "date" if kind == "string" else ""}]
+    for number, count in enumerate([34560000000, -86400000, 631152000000]):
+        rows.edit(number, born=count)
+    source = add_source(mappings=mappings)
+    assert preview(source=source, variables={}).rows[0].values["born"] == "1971-02-05"
+
+    first = pull(source)
+    rows.add(born=864000000)  # By itself it would pass for seconds.
+    second = pull(add_source(mappings=mappings))
+
+    assert births(sandbox, 4) == ["1971-02-05", "1969-12-31", "1990-01-01", "1970-01-11"]
+    assert (first.restarts, bool(second.since), second.created, second.updated) == (0, True, 1, 0)
+    page = client_as("Administrator").get(reverse("admin:paging_source_change", args=[source.pk]))
+    assert page.text.count("Milliseconds, judging by its values") == 1
+    assert not add_source(mappings=[EMAIL, born | {"path": "joined"}]).mapping_list[1].found_time_unit
+
+
+def test_dates_in_doubt_are_left_out_until_the_unit_is_set(sandbox, add_source):
+    born = define(sandbox, "born", "date")
+    sandbox.events.fill(1).edit(0, born=34560000000)
 
     untold = pull(add_source(mappings=[EMAIL, born]))
-    assert written() == [None, "1965-06-01", "1990-01-01"]
-    assert "Set the mapping's time unit" in untold.rows.get(email=address(0)).reason
+    assert births(sandbox, 1) == [None]
+    assert "Set the mapping's time unit" in untold.rows.get().reason
 
     pull(add_source(mappings=[EMAIL, born | {"time_unit": "milliseconds"}]))
-    assert written() == ["1971-02-05", "1965-06-01", "1990-01-01"]
+    assert births(sandbox, 1) == ["1971-02-05"]
     assert not alerts.incomplete.open_alerts()
 
 
@@ -90,6 +110,16 @@ def test_a_value_is_sent_again_once_hubspot_has_the_option(sandbox, add_source):
 def test_a_value_in_double_quotes_is_refused_on_saving(add_source, table):
     with pytest.raises(ConfigurationError, match="'Accepted' in single quotes"):
         add_source(**table)
+
+
+def test_a_stored_value_in_double_quotes_stops_runs_and_is_named(sandbox, add_source):
+    source = add_source(schedule="hourly")
+    Source.objects.update(keep='status == "Accepted"', next_run_at=timezone.now())
+
+    schedules.start_scheduled(source_id=source.pk, now=timezone.now())
+
+    assert "'Accepted' in single quotes" in alerts.refused.open_alerts().get().detail
+    assert not Run.objects.exists()
 
 
 def test_a_run_that_keeps_nothing_alerts_but_a_few_unwanted_changes_do_not(sandbox, add_source):

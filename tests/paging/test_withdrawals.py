@@ -133,3 +133,17 @@ def test_a_stored_eventbrite_source_leaves_them_out_after_the_upgrade(sandbox, a
     )
 
     assert (pull(source).state, emails(sandbox)) == ("completed", addresses(2))
+    sandbox.eventbrite.rows.edit(1, cancelled=True)
+    pull(source)
+    assert sandbox.hubspot.crm.contact(address(1))["event_registration_status"] == "Cancelled"
+
+
+def test_an_old_export_leaves_the_cancellation_handling_in_place(add_eventbrite):
+    today = SOURCES.export(add_eventbrite())
+    old = today | {"keep": "", "mappings": today["mappings"][:-1]}
+    chosen = old.copy()
+    del old["gives_way"]
+
+    assert not SOURCES.apply(old)
+    assert add_eventbrite(**old | {"keep": "checked_in"}).keep == "(checked_in) && !(cancelled || refunded)"
+    assert add_eventbrite(**chosen).keep == ""
