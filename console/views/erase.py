@@ -1,10 +1,12 @@
 """Erasing one HubSpot record, which is confirmed against exactly the ids and addresses that were shown."""
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
+from unfold.widgets import UnfoldBooleanWidget
 
 from console import erasure, lookup, people
 from console.views.lookup import LookupForm
@@ -26,6 +28,17 @@ _FATES = {
 }
 
 
+class UncheckedForm(ReasonRequiredForm):
+    """A token can stay refused for longer than the law allows for an erasure, so a person may overrule."""
+
+    is_sure = forms.BooleanField(
+        label="I have checked that no other contact uses these addresses",
+        help_text="Whoever uses one would be blocked for good, and an address that only HubSpot knows "
+        "would be missed. If this can wait, try again when HubSpot answers.",
+        widget=UnfoldBooleanWidget,
+    )
+
+
 def erase(request: HttpRequest) -> HttpResponse:
     back = reverse("console:lookup", query={"q": request.GET.get("q", "")})
     search, shown = LookupForm(request.GET), _shown(request)
@@ -35,15 +48,11 @@ def erase(request: HttpRequest) -> HttpResponse:
         messages.info(request, "This person had already been erased. Nothing more was done.")
         return redirect("console:lookup")
     try:
-        found = _find(search.cleaned_data["q"], shown)
+        found, problem = _find(search.cleaned_data["q"], shown, was_checked="unchecked" not in request.POST)
     except people.SeveralRecords as several:
         messages.error(request, f"Nothing was erased. {several} Choose one.")
         return redirect(back)
-    except HubSpotError as error:
-        why = "HubSpot must be asked whether another contact has one of the addresses"
-        messages.error(request, f"Nothing was erased: {why}. Try again later. {error}")
-        return redirect(back)
-    form = ReasonRequiredForm(request.POST or None)
+    form = (UncheckedForm if problem else ReasonRequiredForm)(request.POST or None)
     if form.is_valid() and names and found.person != shown.person:
         form.add_error(None, "Nothing was erased, because this list has changed. Check it and confirm again.")
     if form.is_valid():
@@ -53,24 +62,27 @@ def erase(request: HttpRequest) -> HttpResponse:
         return redirect("console:lookup")
     listed = _listed(found)
     rows = [(_FATES[name][0], value, _FATES[name][1]) for name, value in listed if name in _FATES]
+    summary = "This person is known by:"
+    if problem:
+        summary = f"HubSpot could not be asked who this is. {problem} Spillway has seen them as:"
     context = {
         "operation": {"label": "Erase for good", "explain": EXPLAINED, "danger": True, "back": back},
-        "preview": Preview("This person is known by:", ("Kind", "Value", "What happens"), rows),
+        "preview": Preview(summary, ("Kind", "Value", "What happens"), rows),
         "form": form,
-        "posted_back": listed,
+        "posted_back": [*listed, ("unchecked", "yes")] if problem else listed,
     }
     return page(request, "core/operation.html", "Erase this person", **context)
 
 
-def _find(typed: Person, shown: lookup.Found) -> lookup.Found:
+def _find(typed: Person, shown: lookup.Found, *, was_checked: bool) -> tuple[lookup.Found, str]:
+    """With HubSpot's problem, if it answered neither now nor when the page was shown."""
     try:
-        return lookup.ask_hubspot(person=typed, timeout=erasure.HUBSPOT_TIMEOUT)
-    except HubSpotError:
-        if shown.person == Person():
-            raise
-    # HubSpot answered when the page was shown.
+        return lookup.ask_hubspot(person=typed, timeout=erasure.HUBSPOT_TIMEOUT), ""
+    except HubSpotError as error:
+        if shown.person == Person() or not was_checked:
+            return lookup.Found(people.identify(person=typed)), str(error)
     person = people.identify(person=shown.person, deleted_ids=shown.deleted_ids)
-    return lookup.Found(person, deleted_ids=shown.deleted_ids)
+    return lookup.Found(person, deleted_ids=shown.deleted_ids), ""
 
 
 def _listed(found: lookup.Found) -> list[tuple[str, str]]:

@@ -199,10 +199,9 @@ def test_a_stale_erase_page_does_not_follow_the_address_to_another_record(office
     assert (office.mail(ada), office.mail(ben)) == (ADA, DESK)
 
 
-def test_erasure_waits_until_hubspot_can_say_who_has_the_address(office):
+def test_webhooks_erasure_waits_until_hubspot_can_say_who_has_the_address(office):
     ada, ben = office.pass_through(ADA), office.crm.add_contact(DESK)
     with office.hubspot.outage():
-        assert "Nothing was erased: HubSpot must be asked" in office.erase_page(ada).text
         office.delete_in_hubspot(ada)
     assert WebhookEvent.objects.filter(failures=1).update(due_at=timezone.now()) == 1
 
@@ -210,6 +209,39 @@ def test_erasure_waits_until_hubspot_can_say_who_has_the_address(office):
 
     assert tables_that_mention(ada, DESK) == set()
     assert office.mail(ben) == DESK
+
+
+def test_console_erases_during_an_outage_only_if_a_person_vouches_for_the_addresses(office):
+    ada, ben = office.pass_through(ADA), office.pass_through(BEN)
+    with office.hubspot.outage():
+        page = office.erase_page(ada).submit(reason="Asked")
+        assert "HubSpot could not be asked" in page.text and tables_that_mention(ada)
+
+        assert "Erased from Spillway" in page.submit(is_sure="on").text
+
+    assert (tables_that_mention(ada), office.mail(ben)) == (set(), BEN)
+
+
+def test_page_from_an_outage_asks_again_once_hubspot_knows_better(office):
+    ada, ben = office.pass_through(ADA), office.crm.add_contact(DESK)
+    with office.hubspot.outage():
+        page = office.erase_page(ada)
+
+    page = page.submit(reason="Asked", is_sure="on")
+    assert "this list has changed" in page.text
+    page.submit()
+
+    assert (tables_that_mention(ada), office.mail(ben)) == (set(), DESK)
+
+
+@either_way
+def test_installation_without_a_token_erases_by_what_it_has_seen(office, settings, erase):
+    ada, ben = office.pass_through(ADA), office.pass_through(BEN)
+    settings.HUBSPOT_TOKEN = ""
+
+    erase(office, ada)
+
+    assert (tables_that_mention(ada), office.mail(ben)) == (set(), BEN)
 
 
 def test_mentions_go_from_the_shared_tables_and_from_alerts_last(db):
