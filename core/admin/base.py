@@ -84,6 +84,15 @@ class ConsoleAdmin(ModelAdmin):
             fieldsets.append((None, {"fields": ["change_reason"]}))
         return fieldsets
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        """A page that is only shown reads its row once. Otherwise a worker can finish between choosing the
+        buttons and showing the state, which leaves the wrong buttons on a page that has stopped polling.
+        """
+        rows = vars(request).setdefault("rows_read", {}) if request.method == "GET" else {}
+        if (key := (self.model, object_id, from_field)) not in rows:
+            rows[key] = super().get_object(request, object_id, from_field)
+        return rows[key]
+
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
     ) -> HttpResponse:
@@ -134,6 +143,16 @@ class ConsoleAdmin(ModelAdmin):
 
 class RecordAdmin(ConsoleAdmin):
     """For what Spillway recorded: read-only, changed only through named operations."""
+
+    def is_busy(self, row: Any) -> bool:
+        """Whether a worker has yet to finish with it. Meanwhile a part of its page may poll the whole."""
+        return False
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        context["is_busy"] = self.is_busy(context["original"])
+        if "HX-Request" in request.headers and not context["is_busy"]:
+            return HttpResponse(headers={"HX-Refresh": "true"})  # The page's buttons change too.
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -59,12 +59,13 @@ class FileImportAdmin(RecordAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"title": "Imported files", "is_off_the_menu": True})
 
+    def is_busy(self, file: FileImport) -> bool:
+        return file.state in file.BUSY
+
     def render_change_form(
         self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
     ) -> HttpResponse:
         file = context["original"]
-        if "HX-Request" in request.headers and file.state not in file.BUSY:
-            return HttpResponse(headers={"HX-Refresh": "true"})  # The page's buttons change too.
         context["lines"] = [report.standing(file)]
         if file.state == State.PREVIEW and file.source:
             context["lines"] += [each.notice for each in report.enrollments(file, now=timezone.now())]

@@ -51,20 +51,13 @@ class SuppressionImportAdmin(RecordAdmin):
     actions_detail = ["confirm", "answer", "change_answers", "discard", "undo"]
     when_empty = "No file has been imported. Import a HubSpot export or any list of addresses."
 
-    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
-        """Read once for a page. Otherwise a worker can finish between choosing the buttons and showing the
-        state, which leaves a preview that has no Import button and has stopped polling.
-        """
-        if "suppression_file" not in vars(request):
-            vars(request)["suppression_file"] = super().get_object(request, object_id, from_field)
-        return vars(request)["suppression_file"]
+    def is_busy(self, file: SuppressionImport) -> bool:
+        return file.state in file.BUSY
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         file = context["original"]
-        if "HX-Request" in request.headers and file.state not in file.BUSY:
-            return HttpResponse(headers={"HX-Refresh": "true"})  # The page's buttons change too.
         context |= {
             "standing": [files.standing(file)],
             "figures": files.figures(file),

@@ -132,3 +132,15 @@ def test_stopped_discard_does_not_revive_a_release_that_was_stopped(scene, held)
     scene.wait(seconds=5)
 
     assert scene.reasons(held) == {"held": 5}
+
+
+def test_progress_page_reloads_when_the_action_ends_so_that_stop_goes(scene, held, operator):
+    page = scene.triage("discard").get_absolute_url()
+    polled = operator.get(page, headers={"HX-Request": "true"})
+    assert "hx-trigger" in polled.text and "/stop/" in polled.text
+
+    for _ in range(2):
+        scene.wait(seconds=1)
+
+    assert scene.reasons(held) == {"discarded": 5}
+    assert "HX-Refresh" in operator.get(page, headers={"HX-Request": "true"})

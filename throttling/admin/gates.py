@@ -129,7 +129,8 @@ class GateAdmin(ConsoleAdmin):
     )
     def resume(self, request: HttpRequest, gate: Gate, data: dict[str, Any]) -> str:
         gates.resume(gate=gate)
-        return f"Gate {gate} is resumed."
+        still = ", but everything is still held" if selectors.is_everything_held() else ""
+        return f"Gate {gate} is resumed{still}."
 
     @operation(
         "Hold everything",

@@ -151,6 +151,9 @@ class TriageAdmin(RecordAdmin):
             trial=is_trial,
         )
 
+    def is_busy(self, job: Triage) -> bool:
+        return job.state in Triage.LIVE
+
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
@@ -158,7 +161,6 @@ class TriageAdmin(RecordAdmin):
         counts = tally(job)
         context |= {
             "figures": _figures(job, counts),
-            "is_live": job.state in Triage.LIVE,
             "done": job.total - counts.to_go - counts.in_flight,
             "discarded": job.action == Triage.Action.DISCARD and counts.refused + counts.unsure,
         }
