@@ -66,8 +66,11 @@ def open_form(client, page, operation):
             f"Email,Opt out,Status\n{ADA},1,New\n{BEN},0,Won\n{CY},0,Demo held\n{DAN},0,Left company\n",
             [("status", "Left company", 1)],
         ),
+        (f"Email,Suppressed,Cause of block\n{ADA},yes,spam\n", [("cause of block", "spam", 1)]),
+        (f"Email,Status,Response\n{ADA},bounced,452 4.2.2 Full\n", [("response", "452 4.2.2 Full", 1)]),
+        (f"Email,Status\n{ADA},Pending deletion\n", [("status", "Pending deletion", 1)]),
     ],
-    ids=range(22),
+    ids=range(25),
 )
 def test_what_is_not_known_is_asked_with_its_count_over_the_whole_file(content, asked):
     assert read(content).questions == asked
@@ -216,3 +219,11 @@ def test_of_two_people_who_answer_the_second_is_told_and_changes_nothing(operato
 
     assert SuppressionImport.objects.get().found == {"manual": 2}
     assert RememberedAnswers.objects.get().answers == {"status": {"lapsed": "manual"}}
+
+
+def test_an_answer_about_any_other_value_does_not_cover_the_next_files_values(suppress):
+    content = "Email,Status\n" + "".join(f"p{n}@example.com,case x{n}\n" for n in range(500))
+    suppress(content, "--answer", "Status", "*", "manual")
+
+    with pytest.raises(CommandError, match="any other value"):
+        suppress(f"{content}{ADA},Happy customer\n")

@@ -52,6 +52,13 @@ FLAGGED_CONTACTS = {"unsubscribed": {ADA}, "hard_bounce": {BEN}}
         (f"Email,Status\n{ADA},Bounced\n{BEN},Never bounced\n{CY},nonsubscribed\n", {"hard_bounce": {ADA}}),
         (f"Email,Status\n{ADA},unsubscribed\n{BEN},bounced\n{CY},inactive\n", FLAGGED_CONTACTS),
         (f"Email,Opt out,Hard bounce count\n{ADA},yes,0\n{BEN},no,2\n{CY},no,0\n", FLAGGED_CONTACTS),
+        (f"Email,Status\n{ADA},Opt-out\n{BEN},Unengaged Marketable\n", {"unsubscribed": {ADA}}),
+        (f"Email,DateRemoved,Reason\n{ADA},2026-01-01,Unsubscribed\n", {"unsubscribed": {ADA}}),
+        (
+            f"Email,Suppressed,Suppressed reason\n{ADA},true,hard bounce\n{BEN},false,\n",
+            {"hard_bounce": {ADA}},
+        ),
+        (f"Email,Newsletter\n{ADA},Unsubscribed\n{BEN},Awaiting verification\n", {"unsubscribed": {ADA}}),
         (f"Email,OptOut_Date,optout_nl\n{ADA},2026-01-01,161\n", {"unsubscribed": {ADA}}),
     ],
 )

@@ -98,7 +98,7 @@ def _found(known: list[Column], tallies: list[Tally]) -> Found:
     is_worded = any(not column.is_flag for column in statuses)
     return Found(
         status=bool(statuses),
-        unsubscribes=any(Meaning.UNSUBSCRIBED in column.meanings for column in statuses),
+        said={meaning for column in statuses for meaning in column.meanings},
         someone=bool(said & (SUPPRESSING - {Meaning.LISTED}))
         or any(Meaning.LISTED in column.meanings for column in statuses),
         everyone=any(
@@ -207,9 +207,13 @@ def _answer(column: Column, given: dict[str, str], remembered: dict[str, str]) -
 
 
 def worth_remembering(columns: list[Column]) -> Answers:
-    """Not what every row means: the next file with these headings may be of those who stayed."""
+    """Not what every row, or any other value, means: in the next file they may be those who stayed."""
     answers = {
-        column.key: {v.key: v.meaning for v in column.values if v.source == "answered" and v.meaning}
+        column.key: {
+            value.key: value.meaning
+            for value in column.values
+            if value.source == "answered" and value.meaning and value.key != OTHER
+        }
         for column in columns
         if column.key != EVERY_ROW
     }

@@ -1,6 +1,6 @@
 """What the rest of a file says of a value: some that are in doubt alone are not beside others."""
 
-from suppression.rules.files.exports import Export, common, hints_at
+from suppression.rules.files.exports import Export, common, hints_at, words_of
 from suppression.rules.files.meanings import Column, Meaning
 from suppression.rules.files.values import DATE, is_kind, squash
 
@@ -14,15 +14,24 @@ def settle_states(statuses: list[Column], export: Export | None) -> None:
             continue
         others = {meaning for other in statuses if other is not column for meaning in other.meanings}
         is_of_sales = Meaning.UNSUBSCRIBED in others and _holds_stages(column)
-        # Where those who left and those who bounced have words of their own, "inactive" is neither.
+        # Where those who left and those who bounced are named as such, "inactive" is neither.
         # A known export says for itself what its words mean.
-        is_thorough = Meaning.UNSUBSCRIBED in column.meanings and not _BOUNCES.isdisjoint(column.meanings)
+        said = column.meanings | others
+        is_thorough = Meaning.UNSUBSCRIBED in said and not _BOUNCES.isdisjoint(said)
         for value in column.values:
             if value.meaning is None and (
-                (is_thorough and not export and value.key in map(squash, common().resting))
+                _says_mailable(value.text)
+                or (is_thorough and not export and value.key in map(squash, common().resting))
                 or (is_of_sales and not is_kind(value.key) and _sounds_harmless(value.text))
             ):
                 value.meaning = Meaning.MAILABLE
+
+
+def _says_mailable(text: str) -> bool:
+    """In known words alone, as "Unengaged marketable" does, or by naming a step of signing up."""
+    meanings = {common().state_meanings.get(word) for word in words_of(text).split()}
+    is_step = hints_at(common().hints.signing_up_value, text) and _sounds_harmless(text)
+    return is_step or meanings == {Meaning.MAILABLE}
 
 
 def _holds_stages(column: Column) -> bool:

@@ -14,9 +14,9 @@ class Found(NamedTuple):
 
     status: bool  # One of them is a status.
     someone: bool  # One of their values suppresses.
-    unsubscribes: bool  # One of their values is an unsubscribe, so that is not recorded elsewhere.
     everyone: bool  # One of them suppresses every row for good.
-    recordable: set[Meaning | None]  # What they could have said.
+    said: set[str | None]  # What the statuses do say.
+    recordable: set[str | None]  # What they could have said.
 
 
 def is_aside(heading: str) -> bool:
@@ -45,19 +45,23 @@ def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
     if filled <= {WITH_ADDRESS}:
         return False
     said = {common().state_meanings.get(part) for value in filled for part in value.split(",")}
+    if _qualifies(tally, said, found):
+        return True
     if is_detail and is_against and _is_told_elsewhere(heading, found) and Meaning.SOFT_BOUNCE not in said:
         return False  # Why or where someone left, beside the column that says who did.
     if _reads_as_status(filled, said) or ("sms" in filled and not is_detail):
         return True
     if is_ignored(heading, export) or (found.everyone and is_against):
         return False
+    if not found.status and set(tally.counts) == {DATE} and hints_at(hints.listing, heading):
+        return False  # Every row has the day that it was put on the list.
     if is_against:
         is_denial = hints_at(r"^(not?|non|never) ", heading)
         return is_denial or not (found.status and all(map(UNTICKED.fullmatch, filled)))
     if (export and found.status) or filled == {DATE} or OTHER in filled:
         return False
     if not is_detail and (hints_at(hints.consent, heading) or hints_at(hints.status, heading)):
-        if found.unsubscribes and not hints_at("deliver", heading):
+        if Meaning.UNSUBSCRIBED in found.said and not hints_at("deliver", heading):
             says_no = hints_at(hints.consent, heading) and any(map(UNTICKED.fullmatch, filled))
             return says_no or any(hints_at(hints.against, tally.spellings[value]) for value in filled)
         all_say_yes = EMPTY not in tally.counts and all(map(TICKED.fullmatch, filled))
@@ -67,6 +71,14 @@ def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
     if found.status:
         return not found.someone and _are_flags(tally)
     return _are_flags(tally) or any(hints_at(hints.mailable_value, value) for value in filled)
+
+
+def _qualifies(tally: Tally, said: set[Meaning | None], found: Found) -> bool:
+    """Whether it may say why someone is suppressed, or that a bounce was soft."""
+    if Meaning.LISTED in found.said and not said.isdisjoint(SUPPRESSING):
+        return True
+    texts = tally.spellings.values()
+    return Meaning.BOUNCE in found.said and any(hints_at(common().hints.soft_value, text) for text in texts)
 
 
 def _is_told_elsewhere(heading: str, found: Found) -> bool:

@@ -87,6 +87,7 @@ class Hints(_Data, kw_only=True):
     against: str
     unsubscribe: str
     complaint: str
+    listing: str
     consent: str
     status: str
     detail: str
@@ -94,6 +95,8 @@ class Hints(_Data, kw_only=True):
     other_channel: str
     subscribers: str
     mailable_value: str
+    signing_up_value: str
+    soft_value: str
     doubtful_value: str
     doubtful_reason: str
 
