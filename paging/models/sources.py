@@ -130,6 +130,15 @@ class Source(Connection):
         }
 
     @property
+    def fill_only_statuses(self) -> set[str]:
+        """Of `blanks_only`, those that can show whether a record is kept."""
+        return self.blanks_only & {
+            each.property
+            for each in self.mapping_list
+            if self.keep and (each.path in self.keep or "status" in each.path.lower())
+        }
+
+    @property
     def identity_path(self) -> str:
         """Finds whatever a record has of an id and a key."""
         keys = [mapping.path for mapping in self.mapping_list if mapping.property == self.id_property]

@@ -24,7 +24,7 @@ _MORE = re.compile(r"more|next|truncated|partial|incomplete|additional")
 _END = re.compile(r"(is )?(done|last|last page|final|complete|finished|end|end of \w+)")
 _POINTER = re.compile(
     r"next|cursor|continu|scroll|bookmark|marker|offset|(pag\w+|skip|resum\w+) ?(token|key|state)"
-    r"|^after$|search after|last (evaluated|key|id)"
+    r"|^(after|token)$|search after|last (evaluated|key|id)"
 )
 _PAGES = re.compile(r"\bpages\b|totalpages|page ?count|(last|max|total) page$")
 _TOTAL = re.compile(

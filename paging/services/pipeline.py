@@ -127,7 +127,10 @@ class Pipeline:
             and (batch := self._outbox.take())
         ):
             settle_time_units(source=self._source, batch=batch, dates=dates_among(self._definitions))
-            call = self._writers.submit(writing.write_batch, hubspot, self._source, self._definitions, batch)
+            outdated = ranks.outdated_statuses(self._source, batch)
+            call = self._writers.submit(
+                writing.write_batch, hubspot, self._source, self._definitions, batch, outdated
+            )
             self._writes[call] = batch
 
     def _land_fetches(self, run: Run) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from django.utils import timezone
 
 from core.connections import time_units
-from core.connections.mappings import changes
 from paging.models import Feed, Row, Source
 from paging.rules.pages import Cursor
 from paging.rules.rows import WITHDRAWN_RANKS, Draft, name_left_out
@@ -94,6 +93,7 @@ def compare(
         key: replace(record, properties=gone.blank(record.properties)) for key, record in current.items()
     }
     known = staging.imported_versions(drafts)
+    outdated = writing.as_spelt(source, definitions, ranks.outdated_statuses(source, drafts))
     rows: list[PreviewRow] = []
     last_with_key: dict[str, int] = {}
     lowest_rank = {draft.key: draft.rank for draft in sorted(drafts, key=lambda draft: -draft.rank)}
@@ -115,18 +115,20 @@ def compare(
             last_with_key[draft.key] = len(rows)
             row = PreviewRow(Row.State.PENDING, draft.key, values)
             if looks_up:
-                row = _against(source, draft.key, values, current.get(draft.key))
+                row = _against(source, draft.key, values, current.get(draft.key), outdated.get(draft.key, {}))
             row = replace(row, reason=row.reason or name_left_out(fitted.problems, after=draft.reason))
         rows.append(row)
     return rows
 
 
-def _against(source: Source, key: str, values: dict[str, str], record: crm.Record | None) -> PreviewRow:
+def _against(
+    source: Source, key: str, values: dict[str, str], record: crm.Record | None, outdated: Mapping[str, str]
+) -> PreviewRow:
     if record is None:
         return PreviewRow(Row.State.CREATED, key, values)
     if record.is_one_of_several:
         return PreviewRow(Row.State.REJECTED, key, values, reason=writing.SHARED_DOMAIN)
-    differing = changes(source.mapping_list, values, current=record.properties)
+    differing = writing.differing(source, values, record, outdated)
     replaced = {name: record.properties.get(name, "") for name in differing}
     kept = {name: record.properties.get(name, "") for name in values}
     return PreviewRow(

@@ -9,13 +9,14 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from paging.models import Feed, Imported, Row, Run
+from paging.models import Feed, Imported, Row, Run, Source
 from paging.rules.files.records import draft_line
-from paging.rules.rows import NOT_KEPT, Draft, Rank, draft_row
+from paging.rules.rows import NOT_KEPT, WITHDRAWN_RANKS, Draft, Rank, draft_row
+from paging.services.writing import Waiting
 
 
 def drafts_of(feed: Feed, records: Sequence[Any]) -> list[Draft]:
-    """A record that is not kept is skipped, unless this feed has imported it before."""
+    """A record that is not kept is skipped, unless this feed has imported it, or a replay still could."""
     if feed.source.is_file:
         return [draft_line(feed.source, record, feed=feed.fingerprint) for record in records]
     draft = partial(draft_row, feed.source, feed=feed.fingerprint)
@@ -24,10 +25,28 @@ def drafts_of(feed: Feed, records: Sequence[Any]) -> list[Draft]:
     if withdrawn := {index: draft(records[index], was_imported=True) for index in unkept}:
         identities = [each.identity for each in withdrawn.values() if each.identity]
         imported = set(Imported.objects.filter(identity__any=identities).values_list("identity", flat=True))
+        rejected = Row.objects.filter(state=Row.State.REJECTED, identity__any=identities)
+        imported.update(rejected.values_list("identity", flat=True))
         for index, each in withdrawn.items():
             if each.identity in imported:
                 drafts[index] = each
     return drafts
+
+
+def outdated_statuses(source: Source, rows: Sequence[Draft | Waiting]) -> dict[str, dict[str, str]]:
+    """By key, the statuses last sent for records that are withdrawn, or were until now.
+
+    A mapping that only fills blanks would leave "Accepted" for ever. It may replace its own value.
+    """
+    if not (names := source.fill_only_statuses):
+        return {}
+    ranks = {row.identity: row.rank for row in rows if row.identity}
+    sent = Row.objects.filter(pk__in=Imported.objects.filter(identity__any=list(ranks)).values("id"))
+    return {
+        key: {name: values[name] for name in names & values.keys()}
+        for identity, key, rank, values in sent.values_list("identity", "key", "rank", "values")
+        if rank in WITHDRAWN_RANKS or ranks[identity] in WITHDRAWN_RANKS
+    }
 
 
 def lowest_waiting(run: Run) -> int:

@@ -21,6 +21,9 @@ NOT_CREATED = "It is no longer kept, and HubSpot has no record to update."
 REGISTRATION_STATUS = properties.Definition("event_registration_status", "Event registration status")
 
 
+ByKey = Mapping[str, dict[str, str]]
+
+
 class CannotWrite(Exception):
     """No row can be written until someone changes the source or HubSpot."""
 
@@ -99,8 +102,28 @@ def merged_values(source: Source, earlier: Mapping[str, str], later: Mapping[str
     return {**earlier, **changes(source.mapping_list, later, current=earlier)}
 
 
+def differing(
+    source: Source, values: Mapping[str, str], record: crm.Record, outdated: Mapping[str, str]
+) -> dict[str, str]:
+    """The values to write. A property that still holds its `outdated` value counts as blank."""
+    current = {
+        name: value
+        for name, value in record.properties.items()
+        if value != outdated.get(name) or value == values.get(name)
+    }
+    return changes(source.mapping_list, values, current=current)
+
+
 def merged_reason(source: Source) -> str:
     return f"Merged into a later row with the same {source.id_property}."
+
+
+def as_spelt(source: Source, definitions: Mapping[str, properties.Definition], by_key: ByKey) -> ByKey:
+    """As HubSpot holds them."""
+    return {
+        key: properties.coerce(values, definitions, source.mapping_list).values
+        for key, values in by_key.items()
+    }
 
 
 def write_batch(
@@ -108,6 +131,7 @@ def write_batch(
     source: Source,
     definitions: Mapping[str, properties.Definition],
     rows: Sequence[Waiting],
+    outdated: ByKey,
 ) -> Written:
     """The rows have one rank. Raises CannotWrite."""
     written = Written()
@@ -123,7 +147,8 @@ def write_batch(
         rows_by_key[row.key].append(row.id)
         values[row.key] = merged_values(source, values[row.key], fitted.values)
     try:
-        outcomes = (_update if rows[0].rank in WITHDRAWN_RANKS else _write)(hubspot, source, values, written)
+        send = _update if rows[0].rank in WITHDRAWN_RANKS else _write
+        outcomes = send(hubspot, source, values, as_spelt(source, definitions, outdated), written)
     except Unavailable as outage:
         outcomes, written.wait, written.reason = {}, outage.wait, str(outage)
     for key, outcome in outcomes.items():
@@ -154,7 +179,7 @@ def _name_rejected(hubspot: HubSpot, source: Source, rows: Sequence[Waiting], wr
 
 
 def _write(
-    hubspot: HubSpot, source: Source, values: Mapping[str, dict[str, str]], written: Written
+    hubspot: HubSpot, source: Source, values: ByKey, outdated: ByKey, written: Written
 ) -> dict[str, RowOutcome]:
     outcomes, outgoing, current = {}, dict(values), None
     # A file's preview said which rows change nothing, so its run must tell them apart too.
@@ -166,8 +191,8 @@ def _write(
             elif current[key].is_one_of_several:
                 outcomes[key] = RowOutcome(Row.State.REJECTED, reason=SHARED_DOMAIN)
                 del outgoing[key]
-            elif differing := changes(source.mapping_list, row, current=current[key].properties):
-                outgoing[key] = differing
+            elif changed := differing(source, row, current[key], outdated.get(key, {})):
+                outgoing[key] = changed
             else:
                 outcomes[key] = RowOutcome(Row.State.UNCHANGED, current[key].id)
                 del outgoing[key]
@@ -177,7 +202,7 @@ def _write(
 
 
 def _update(
-    hubspot: HubSpot, source: Source, values: Mapping[str, dict[str, str]], written: Written
+    hubspot: HubSpot, source: Source, values: ByKey, outdated: ByKey, written: Written
 ) -> dict[str, RowOutcome]:
     """By record id, which cannot create a record."""
     current = read_current(hubspot, source, list(values))
@@ -185,8 +210,8 @@ def _update(
     outgoing: dict[str, dict[str, str]] = defaultdict(dict)  # Two addresses can lead to one contact.
     for key, record in current.items():
         outcomes[key] = RowOutcome(Row.State.UNCHANGED, record.id)
-        if differing := changes(source.mapping_list, values[key], current=record.properties):
-            outgoing[record.id] |= differing
+        if changed := differing(source, values[key], record, outdated.get(key, {})):
+            outgoing[record.id] |= changed
     by_id = crm.update(hubspot, source.object_type, outgoing)
     results = {key: by_id[record.id] for key, record in current.items() if record.id in by_id}
     return {key: each for key, each in outcomes.items() if key not in results} | _outcomes(results, written)

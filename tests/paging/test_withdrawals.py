@@ -4,12 +4,13 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.utils import timezone
 
-from paging.models import Run, Source
+from paging.models import Row, Run, Source
 from paging.sections import SOURCES
-from paging.services import runs
+from paging.services import runs, staging
 from paging.services.preview import preview
-from tests.paging.conftest import EMAIL, FIRST_NAME, address, addresses, counts, emails, pull
+from tests.paging.conftest import EMAIL, FIRST_NAME, address, addresses, counts, emails, pull, refusing_rows
 
 STATUS = {"path": "status", "property": "hs_lead_status", "overwrite": True}
 
@@ -93,6 +94,35 @@ def test_a_guest_is_not_written_if_the_listing_breaks_before_the_registrant(sand
     run = pull(add_source(gives_way="is_guest", mappings=[EMAIL, FIRST_NAME]))
 
     assert (run.state, emails(sandbox)) == (Run.State.FAILED, addresses(10) - {address(0)})
+
+
+def test_a_status_that_only_fills_blanks_replaces_its_own_value_and_nobody_elses(sandbox, add_source):
+    crm, rows = sandbox.hubspot.crm, sandbox.events.fill(2)
+    crm.define("rsvp")
+    source = add_source(keep="status == 'Accepted'", mappings=[EMAIL, {"path": "status", "property": "rsvp"}])
+
+    def after(status):
+        for number in (0, 1):
+            rows.edit(number, status=status)
+        foreseen = [row.values["rsvp"] for row in preview(source=source, variables={}).rows]
+        pull(source)
+        assert foreseen == [crm.contact(address(number))["rsvp"] for number in (0, 1)]
+        return foreseen
+
+    after("Accepted")
+    crm.edit(crm.contact(address(1))["hs_object_id"], rsvp="Speaker")
+
+    assert [after("Cancelled"), after("Accepted")] == [["Cancelled", "Speaker"], ["Accepted", "Speaker"]]
+
+
+def test_a_rejected_row_is_not_replayed_once_its_attendee_has_cancelled(sandbox, add_source):
+    rows, source = sandbox.events.fill(1), add_source(keep="!cancelled")
+    with refusing_rows(sandbox):
+        assert pull(source).rejected == 1
+    rows.edit(0, cancelled=True)
+
+    assert counts(pull(source)) == {"skipped": 1}
+    assert (staging.replay(rows=Row.objects.all(), now=timezone.now()), emails(sandbox)) == ([], set())
 
 
 @pytest.fixture
