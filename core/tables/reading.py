@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import filterfalse, islice
 from typing import IO
 
@@ -38,6 +38,8 @@ _CHUNK_BYTES = 64 * 1024
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _STYLES = "xl/styles.xml"
 _PADDED_FORMAT = re.compile(rb'formatCode="00')
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_DECIMAL_COMMA = re.compile(r"\d,\d")
 _SHEET_EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,10})"')
 
 
@@ -151,14 +153,25 @@ def _sheet_rows(load: Callable[[str], CalamineSheet], name: str) -> Iterator[Row
         sheet = load(name)
         if sheet.start is None:
             return
+        with_commas = cache(partial(_columns_with_decimal_commas, sheet))
         for line, values in enumerate(sheet.iter_rows(), start=1):
-            cells = [value.strip() if isinstance(value, str) else _as_text(value) for value in values]
+            cells = [
+                value.strip() if isinstance(value, str) else _as_text(value, place, with_commas)
+                for place, value in enumerate(values)
+            ]
             if any(cells):
                 yield line, cells
 
 
-def _as_text(value: object) -> str:
-    return str(value).removesuffix(".0")  # Every number in a workbook is a float.
+def _as_text(value: object, place: int, with_commas: Callable[[], set[int]]) -> str:
+    text = str(value).removesuffix(".0")  # Every number in a workbook is a float.
+    # Among typed numbers such as 1,5, a true 1.234 would pass for over a thousand. 1.2340 cannot.
+    return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) and place in with_commas() else text
+
+
+def _columns_with_decimal_commas(sheet: CalamineSheet) -> set[int]:
+    cells = (each for values in sheet.iter_rows() for each in enumerate(values))
+    return {place for place, value in cells if isinstance(value, str) and _DECIMAL_COMMA.search(value)}
 
 
 def _choose_delimiter(lines: Iterator[str]) -> str:

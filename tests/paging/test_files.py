@@ -89,6 +89,21 @@ def test_a_workbooks_dates_and_numbers_arrive_as_they_are(crm):
     assert crm.writes[0].properties.items() >= {("joined", "2027-02-01"), ("budget", "12.5"), ("zip", "007")}
 
 
+def test_a_true_number_among_typed_decimal_commas_is_not_read_as_thousands(crm, client_as):
+    remember({"Email": "email", "Budget": "budget"})
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["Email", "ada@larkfield.com", "bo@larkfield.com"])
+        sheet.write_column("B1", ["Budget", 1.234, "1,5"])
+
+    file = prepared(upload(content.getvalue()))
+    OpenForm.at(client_as("Operator"), f"{FILES}{file.pk}/answer/").submit(column_0="comma")
+    finish(go_ahead(prepared(file)))
+
+    assert sorted(write.properties["budget"] for write in crm.writes) == ["1.234", "1.5"]
+
+
 def test_a_workbook_whose_leading_zeros_would_be_lost_is_refused():
     content = io.BytesIO()
     with xlsxwriter.Workbook(content) as book:
