@@ -10,8 +10,9 @@ from console import people
 from core.text.emails import is_domain, normalize_email, parse_addresses
 from portal import contacts
 from portal.client import HubSpot, Lane, is_connected
-from portal.contacts import CONTACT_TYPE_ID, Person
+from portal.contacts import Person
 from portal.crm.reading import Record, read
+from portal.object_types import CONTACT_TYPE_ID
 
 _NAMES = ("email", "hs_additional_emails", "hs_merged_object_ids")
 _RECORD_PATH = re.compile(r"/contacts/(?P<portal>\d+)/(?:contact|record/(?P<type>[\d-]+))/(?P<id>\d+)")

@@ -7,8 +7,8 @@ from enrichment.services import actions, callbacks
 from enrichment.services.callbacks import Callback, Receipt
 from portal.callers import Unauthorized
 from portal.calls import Answer, BadRequest, Call
-from portal.contacts import CONTACT_TYPE_ID
 from portal.endpoints import api_call, json_response, machine_view, workflow_action
+from portal.object_types import CONTACT_TYPE_ID
 
 CONTACT_TYPES = ("contact", CONTACT_TYPE_ID)
 MAX_ID_DIGITS = 18

@@ -15,8 +15,6 @@ from django.dispatch import Signal
 from core.db import bulk
 from portal.models import ContactMerge, ErasedPerson, Execution
 
-CONTACT_TYPE_ID = "0-1"
-
 # Sent, outside any transaction, by whoever learns of a merge by reading: `old_ids`, `new_id` and `now`.
 merge_found = Signal()
 

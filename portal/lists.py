@@ -7,7 +7,7 @@ from typing import Literal
 from core.connections import paths
 from portal import alerts
 from portal.client import Api, HubSpot, HubSpotError, Rejected
-from portal.contacts import CONTACT_TYPE_ID
+from portal.object_types import CONTACT_TYPE_ID
 
 PAGE_SIZE = 250
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from core.connections import paths
+from portal.object_types import NAMES_BY_ID
 
 CUSTOM = "custom"  # Every custom object, which share their scopes.
 
 _CUSTOM_TYPE = re.compile(r"custom|2-\d+|p\d*_\w+")
-_TYPE_IDS = {"0-1": "contacts", "0-2": "companies", "0-3": "deals", "0-5": "tickets"}
+
 _WITH_SCHEMA_SCOPES = {"contacts", "companies", "deals", CUSTOM}
 # These have scopes named after them, which also cover reading their properties.
 _OTHER_TYPES = {"appointments", "carts", "courses", "invoices", "leads", "listings", "orders", "services"}
@@ -86,7 +87,7 @@ def lacking(method: str, path: str, error_body: Any) -> list[Scope]:
 
 
 def _kind(object_type: str) -> str:
-    return CUSTOM if _CUSTOM_TYPE.fullmatch(object_type) else _TYPE_IDS.get(object_type, object_type)
+    return CUSTOM if _CUSTOM_TYPE.fullmatch(object_type) else NAMES_BY_ID.get(object_type, object_type)
 
 
 def _is_known(object_type: str) -> bool:
@@ -94,7 +95,7 @@ def _is_known(object_type: str) -> bool:
 
 
 def _of(object_type: str, part: str, access: str) -> Scope:
-    kind, object_type = _kind(object_type), _TYPE_IDS.get(object_type, object_type)
+    kind, object_type = _kind(object_type), NAMES_BY_ID.get(object_type, object_type)
     if kind == "tickets":
         return Scope("tickets", "reading and writing tickets", object_type)
     part = part if kind in _WITH_SCHEMA_SCOPES else "objects"

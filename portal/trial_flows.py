@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from core.connections.paths import pick
 from portal.client import Api, HubSpot, HubSpotError
+from portal.object_types import CONTACT_TYPE_ID
 
 Json = dict[str, Any]
 
@@ -95,7 +96,7 @@ def gate_in(flow: Mapping[str, Any]) -> AppAction | None:
 def action_named(hubspot: HubSpot, name: str) -> AppAction | None:
     """From HubSpot's list of actions, a beta that may leave out apps. It has no versions: 1 is a guess."""
     try:
-        listed = pick("results", hubspot.get(ACTION_TYPES, objectTypeId="0-1")) or []
+        listed = pick("results", hubspot.get(ACTION_TYPES, objectTypeId=CONTACT_TYPE_ID)) or []
     except HubSpotError as error:
         if error.status not in (400, 403, 404, 405, 410):
             raise
@@ -108,7 +109,7 @@ def _create(hubspot: HubSpot, name: str, actions: list[Json], criteria: Json) ->
     flow = {
         "type": "CONTACT_FLOW",
         "flowType": "WORKFLOW",
-        "objectTypeId": "0-1",
+        "objectTypeId": CONTACT_TYPE_ID,
         "name": name,
         "description": "Spillway is testing this account, and deletes this workflow afterwards.",
         "isEnabled": False,

@@ -42,7 +42,7 @@ class Chaos:
         health.request_heartbeats()
         wait_until(lambda: not health.problems(), timeout=120, what="the workers")
 
-    def strike(self, fault: Callable[[], str], *, pause: float) -> str:
+    def deal(self, fault: Callable[[], str], *, pause: float) -> str:
         """Cause the fault at some point while a wave is being handled. Returns its description."""
         self._send_wave(each for each in self.scenarios if each.left() < MOST_WAVES_BEHIND * WAVE[type(each)])
         connections.close_all()  # Our own would not survive a restart of PostgreSQL.

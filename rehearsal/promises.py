@@ -19,9 +19,9 @@ class Result(NamedTuple):
 
 def none_lost(executions: Iterable[Execution], *, held: Collection[str]) -> Result:
     """Each execution got its answer, or HubSpot still waits for one that is among those Spillway holds."""
-    fates = Counter(_fate(execution, held) for execution in executions)
-    counts = ", ".join(f"{fates[fate]:,} {fate}" for fate in ("answered", "held", "lost"))
-    return Result(not fates["lost"], f"Executions: {counts}")
+    outcomes = Counter(_fate(execution, held) for execution in executions)
+    counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in ("answered", "held", "lost"))
+    return Result(not outcomes["lost"], f"Executions: {counts}")
 
 
 def within_cap(emails: Iterable[Email], cap: Rate) -> Result:

@@ -115,7 +115,7 @@ class Supervisor:
 
     def _bury(self, name: str) -> None:
         if process := self._running.pop(name, None):
-            # Leaving the block closes the tether and waits. The group may be empty already.
+            # Leaving the block closes its standard input and waits. The group may be empty already.
             with process, suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
 

@@ -14,7 +14,7 @@ from core.connections.http import storable_json
 from core.db import bulk
 from core.work.wake import wake
 from portal.calls import MAX_ID_LENGTH, BadRequest, decode
-from portal.contacts import CONTACT_TYPE_ID
+from portal.object_types import CONTACT_TYPE_ID
 
 Kind = WebhookEvent.Kind
 MAX_EVENTS = 1000  # HubSpot sends 100 at most.

@@ -107,7 +107,7 @@ class SelfTest(models.Model):
         return "Gates work on this account" if self.proves_gates else "Gates were not fully tested"
 
     @property
-    def tally(self) -> str:
+    def summary(self) -> str:
         counts = Counter(line.verdict for line in self.lines.all())
         return ", ".join(f"{counts[each]} {each.label.lower()}" for each in Verdict if counts[each])
 

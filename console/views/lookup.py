@@ -12,8 +12,9 @@ from core.reports import Notice
 from core.text import clock
 from portal import contacts
 from portal.client import HubSpotError, is_connected
-from portal.contacts import CONTACT_TYPE_ID, Person
+from portal.contacts import Person
 from portal.models import Account
+from portal.object_types import CONTACT_TYPE_ID
 from suppression.rules.reasons import ERASED, SuppressionReason
 from suppression.selectors.recipients import Recipient, suppressed_reasons
 from throttling.people import verdict

@@ -2,8 +2,8 @@
 
 import re
 
-from portal.contacts import CONTACT_TYPE_ID
 from portal.crm.companies import COMPANIES, DOMAIN
+from portal.object_types import CONTACT_TYPE_ID
 
 CONTACTS = "contacts"
 USUAL_MATCH = {CONTACTS: "email", COMPANIES: DOMAIN}  # For the kinds that a file can list.

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from core.text.values import normalize_key
+from portal.object_types import CONTACT_TYPE_ID
 
 RawFlow = Mapping[str, Any]
 
@@ -147,7 +148,7 @@ class Flow(_Part):
     name: str | None = None
     is_enabled: bool | None = None
     revision_id: str | int = ""
-    object_type_id: str = "0-1"
+    object_type_id: str = CONTACT_TYPE_ID
     start_action_id: str | None = None
     actions: list[Action] = []
     enrollment_criteria: dict[str, Any] | None = None
@@ -164,7 +165,7 @@ class Flow(_Part):
 
     @property
     def enrolls_contacts(self) -> bool:
-        return self.object_type_id == "0-1"
+        return self.object_type_id == CONTACT_TYPE_ID
 
     @property
     def re_enrolls(self) -> bool:

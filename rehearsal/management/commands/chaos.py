@@ -42,7 +42,7 @@ class Command(BaseCommand):
                 display.heading("Faults")
                 dealt = Disruptions(seed=seed, sandbox=sandbox, stack=stack).deal()
                 for number, fault in enumerate(itertools.islice(dealt, faults), start=1):
-                    display.print(f"  {number:>4}  {chaos.strike(fault, pause=pause)}")
+                    display.print(f"  {number:>4}  {chaos.deal(fault, pause=pause)}")
                 display.heading("Recovery")
                 with display.status("Waiting, with no manual step"):
                     results = [chaos.recover()]

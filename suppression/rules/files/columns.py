@@ -12,7 +12,7 @@ from suppression.rules.files.doubts import Found, is_aside, may_be_status, may_b
 from suppression.rules.files.exports import KnownColumn, common, hints_at, is_ignored, known_column
 from suppression.rules.files.layout import Answers, Layout, Options
 from suppression.rules.files.meanings import SUPPRESSING, Column, Meaning, Value
-from suppression.rules.files.survey import Tally
+from suppression.rules.files.survey import ColumnCounts
 from suppression.rules.files.values import DATE, EMPTY, OTHER, reply_code, value_of
 from suppression.rules.reasons import SuppressionReason
 
@@ -21,7 +21,7 @@ EVERY_ROW = "(every row)"  # The column, and the value, of the question about a 
 MAX_QUESTIONS = 800  # Each is a field of one form, and Django takes 1,000.
 
 
-def tallies_for(layout: Layout, options: Options, remembered: Answers) -> list[Tally]:
+def columns_to_count(layout: Layout, options: Options, remembered: Answers) -> list[ColumnCounts]:
     """The columns whose values have to be counted."""
     keys = {layout.key(index) for index in layout.other_columns}
     for named in (*options.answers, *filter(None, [simplify(options.status_column)])):
@@ -29,10 +29,10 @@ def tallies_for(layout: Layout, options: Options, remembered: Answers) -> list[T
             raise UnreadableFile(
                 f"No column is headed {quoted(named)}. The headings are: {listed(layout.headings)}."
             )
-    return list(_tallies(layout, options, {*options.answers, *remembered}))
+    return list(_counted_columns(layout, options, {*options.answers, *remembered}))
 
 
-def _tallies(layout: Layout, options: Options, answered: set[str]) -> Iterator[Tally]:
+def _counted_columns(layout: Layout, options: Options, answered: set[str]) -> Iterator[ColumnCounts]:
     hints = common().hints
     for index in layout.other_columns:
         heading, key = layout.heading(index), layout.key(index)
@@ -56,29 +56,33 @@ def _tallies(layout: Layout, options: Options, answered: set[str]) -> Iterator[T
         is_hinted = hints_at(hints.against, heading) and not is_ignored(heading, layout.export)
         matters = is_hinted or key in answered or (known is not None and known.role != "possible status")
         has_replies = known is not None and known.replies
-        yield Tally(index=index, heading=heading, known=known, matters=matters, has_replies=has_replies)
+        yield ColumnCounts(
+            index=index, heading=heading, known=known, matters=matters, has_replies=has_replies
+        )
 
 
-def decide(*, layout: Layout, options: Options, remembered: Answers, tallies: list[Tally]) -> list[Column]:
+def decide(
+    *, layout: Layout, options: Options, remembered: Answers, counted_columns: list[ColumnCounts]
+) -> list[Column]:
     """The columns that count. Where none is a status, every row is suppressed."""
-    for tally in tallies:
-        tally.known = _as_found(tally, layout)
-    known = {tally.index: _column(tally, layout) for tally in tallies if tally.known}
+    for counted in counted_columns:
+        counted.known = _as_found(counted, layout)
+    known = {counted.index: _column(counted, layout) for counted in counted_columns if counted.known}
     statuses = [column for column in known.values() if column.is_status]
     settle_states(statuses, layout.export)
     _settle_reasons(list(known.values()), layout, options)
-    found = _found(list(known.values()), tallies)
+    found = _found(list(known.values()), counted_columns)
     doubt_old_dates(statuses)
     columns = []
-    for tally in tallies:
-        key = layout.key(tally.index)
-        if tally.known:
-            columns.append(known[tally.index])
-        elif key in options.answers or key in remembered or may_be_status(tally, layout.export, found):
-            columns.append(_column(tally, layout))
+    for counted in counted_columns:
+        key = layout.key(counted.index)
+        if counted.known:
+            columns.append(known[counted.index])
+        elif key in options.answers or key in remembered or may_be_status(counted, layout.export, found):
+            columns.append(_column(counted, layout))
     if not options.every_row and not any(column.is_status for column in columns):
         columns += _every_row(layout, columns)
-    by_index = {tally.index: tally for tally in tallies}
+    by_index = {counted.index: counted for counted in counted_columns}
     for column in columns:
         given = options.answers.get(column.key, {})
         if column.index is not None:
@@ -91,10 +95,10 @@ def decide(*, layout: Layout, options: Options, remembered: Answers, tallies: li
     return columns
 
 
-def _found(known: list[Column], tallies: list[Tally]) -> Found:
+def _found(known: list[Column], counted_columns: list[ColumnCounts]) -> Found:
     statuses = [column for column in known if column.is_status]
     said = {meaning for column in known for meaning in column.meanings}
-    flags = [tally.known for tally in tallies if tally.known]
+    flags = [counted.known for counted in counted_columns if counted.known]
     is_worded = any(not column.is_flag for column in statuses)
     return Found(
         status=bool(statuses),
@@ -108,9 +112,9 @@ def _found(known: list[Column], tallies: list[Tally]) -> Found:
     )
 
 
-def _as_found(tally: Tally, layout: Layout) -> KnownColumn | None:
+def _as_found(counted: ColumnCounts, layout: Layout) -> KnownColumn | None:
     """What the column is, now that its values are known."""
-    known, filled = tally.known, set(tally.counts) - {EMPTY}
+    known, filled = counted.known, set(counted.counts) - {EMPTY}
     if known is None:
         flag = layout.export and layout.export.other_flags
         return KnownColumn(yes=flag) if flag and filled and all(map(_is_yes_or_no, filled)) else None
@@ -128,8 +132,8 @@ def _is_yes_or_no(value: str) -> bool:
     return bool(TICKED.fullmatch(value) or UNTICKED.fullmatch(value))
 
 
-def _column(tally: Tally, layout: Layout) -> Column:
-    known = tally.known
+def _column(counted: ColumnCounts, layout: Layout) -> Column:
+    known = counted.known
     is_status = known is None or known.role in ("status", "possible status")
 
     def meaning(value: str) -> str | None:
@@ -138,15 +142,15 @@ def _column(tally: Tally, layout: Layout) -> Column:
         return known.meaning(value) if known else None
 
     values = [
-        Value(key=value, text=tally.spellings[value], rows=rows, meaning=meaning(value))
-        for value, rows in tally.counts.most_common()
+        Value(key=value, text=counted.spellings[value], rows=rows, meaning=meaning(value))
+        for value, rows in counted.counts.most_common()
     ]
     return Column(
-        key=layout.key(tally.index),
-        name=layout.name(tally.index),
+        key=layout.key(counted.index),
+        name=layout.name(counted.index),
         is_status=is_status,
         values=values,
-        index=tally.index,
+        index=counted.index,
         is_flag=bool(known and (known.yes or known.no or known.filled)),
     )
 
@@ -191,9 +195,11 @@ def _every_row(layout: Layout, columns: list[Column]) -> list[Column]:
     return [Column(key=EVERY_ROW, name="No status column", is_status=True, values=[value])]
 
 
-def _value_named(text: str, tally: Tally) -> str:
+def _value_named(text: str, counted: ColumnCounts) -> str:
     """The command line spells a value as the file does."""
-    return text if text == ANY_VALUE or text in tally.counts else value_of(text, replies=tally.has_replies)
+    return (
+        text if text == ANY_VALUE or text in counted.counts else value_of(text, replies=counted.has_replies)
+    )
 
 
 def _answer(column: Column, given: dict[str, str], remembered: dict[str, str]) -> None:

@@ -21,7 +21,7 @@ def settle_states(statuses: list[Column], export: Export | None) -> None:
         for value in column.values:
             if value.meaning is None and (
                 _says_mailable(value.text)
-                or (is_thorough and not export and value.key in map(squash, common().resting))
+                or (is_thorough and not export and value.key in map(squash, common().undecided))
                 or (is_of_sales and not is_kind(value.key) and _sounds_harmless(value.text))
             ):
                 value.meaning = Meaning.MAILABLE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from core.tables.cells import TICKED, UNTICKED, are_yes_and_no
 from suppression.rules.files.exports import Export, common, hints_at, is_ignored
 from suppression.rules.files.meanings import SUPPRESSING, Meaning
-from suppression.rules.files.survey import Tally
+from suppression.rules.files.survey import ColumnCounts
 from suppression.rules.files.values import DATE, EMPTY, OTHER, WITH_ADDRESS
 
 
@@ -39,13 +39,13 @@ def may_be_subscribers(headings: list[str]) -> bool:
     return any(map(is_sign, headings))
 
 
-def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
-    hints, heading, filled = common().hints, tally.heading, set(tally.counts) - {EMPTY}
+def may_be_status(counted: ColumnCounts, export: Export | None, found: Found) -> bool:
+    hints, heading, filled = common().hints, counted.heading, set(counted.counts) - {EMPTY}
     is_detail, is_against = hints_at(hints.detail, heading), hints_at(hints.against, heading)
     if filled <= {WITH_ADDRESS}:
         return False
     said = {common().state_meanings.get(part) for value in filled for part in value.split(",")}
-    if _qualifies(tally, said, found):
+    if _qualifies(counted, said, found):
         return True
     if is_detail and is_against and _is_told_elsewhere(heading, found) and Meaning.SOFT_BOUNCE not in said:
         return False  # Why or where someone left, beside the column that says who did.
@@ -53,7 +53,7 @@ def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
         return True
     if is_ignored(heading, export) or (found.everyone and is_against):
         return False
-    if not found.status and set(tally.counts) == {DATE} and hints_at(hints.listing, heading):
+    if not found.status and set(counted.counts) == {DATE} and hints_at(hints.listing, heading):
         return False  # Every row has the day that it was put on the list.
     if is_against:
         is_denial = hints_at(r"^(not?|non|never) ", heading)
@@ -63,21 +63,21 @@ def may_be_status(tally: Tally, export: Export | None, found: Found) -> bool:
     if not is_detail and (hints_at(hints.consent, heading) or hints_at(hints.status, heading)):
         if Meaning.UNSUBSCRIBED in found.said and not hints_at("deliver", heading):
             says_no = hints_at(hints.consent, heading) and any(map(UNTICKED.fullmatch, filled))
-            return says_no or any(hints_at(hints.against, tally.spellings[value]) for value in filled)
-        all_say_yes = EMPTY not in tally.counts and all(map(TICKED.fullmatch, filled))
+            return says_no or any(hints_at(hints.against, counted.spellings[value]) for value in filled)
+        all_say_yes = EMPTY not in counted.counts and all(map(TICKED.fullmatch, filled))
         is_harmless = said == {Meaning.MAILABLE} or (all_say_yes and hints_at(hints.consent, heading))
         return not (found.status and is_harmless)
     # Before suppressing everyone, or no one, any column that sets rows apart is worth a question.
     if found.status:
-        return not found.someone and _are_flags(tally)
-    return _are_flags(tally) or any(hints_at(hints.mailable_value, value) for value in filled)
+        return not found.someone and _are_flags(counted)
+    return _are_flags(counted) or any(hints_at(hints.mailable_value, value) for value in filled)
 
 
-def _qualifies(tally: Tally, said: set[Meaning | None], found: Found) -> bool:
+def _qualifies(counted: ColumnCounts, said: set[Meaning | None], found: Found) -> bool:
     """Whether it may say why someone is suppressed, or that a bounce was soft."""
     if Meaning.LISTED in found.said and not said.isdisjoint(SUPPRESSING):
         return True
-    texts = tally.spellings.values()
+    texts = counted.spellings.values()
     return Meaning.BOUNCE in found.said and any(hints_at(common().hints.soft_value, text) for text in texts)
 
 
@@ -94,5 +94,5 @@ def _reads_as_status(values: set[str], said: set[Meaning | None]) -> bool:
     return is_doubtful or not said.isdisjoint({*SUPPRESSING, Meaning.SOFT_BOUNCE})
 
 
-def _are_flags(tally: Tally) -> bool:
-    return are_yes_and_no({"" if value == EMPTY else value for value in tally.counts})
+def _are_flags(counted: ColumnCounts) -> bool:
+    return are_yes_and_no({"" if value == EMPTY else value for value in counted.counts})

@@ -106,7 +106,7 @@ class Common(_Data, kw_only=True):
     ignore: list[str]
     neutral: list[str]
     stages: list[str]
-    resting: list[str]
+    undecided: list[str]
     hints: Hints
     words: Words
     replies: Words

@@ -52,14 +52,16 @@ class ListReader:
         headings = sorted(set(map(simplify, layout.headings)) - {""})
         self.fingerprint = hashlib.sha256("\n".join(headings).encode()).hexdigest() if headings else ""
         remembered = {} if options.every_row else recall(self.fingerprint)
-        tallies = columns.tallies_for(layout, options, remembered)
-        tallies = count_values(self._rows_with_addresses(), tallies)
-        self.columns = columns.decide(layout=layout, options=options, remembered=remembered, tallies=tallies)
+        counted_columns = columns.columns_to_count(layout, options, remembered)
+        counted_columns = count_values(self._rows_with_addresses(), counted_columns)
+        self.columns = columns.decide(
+            layout=layout, options=options, remembered=remembered, counted_columns=counted_columns
+        )
         if self.columns and self.columns[-1].key == columns.EVERY_ROW:
             if not (rows := sum(1 for _ in self._rows_with_addresses())):
                 raise UnreadableFile(_NO_ADDRESS)
             self.columns[-1].values[0].rows = rows
-        self._tallies = {tally.index: tally for tally in tallies}
+        self._counted_columns = {counted.index: counted for counted in counted_columns}
         self._judged = [column.index for column in self.columns if column.index is not None]
         self._meanings = [{value.key: value.meaning for value in column.values} for column in self.columns]
         # A million rows have few distinct combinations of statuses.
@@ -169,7 +171,7 @@ class ListReader:
 
     def _reasons_in(self, cells: tuple[str, ...]) -> set[str]:
         pairs = zip(self._judged, cells, strict=True)
-        return self._judge_values(tuple([self._tallies[index].value(cell) for index, cell in pairs]))
+        return self._judge_values(tuple([self._counted_columns[index].value(cell) for index, cell in pairs]))
 
     def _reasons_for(self, values: tuple[str, ...]) -> set[str]:
         statuses: list[str] = []

@@ -15,7 +15,7 @@ _BATCH_ROWS = 1_000
 
 
 @dataclass(kw_only=True)
-class Tally:
+class ColumnCounts:
     """One column's values, and how many rows have each."""
 
     index: int
@@ -58,11 +58,11 @@ class Tally:
         return len(self.counts) < 5 * MAX_VALUES and bool(self.known and self.known.meaning(value))
 
 
-def count_values(rows: Iterator[list[str]], tallies: list[Tally]) -> list[Tally]:
-    """Returns the tallies without those of names, ids and the like, which are given up early."""
-    while tallies and (batch := list(islice(rows, _BATCH_ROWS))):
+def count_values(rows: Iterator[list[str]], counted_columns: list[ColumnCounts]) -> list[ColumnCounts]:
+    """Returns the counted_columns without those of names, ids and the like, which are given up early."""
+    while counted_columns and (batch := list(islice(rows, _BATCH_ROWS))):
         columns = list(zip_longest(*batch, fillvalue=""))
-        for tally in tallies:
-            tally.add(columns[tally.index] if tally.index < len(columns) else [""] * len(batch))
-        tallies = [tally for tally in tallies if tally.matters or not tally.is_varied]
-    return tallies
+        for counted in counted_columns:
+            counted.add(columns[counted.index] if counted.index < len(columns) else [""] * len(batch))
+        counted_columns = [counted for counted in counted_columns if counted.matters or not counted.is_varied]
+    return counted_columns

@@ -41,7 +41,7 @@ class Command(BaseCommand):
                 services.stop(test_id=test.pk)
                 self.stdout.write("Stopped. The server cleans up.")
             raise
-        self.stdout.write(f"\n{test.tally}.")
+        self.stdout.write(f"\n{test.summary}.")
         if output:
             try:
                 output.write_text(report.as_json(test), encoding="utf-8")
