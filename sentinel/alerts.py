@@ -12,6 +12,7 @@ from core.text.rates import span_in_words
 from sentinel.hubspot import editor_url, read_name
 from sentinel.models import Incident, IncidentEvent, SentinelPolicy, TurnOff, WatchedWorkflow
 from sentinel.rules.polling import Unknown
+from sentinel.rules.protection import NOBODY
 from sentinel.selectors import workflows
 
 # An alert that has waited this long goes without a name, so that a slow HubSpot holds up no queue of them.
@@ -28,13 +29,29 @@ unprotected = Event("sentinel.unprotected")
 
 @condition("sentinel.incident", level="danger")
 def live_incident(now: datetime) -> dict[int, Message]:
+    return {breach.incident_id: about_breach(breach, latest=latest) for breach, latest in _live_responses()}
+
+
+@condition("sentinel.stopped_holding", level="danger")
+def stopped_holding(now: datetime) -> dict[int, Message]:
+    """The incident's alert said that contacts are held, and what was sent to Slack cannot be edited."""
+    return {
+        breach.incident_id: Message(
+            f"An open incident has stopped holding new contacts: {breach.incident.subject}",
+            f"{latest.holding} Anyone already in quarantine stays there.",
+            breach.incident.get_absolute_url(),
+        )
+        for breach, latest in _live_responses()
+        if latest.holding.startswith(NOBODY) and breach.holding and not breach.holding.startswith(NOBODY)
+    }
+
+
+def _live_responses() -> list[tuple[IncidentEvent, IncidentEvent]]:
+    """Each live incident's last breach, and its last event that records a response."""
     events = IncidentEvent.objects.filter(incident__closed_at=None).order_by("incident", "-pk")
     breaches = events.filter(is_breach=True).select_related("incident__workflow").distinct("incident")
     responses = {event.incident_id: event for event in events.exclude(holding="").distinct("incident")}
-    return {
-        breach.incident_id: about_breach(breach, latest=responses.get(breach.incident_id, breach))
-        for breach in breaches
-    }
+    return [(breach, responses.get(breach.incident_id, breach)) for breach in breaches]
 
 
 def about_breach(breach: IncidentEvent, *, latest: IncidentEvent) -> Message:

@@ -7,6 +7,8 @@ from django.db import models
 
 from sentinel.rules.thresholds import OnBreach
 
+NOBODY = "Nobody is held"  # How a stored response begins if it stops no one.
+
 
 class GateFacts(NamedTuple):
     """What the feature that owns the gates tells the sentinel of one, from its `gate_facts` module."""
@@ -43,11 +45,11 @@ def workflow_holding(
 ) -> Holding:
     """`watch_only` has a value for each of the workflow's gates that is known."""
     if why_no_gate:
-        return Holding(f"Nobody is held: {why_no_gate}.", skips_gate)
+        return Holding(f"{NOBODY}: {why_no_gate}.", skips_gate)
     if on_breach == OnBreach.ALERT:
-        words = ["Nobody is held: it is set to alert only."]
+        words = [f"{NOBODY}: it is set to alert only."]
     elif watch_only and all(watch_only):
-        words = ["Nobody is held: its gate only watches, and lets everyone through."]
+        words = [f"{NOBODY}: its gate only watches, and lets everyone through."]
     else:
         words = ["Contacts are held at the gate until a person decides."]
         if any(watch_only):
@@ -63,7 +65,7 @@ def workflow_holding(
 
 def account_holding(*, holds: bool, has_watch_only_gate: bool) -> Holding:
     if not holds:
-        return Holding("Nobody is held: the account-wide threshold is set to alert only, or was removed.")
+        return Holding(f"{NOBODY}: the account-wide threshold is set to alert only, or was removed.")
     gates = "every gate that is not watch-only" if has_watch_only_gate else "every gate"
     return Holding(
         f"Contacts are held at {gates} until a person decides, except those of announced campaigns. "

@@ -131,4 +131,5 @@ def close(
     if false_alarm:
         turning_off.call_off(incident=incident, now=now)
     alerts.live_incident.clear(subject=incident.pk)
+    alerts.stopped_holding.clear(subject=incident.pk)
     return True

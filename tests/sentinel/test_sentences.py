@@ -6,6 +6,7 @@ import pytest
 
 from sandbox import faults
 from sandbox.hubspot import custom_code, gate, send_email, steps
+from sentinel import alerts
 from sentinel.models import Incident, WatchedWorkflow
 from tests.harness.pages import OpenForm
 from throttling.models import Gate
@@ -93,6 +94,23 @@ def test_each_change_of_response_joins_the_timeline_and_rewrites_nothing(
         ("Response changed to “Alert and hold contacts at the gate”", "Contacts are held at the "),
         ("Update on who is held", "Nobody is held: its gate "),
     ]
+
+
+def test_slack_hears_when_an_incident_that_held_contacts_lets_them_through(
+    watched, enroll, minute, form, work, slack
+):
+    flow = watched(*GATED)
+    assert (enroll(flow, 11), len(slack())) == (10, 1)
+
+    form(Gate.objects.get()).submit(watch_only="on")
+    minute()
+    work("core.check_alerts", "core.check_alerts")
+
+    assert enroll(flow, 2) == 12
+    [correction] = slack()[1:]
+    assert "has stopped holding new contacts" in correction and "its gate only watches" in correction
+    form(Incident.objects.get(), "resolve").submit()
+    assert not alerts.stopped_holding.open_alerts()
 
 
 @pytest.mark.parametrize("is_hubspot_down", [False, True])
