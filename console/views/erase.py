@@ -64,7 +64,7 @@ def erase(request: HttpRequest) -> HttpResponse:
     rows = [(_FATES[name][0], value, _FATES[name][1]) for name, value in listed if name in _FATES]
     summary = "This person is known by:"
     if problem:
-        summary = f"HubSpot could not be asked who this is. {problem} Spillway has seen them as:"
+        summary = f"HubSpot could not be asked, so this list is only what Spillway has seen. {problem}"
     context = {
         "operation": {"label": "Erase for good", "explain": EXPLAINED, "danger": True, "back": back},
         "preview": Preview(summary, ("Kind", "Value", "What happens"), rows),
