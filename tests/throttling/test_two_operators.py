@@ -7,7 +7,6 @@ import random
 from collections import Counter
 from functools import partial
 
-import pytest
 from django.utils import timezone
 
 from portal import completions
@@ -26,6 +25,7 @@ EDITS = {
     SendingPolicy: {"caps": ["", "4/1h", "30/1h"], "frequency_cap": ["", "2/1d"]},
 }
 FAULTS = [faults.server_error(), faults.server_error(after_effect=True), faults.rate_limited("0")]
+SEED = 5  # Any must pass the checks. In this one, actions send, refuse and leave contacts.
 DOMAINS = ["a.example", "b.example"]
 
 
@@ -193,14 +193,14 @@ class Story:
         self.check_ended_actions()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_nothing_is_undone_unseen_and_every_count_is_hubspots(scene, client_as, seed):
-    story = Story(scene, [client_as("Operator"), client_as("Administrator")], seed)
+def test_nothing_is_undone_unseen_and_every_count_is_hubspots(scene, client_as):
+    story = Story(scene, [client_as("Operator"), client_as("Administrator")], SEED)
 
     story.play(steps=50)
     story.let_it_settle()
 
     hubspot, ended = scene.reasons(story.enrollments), story.ended.values()
+    assert all(any(getattr(each, outcome) for each in ended) for outcome in ("sent", "refused", "left"))
     mailed = {each.executions[0].callback_id for each in story.enrollments if each.emails}
     assert mailed & story.quarantined <= story.released
     assert not Triage.objects.filter(state__in=Triage.LIVE)
