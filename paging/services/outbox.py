@@ -64,7 +64,7 @@ class Outbox:
 
 def settle_time_units(*, source: Source, batch: Sequence[Waiting], dates: set[str]) -> None:
     """Only HubSpot's definitions show that a number is meant as a date, and reading never waits for them."""
-    unsettled = time_units.unsettled(source.mapping_list, dates)
+    unsettled = [] if source.is_file else time_units.unsettled(source.mapping_list, dates)
     if any(is_count(row.values.get(each.property, "")) for each in unsettled for row in batch):
         stored = Row.objects.filter(pk__any=[row.id for row in batch]).exclude(record="")
         records = list(map(msgspec.json.decode, stored.values_list("record", flat=True)))

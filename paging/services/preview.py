@@ -92,7 +92,7 @@ def compare(
     current = {
         key: replace(record, properties=gone.blank(record.properties)) for key, record in current.items()
     }
-    known = staging.imported_versions(drafts)
+    known = staging.imported_versions(source, drafts)
     outdated = writing.as_spelt(source, definitions, ranks.outdated_statuses(source, drafts))
     rows: list[PreviewRow] = []
     last_with_key: dict[str, int] = {}

@@ -6,6 +6,7 @@ Whether another record has the same key is known only once the listing has been 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
@@ -24,7 +25,9 @@ def drafts_of(feed: Feed, records: Sequence[Any]) -> list[Draft]:
     unkept = [index for index, each in enumerate(drafts) if each.reason == NOT_KEPT and feed.pk]
     if withdrawn := {index: draft(records[index], was_imported=True) for index in unkept}:
         identities = [each.identity for each in withdrawn.values() if each.identity]
-        imported = set(Imported.objects.filter(identity__any=identities).values_list("identity", flat=True))
+        imported: set[UUID | None] = set(
+            Imported.objects.filter(identity__any=identities).values_list("identity", flat=True)
+        )
         rejected = Row.objects.filter(state=Row.State.REJECTED, identity__any=identities)
         imported.update(rejected.values_list("identity", flat=True))
         for index, each in withdrawn.items():
@@ -40,12 +43,12 @@ def outdated_statuses(source: Source, rows: Sequence[Draft | Waiting]) -> dict[s
     """
     if not (names := source.fill_only_statuses):
         return {}
-    ranks = {row.identity: row.rank for row in rows if row.identity}
+    ranks: dict[UUID | None, int] = {row.identity: row.rank for row in rows if row.identity}
     sent = Row.objects.filter(pk__in=Imported.objects.filter(identity__any=list(ranks)).values("id"))
     return {
         key: {name: values[name] for name in names & values.keys()}
         for identity, key, rank, values in sent.values_list("identity", "key", "rank", "values")
-        if rank in WITHDRAWN_RANKS or ranks[identity] in WITHDRAWN_RANKS
+        if {rank, ranks[identity]}.intersection(WITHDRAWN_RANKS)
     }
 
 

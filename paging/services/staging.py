@@ -12,7 +12,7 @@ from django.db.models import Count, Max, QuerySet
 
 from core.connections import time_units
 from core.db import bulk
-from paging.models import Feed, Imported, PageMark, Row, Run
+from paging.models import Feed, Imported, PageMark, Row, Run, Source
 from paging.rules import pages
 from paging.rules.pages import Cursor, ListingBroken, Page
 from paging.rules.rows import Draft
@@ -38,10 +38,11 @@ def store_page(*, run: Run, page: Page, now: datetime) -> None:
 
 def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
     source = run.feed.source
-    time_units.remember(time_units.settle(source.mapping_list, records))
+    if not source.is_file:  # Each file's preview judges its own columns.
+        time_units.remember(time_units.settle(source.mapping_list, records))
     drafted = erased.draft_rows(run.feed, records)
     drafts = [draft for draft, _ in drafted]
-    known = {} if run.trigger == Run.Trigger.RESYNC else imported_versions(drafts)
+    known = {} if run.trigger == Run.Trigger.RESYNC else imported_versions(source, drafts)
     # Records with no id share an identity when they share a key. The last must win, even if unchanged.
     nameless = [draft for draft in drafts if not draft.record_id and draft.identity in known]
     waiting = {identity for identity, _ in _stored(run, nameless)}
@@ -72,7 +73,10 @@ def stage(*, run: Run, records: Sequence[Any], now: datetime) -> None:
     bulk.insert(Row, rows)
 
 
-def imported_versions(drafts: Sequence[Draft]) -> dict[UUID | None, UUID]:
+def imported_versions(source: Source, drafts: Sequence[Draft]) -> dict[UUID | None, UUID]:
+    """None for a file: it is imported again to put right what has been changed or deleted in HubSpot."""
+    if source.is_file:
+        return {}
     return dict(Imported.objects.filter(identity__any=_identities(drafts)).values_list("identity", "version"))
 
 

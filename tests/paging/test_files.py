@@ -349,3 +349,26 @@ def test_the_command_previews_asks_by_options_and_stops_at_other_headings(crm, t
 
     finish(Run.objects.get())
     assert crm.contact("ada@larkfield.com")["joined"] == "2027-01-02"
+
+
+def test_each_file_has_its_own_time_unit(sandbox, add_source):
+    sandbox.hubspot.crm.define("born", "date")
+    remember({"Email": "email", "Born": "born"})
+
+    imported("Email,Born\na@quay-events.com,34560000000\nb@quay-events.com,631152000000\n")
+    imported("Email,Born\nc@quay-events.com,631152000\n")
+
+    born = [sandbox.hubspot.crm.contact(f"{name}@quay-events.com")["born"] for name in "abc"]
+    assert born == ["1971-02-05", "1990-01-01", "1990-01-01"]
+
+
+def test_importing_a_file_again_puts_right_what_has_changed_in_hubspot(sandbox, add_source):
+    crm, content = sandbox.hubspot.crm, "Email,Name\na@quay-events.com,Mira\n"
+    remember({"Email": "email", "Name": "firstname"})
+    imported(content)
+    crm.edit(crm.contact("a@quay-events.com")["hs_object_id"], firstname="Botched")
+
+    again = upload(content)
+
+    assert again.forecast.counts == counts(finish(go_ahead(again))) == {"updated": 1}
+    assert crm.contact("a@quay-events.com")["firstname"] == "Mira"

@@ -10,8 +10,10 @@ from enum import StrEnum
 from django.utils.dates import MONTHS
 
 from core.tables.cells import quoted
+from core.text.values import is_count
 
 YEARS_AHEAD = 20  # A two-digit year further ahead than this is of the last century.
+MOST_COUNTS = 10_000
 
 _TIME = re.compile(
     r"[ ,T]+(?:at )?(\d{1,2}):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?(?:([ap])\.?m\.?)?$", re.IGNORECASE
@@ -77,10 +79,13 @@ class Evidence:
     this_year: int
     proofs: dict[Notation, str] = field(default_factory=dict)  # A value that can only be read that way.
     doubt: str = ""  # A value that means something else in each.
+    counts: set[str] = field(default_factory=set)  # Among dates, some that may be times since 1970.
 
     def weigh(self, values: Iterable[str]) -> None:
         for value in dict.fromkeys(values):
             first, second = self._readings(value)
+            if self.choices == DATES and not first and is_count(value) and len(self.counts) < MOST_COUNTS:
+                self.counts.add(value)
             if first and second and first != second:
                 self.doubt = self.doubt or value
             elif first != second:

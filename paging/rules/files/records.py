@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
+from core.models.connections import TimeUnit
 from core.tables.cells import BLANK, TICKED, UNTICKED, quoted, simplify
 from core.tables.layout import ADDRESS_HEADING
 from core.text.emails import parse_addresses
+from core.text.values import is_count, parse_moment
 from paging.rules.files import notations
 from paging.rules.files.headings import OURS, column_of
 from paging.rules.files.notations import Notation
@@ -57,7 +60,16 @@ class Layout:
             return ""
         if notation == YES_OR_NO:
             return "true" if TICKED.fullmatch(word) else "false" if UNTICKED.fullmatch(word) else cell
+        if notation in TimeUnit.values:
+            return self._counted(cell, notation)
         return notations.read(cell, Notation(notation), zone=self.zone, this_year=self.this_year) or cell
+
+    def _counted(self, cell: str, unit: str) -> str:
+        """Other dates in such a column read the same either way round."""
+        with suppress(ValueError):
+            if is_count(cell):
+                return parse_moment(cell, unit=unit).isoformat()
+        return notations.read(cell, Notation.DAY_FIRST, zone=self.zone, this_year=self.this_year) or cell
 
 
 def draft_line(source: "Source", record: Any, *, feed: UUID) -> Draft:

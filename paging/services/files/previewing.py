@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
-from core.connections import time_units
 from core.db import bulk
 from core.models import Transform
 from core.tables.cells import quoted
+from core.text.values import unit_of_column
 from paging.models import FileImport, FileKey, FilePart, Row, Source
 from paging.rules.files import notations
 from paging.rules.files.doubts import doubt_about
@@ -29,7 +29,7 @@ from paging.services.files import states
 from paging.services.files.states import State
 from paging.services.preview import PreviewRow
 from portal.client import HubSpot, Lane, Unavailable
-from portal.properties import Definition, coerce, dates_among
+from portal.properties import Definition, coerce
 
 # Each 100 cost a call, so a million would spend as much of HubSpot's allowance as the import itself.
 MOST_COMPARED = 50_000
@@ -87,7 +87,10 @@ def _judge_columns(
     for place, evidence in columns.items():
         heading = file.headings[place]
         answer = file.answers.get(heading)
-        if notation := evidence.verdict or (Notation(answer) if answer in evidence.choices else None):
+        if not (evidence.proofs or evidence.doubt) and (unit := unit_of_column(evidence.counts)):
+            decided[names[place]] = unit
+            forecast.notes.append(f"{quoted(heading)} is read as {unit} since 1970.")
+        elif notation := evidence.verdict or (Notation(answer) if answer in evidence.choices else None):
             decided[names[place]] = notation
             why = (
                 f"as {quoted(evidence.proofs.get(notation, ''))} shows" if evidence.verdict else "as you said"
@@ -124,7 +127,6 @@ def _count_part(
     records = list(map(file.layout(source).record, part.lines))
     feed = runs.feed_for(source=source, given={})
     definitions = writing.checked_definitions(hubspot, source, fresh=False)
-    time_units.remember(time_units.settle(source.mapping_list, records, dates_among(definitions)))
     drafts = [draft for draft, _ in erased.draft_rows(feed, records)]
     rows = preview.compare(hubspot, feed, definitions, drafts, looks_up=file.forecast.rows < MOST_COMPARED)
     with states.locked(file, states=[State.PREVIEWING]) as current:
@@ -144,7 +146,7 @@ def _count_part(
                 continue
             forecast.incomplete += row.reason.startswith(LEFT_OUT)
             # A row that is merged into another has that as its reason, and may still lose a value.
-            if misfits := _misfits(source, draft, definitions) if outcome == REPEATED else row.reason:
+            if misfits := _misfits(draft, definitions) if outcome == REPEATED else row.reason:
                 forecast.left_out.append(Remark(number, draft.key, misfits))
             texts = {name: text for name, text in draft.values.items() if definitions[name].type == "string"}
             if doubt := doubt_about(draft.email, texts | {source.id_property: draft.key}):
@@ -153,8 +155,8 @@ def _count_part(
         del forecast.left_out[MOST_LISTED:], forecast.doubts[MOST_LISTED:]
 
 
-def _misfits(source: Source, draft: Draft, definitions: Mapping[str, Definition]) -> str:
-    return name_left_out(coerce(draft.values, definitions, source.mapping_list).problems, after=draft.reason)
+def _misfits(draft: Draft, definitions: Mapping[str, Definition]) -> str:
+    return name_left_out(coerce(draft.values, definitions).problems, after=draft.reason)
 
 
 def _outcomes(file: FileImport, drafts: Sequence[Draft], rows: Sequence[PreviewRow]) -> list[str]:
