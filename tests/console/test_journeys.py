@@ -82,7 +82,7 @@ def test_a_newcomer_protects_a_first_workflow(page, live_server, sandbox, monkey
         Heartbeat.touch(queue)
     follow(page, "Setup")
 
-    sees(page, "8 of 8 done")
+    sees(page, "9 of 9 done")
     assert (len(sandbox.hubspot.mail.sent), len(sandbox.slack.texts)) == (1, 1)
     assert "enrichment_status" in sandbox.hubspot.crm.contacts.definitions
 

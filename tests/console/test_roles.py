@@ -61,7 +61,7 @@ def ask(request, path, data=None):
 
 def test_each_role_can_do_its_own_work_and_no_more(contact_ids, administrator, client_as):
     viewer, operator, paths = client_as("Viewer"), client_as("Operator"), every_path()
-    without_role = Client()
+    anonymous, without_role = Client(), Client()
     nobody = User.objects.create(username="nobody", is_staff=True)
     without_role.force_login(nobody, backend="django.contrib.auth.backends.ModelBackend")
     confirmed, wrong = {"confirmed": "yes", "reason": "A test", "post": "yes"}, []
@@ -71,7 +71,7 @@ def test_each_role_can_do_its_own_work_and_no_more(contact_ids, administrator, c
             wrong.append((who, path, *outcome))
 
     for path in paths:
-        if not Client().get(path).get("Location", "").startswith("/admin/login/"):
+        if not anonymous.get(path).get("Location", "").startswith("/admin/login/"):
             wrong.append(("anonymous", path))
         expect("no role", path, ask(without_role.get, path), {302, 403})
         expect("Administrator GET", path, ask(administrator.get, path), {200, 302, 403, 405})
