@@ -43,6 +43,9 @@ CAVEAT = (
     "sees any new ones, and HubSpot may create a company for their domain. Spillway never enriches them "
     "or lets them through a gate."
 )
+DISTURBED = not_tested(
+    "The test's workflow or contact was turned off or deleted, or could not be read.", "Test again."
+)
 
 
 class CannotStart(Exception):
@@ -88,7 +91,7 @@ def advance(*, test_id: int, renew: Callable[[], None]) -> Progress:
     """Do all that can be done now. `renew` raises LeaseLost if another worker has taken over."""
     test = SelfTest.objects.get(pk=test_id)
 
-    @transaction.atomic
+    @transaction.atomic(savepoint=False)
     def save() -> None:
         renew()
         # Not `state` or `is_stopped`, which a person may be changing.
@@ -135,7 +138,11 @@ def _try(check: Check, run: Run, line: Line) -> Outcome | None:
     except Untestable:
         return not_tested("It depends on an earlier line.", "")
     except Waiting as waiting:
-        return _wait(line, waiting)
+        outcome = _wait(line, waiting)
+        # Silence says that gates are unsafe only if the contact could have called.
+        if check.is_vital and outcome and not things.are_in_place(run.hubspot, run.test):
+            return DISTURBED
+        return outcome
     except HubSpotError as error:
         if isinstance(error, Unavailable) and not isinstance(error, Denied):
             return _wait(

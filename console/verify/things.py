@@ -4,7 +4,7 @@ from django.conf import settings
 
 from console.verify.models import SelfTest, Thing
 from portal import crm, lists, trial_flows
-from portal.client import Api, HubSpot, Rejected
+from portal.client import Api, HubSpot, HubSpotError, Rejected
 from sentinel import hubspot as workflows
 
 
@@ -15,6 +15,15 @@ def find_contacts(hubspot: HubSpot, test: SelfTest) -> dict[str, crm.Record]:
 def find_workflows(hubspot: HubSpot, test: SelfTest) -> dict[str, str]:
     """Their ids, by name."""
     return {name: flow_id for flow_id, name in _workflow_names(hubspot, test).items()}
+
+
+def are_in_place(hubspot: HubSpot, test: SelfTest) -> bool:
+    """Whether its workflow is seen to be on, and its contact to exist."""
+    try:
+        is_on = workflows.read_flow(hubspot, test.notes["flow_id"]).get("isEnabled")
+        return bool(is_on) and test.email in find_contacts(hubspot, test)
+    except HubSpotError:
+        return False
 
 
 def delete_workflows(hubspot: HubSpot, test: SelfTest) -> None:

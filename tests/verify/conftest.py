@@ -72,6 +72,10 @@ def keys(test, verdict):
     return set(test.lines.filter(verdict=verdict).values_list("key", flat=True))
 
 
+def ended(key):
+    return lambda test: test.lines.get(key=key).verdict
+
+
 def manual_step(test):
     return test.lines.exclude(manual_url="").first()
 

@@ -6,44 +6,57 @@ from operator import attrgetter
 import pytest
 from django.utils import timezone
 
+from console.verify import services
 from console.verify.checks import CHECKS
 from core.models import Alert
 from sandbox import faults
 from sandbox.hubspot import gate, send_email, versions
 from sandbox.hubspot.steps import chain
-from tests.verify.conftest import contents, keys, manual_step
+from tests.verify.conftest import contents, ended, keys, manual_step
 
-BEHAVIOURS = [
-    ("app.client_secret", "another", "signed_call"),
-    ("app.action_address", "https://old.example.com", "signed_call"),
-    ("app.sends_v3", False, "signature_version"),
-    ("engine.requested_properties", [], "call_properties"),
-    ("engine.calls_name_legacy_id", True, "workflow_id"),
-    ("engine.outputs_lost_when", {"answered"}, "allowed"),
-    ("engine.outputs_lost_when", {"completed"}, "released"),
-    ("engine.taken_for_true", {"false"}, "refused discarded"),
-    ("engine.taken_for_true", {None}, "failed expired"),
-    ("engine.longest_block", timedelta(seconds=1), "released"),
-    ("engine.retries_keep_callback_id", False, "retried_call"),
-    ("engine.off_ends_blocks", True, "waits_while_off"),
-    ("completions.refusals", {"applied": 400}, "released"),
-    ("completions.refusals", {"late": 404}, "late_completion"),
-    ("completions.refusals", {"late": 500}, "late_completion"),
-    ("completions.refusals", {"repeated": 409}, "repeated_completion"),
-    ("completions.refusals", {"unknown": 404}, "unknown_completion"),
-    ("completions.ends_next_block", {"repeated"}, "keeps_waiting"),
-    ("completions.empty_status", 500, "empty_completion"),
-    ("completions.batch_limit", 30, "batch_size"),
-    ("completions.early_within", 30, "quick_release"),
-    ("workflows.lost_by_put", {"defaultBranchName"}, "settings_kept"),
-    ("workflows.stale_revision_status", None, "stale_revision"),
-    ("workflows.totals_lag", 480, "totals_lag"),
-    ("objects.partial_success", {"create"}, "partial_update partial_upsert"),
-    ("objects.echoes_trace_ids", False, "partial_update"),
-    ("objects.updates_follow_merges", False, "merged_update"),
-    ("objects.upsert_of_known_email", "conflicts", "partial_upsert"),
-    ("objects.upsert_of_known_email", "clears_the_rest", "partial_upsert"),
-    ("lists.deleted_keep_their_names", True, "list_name_freed"),
+# A test takes long, so behaviours that concern different lines share an account. Each: setting, value, lines.
+ACCOUNTS = [
+    [("app.client_secret", "another", "signed_call"), ("objects.echoes_trace_ids", False, "partial_update")],
+    [
+        ("app.action_address", "https://old.example.com", "signed_call"),
+        ("objects.partial_success", {"create"}, "partial_update partial_upsert"),
+    ],
+    [
+        ("app.sends_v3", False, "signature_version"),
+        ("engine.outputs_lost_when", {"answered"}, "allowed"),
+        ("completions.refusals", {"late": 404}, "late_completion"),
+        ("workflows.lost_by_put", {"defaultBranchName"}, "settings_kept"),
+        ("objects.upsert_of_known_email", "conflicts", "partial_upsert"),
+    ],
+    [
+        ("engine.requested_properties", [], "call_properties"),
+        ("engine.taken_for_true", {"false"}, "refused discarded"),
+        ("completions.refusals", {"late": 500}, "late_completion"),
+        ("workflows.stale_revision_status", None, "stale_revision"),
+        ("objects.upsert_of_known_email", "clears_the_rest", "partial_upsert"),
+    ],
+    [
+        ("engine.calls_name_legacy_id", True, "workflow_id"),
+        ("engine.taken_for_true", {None}, "failed expired"),
+        ("completions.refusals", {"repeated": 409}, "repeated_completion"),
+        ("objects.updates_follow_merges", False, "merged_update"),
+    ],
+    [
+        ("completions.early_within", 30, "quick_release"),
+        ("completions.refusals", {"unknown": 404}, "unknown_completion"),
+        ("engine.retries_keep_callback_id", False, "retried_call"),
+        ("lists.deleted_keep_their_names", True, "list_name_freed"),
+    ],
+    [
+        ("completions.empty_status", 500, "empty_completion"),
+        ("completions.batch_limit", 30, "batch_size"),
+        ("engine.off_ends_blocks", True, "waits_while_off"),
+        ("workflows.totals_lag", 480, "totals_lag"),
+    ],
+    [("engine.outputs_lost_when", {"completed"}, "released")],
+    [("engine.longest_block", timedelta(seconds=1), "released")],
+    [("completions.refusals", {"applied": 400}, "released")],
+    [("completions.ends_next_block", {"repeated"}, "keeps_waiting")],
 ]
 
 
@@ -62,18 +75,18 @@ def test_an_account_that_behaves_as_assumed_confirms_every_line(hubspot, verify)
     assert not Alert.objects.exists()
 
 
-@pytest.mark.parametrize(("setting", "value", "expected"), BEHAVIOURS, ids=str)
-def test_each_other_behaviour_is_named_and_only_an_unsafe_one_alerts(
-    hubspot, verify, setting, value, expected
-):
-    behave(hubspot, setting, value)
+@pytest.mark.parametrize("behaviours", ACCOUNTS, ids=lambda behaviours: behaviours[0][0])
+def test_each_other_behaviour_is_named_and_only_an_unsafe_one_alerts(hubspot, verify, behaviours):
+    for setting, value, _ in behaviours:
+        behave(hubspot, setting, value)
+    expected = {key for *_, lines in behaviours for key in lines.split()}
 
     test = verify()
 
-    assert keys(test, "contradicted") == set(expected.split())
+    assert keys(test, "contradicted") == expected
     assert all(line.detail and line.advice for line in test.contradictions)
     alerted = Alert.objects.filter(kind="verify.unsafe").values_list("subject", flat=True)
-    assert set(alerted) == {key for key in expected.split() if CHECKS[key].is_vital}
+    assert set(alerted) == {key for key in expected if CHECKS[key].is_vital}
     assert contents(hubspot) == []
 
 
@@ -166,6 +179,7 @@ def test_a_missing_scope_leaves_its_lines_untested_and_alerts_nobody(hubspot, ve
 
 def test_the_alert_stands_until_a_test_confirms_its_line(sandbox, hubspot, verify, work, client_as):
     hubspot.engine.outputs_lost_when = {"answered"}
+    services.stop(test_id=verify(until=ended("allowed")).pk)
     verify()
     work("core.deliver_alerts")
     hubspot.engine.outputs_lost_when = set()
@@ -174,7 +188,7 @@ def test_the_alert_stands_until_a_test_confirms_its_line(sandbox, hubspot, verif
     assert "From the test of" in client_as("Viewer").get(Alert.objects.open().get().link).text
 
     hubspot.scopes.add("automation")
-    verify()
+    verify(until=ended("allowed"))
 
     assert not Alert.objects.open().exists()
     assert "Gates are unsafe" in sandbox.slack.texts[0]
@@ -192,9 +206,8 @@ def test_an_action_that_the_api_does_not_reveal_is_added_by_hand_once(hubspot, v
 
     blank.edit(actions=chain([gate("anything", branch=False)]))
 
-    assert verify().proves_gates
-    assert verify().proves_gates
-    assert contents(hubspot) == []
+    assert (verify().proves_gates, contents(hubspot)) == (True, [])
+    assert "workflow" in keys(verify(until=ended("workflow")), "confirmed")
 
 
 def test_a_workflow_that_the_api_cannot_turn_on_is_turned_on_by_hand(hubspot, verify):

@@ -1,7 +1,7 @@
 """A test touches nothing but its own things, and leaves none of them behind."""
 
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from django.utils import timezone
@@ -17,7 +17,7 @@ from sandbox import faults
 from sandbox.hubspot import enrich, gate, send_email
 from sentinel.models import Incident, WatchedWorkflow
 from tests.enrichment.helpers import drain
-from tests.verify.conftest import contents, keys
+from tests.verify.conftest import contents, ended, keys
 from throttling.models import Arrival, Gate
 from throttling.services.gates import hold_everything
 
@@ -93,10 +93,7 @@ def test_the_users_own_automation_neither_enriches_nor_mails_its_contact(sandbox
 
 
 @pytest.mark.parametrize("path", ["/batch/upsert", "/crm/lists/2026-09", "/flows"])
-@pytest.mark.parametrize("then", ["goes on", "is stopped"])
-def test_a_crash_just_after_creating_something_leaves_nothing_behind(
-    hubspot, verify, monkeypatch, path, then
-):
+def test_a_crash_just_after_creating_something_leaves_nothing_behind(hubspot, verify, monkeypatch, path):
     post = HubSpot.post
 
     def die_after(client, to, json):
@@ -109,13 +106,64 @@ def test_a_crash_just_after_creating_something_leaves_nothing_behind(
         patch.setattr(HubSpot, "post", die_after)
         verify()
     assert contents(hubspot)
-    if then == "is stopped":
-        services.stop(test_id=SelfTest.objects.get().pk)
 
-    test = verify()
+    services.stop(test_id=SelfTest.objects.get().pk)
+    verify()
 
-    assert (test.proves_gates, contents(hubspot)) == (then == "goes on", [])
-    assert len(hubspot.authoring.created) <= 1
+    assert contents(hubspot) == []
+
+
+def test_a_crash_just_after_each_write_changes_no_result(hubspot, verify, monkeypatch):
+    request, made = HubSpot.request, set()
+
+    def die_after_a_new_write(client, method, path, **content):
+        answer = request(client, method, path, **content)
+        if method != "GET" and (write := (method, path, str(content))) not in made:
+            made.add(write)
+            raise WorkerDied
+        return answer
+
+    monkeypatch.setattr(HubSpot, "request", die_after_a_new_write)
+    for _ in range(60):
+        with suppress(WorkerDied):
+            test = verify()
+            break
+
+    assert (keys(test, "contradicted"), test.proves_gates, contents(hubspot)) == (set(), True, [])
+    assert (len(hubspot.authoring.created), len(made) > 20) == (1, True)
+
+
+def test_a_release_that_an_outage_delayed_is_not_taken_for_one_that_was_lost(hubspot, verify, clock):
+    with hubspot.outage(path="/complete"):
+        verify(until=has("released_at"))
+        clock.shift(timedelta(minutes=3))
+    test = verify(until=has("releases"))
+
+    assert datetime.fromisoformat(test.notes["released_at"]).timestamp() == hubspot.completions.log[0].at
+
+
+def test_releases_that_hubspot_never_took_in_prove_nothing(hubspot, verify, clock):
+    hubspot.completions.ends_next_block = {"repeated"}
+    verify(until=ended("discarded"))
+
+    with hubspot.outage(faults.answer(401), path="/complete"):
+        test = verify(until=ended("keeps_waiting"))
+
+    assert "keeps_waiting" in keys(test, "not_tested")
+
+
+@pytest.mark.parametrize("what", ["workflow", "contact"])
+def test_a_colleague_who_tidies_up_halfway_raises_no_alarm(hubspot, verify, what):
+    test = verify(until=ended("failed"))
+    if what == "workflow":
+        hubspot.authoring.created[0].edit(isEnabled=False)
+    else:
+        hubspot.crm.delete(test.notes["contact_id"])
+        hubspot.completions.refusals = {"applied": 404}
+
+    test = verify(until=ended("released"))
+
+    assert ("released" in keys(test, "not_tested"), Alert.objects.count()) == (True, 0)
 
 
 def test_an_unreliable_hubspot_contradicts_nothing(hubspot, verify):
@@ -132,7 +180,9 @@ def test_time_during_which_spillway_was_down_is_not_held_against_hubspot(hubspot
 
     clock.shift(timedelta(hours=2))
 
-    assert keys(verify(), "contradicted") == set()
+    test = verify()
+
+    assert (keys(test, "contradicted"), "totals_lag" in keys(test, "not_tested")) == (set(), True)
 
 
 def test_cleaning_that_fails_alerts_and_goes_on_by_itself(hubspot, verify, clock):

@@ -9,6 +9,7 @@ from portal import crm
 from portal.client import HubSpot, Lane
 from portal.models import Account
 from sandbox.hubspot import gate, send_email
+from tests.verify.conftest import ended
 from throttling.models import Gate
 from throttling.services.gates import hold_everything, resume_everything
 
@@ -35,7 +36,7 @@ def release(hubspot, work, clock):
 def test_releases_wait_longer_where_early_ones_are_lost(hubspot, verify, release, is_tested, emails):
     hubspot.completions.early_within = 30
     if is_tested:
-        verify()
+        verify(until=ended("quick_release"))
 
     release(3)
 
@@ -44,7 +45,7 @@ def test_releases_wait_longer_where_early_ones_are_lost(hubspot, verify, release
 
 def test_releases_go_in_batches_that_hubspot_takes(hubspot, verify, release):
     hubspot.completions.batch_limit = 30
-    verify()
+    verify(until=ended("batch_size"))
 
     release(60)
 
@@ -53,7 +54,10 @@ def test_releases_go_in_batches_that_hubspot_takes(hubspot, verify, release):
 
 def test_events_are_read_further_back_where_they_come_late(hubspot, verify, work, clock):
     hubspot.mail.lag = 1800
-    verify(meanwhile=lambda: hubspot.mail.send("ada@example.org", at=timezone.now().timestamp() - 1800))
+    verify(
+        until=ended("events_lag"),
+        meanwhile=lambda: hubspot.mail.send("ada@example.org", at=timezone.now().timestamp() - 1800),
+    )
 
     for _ in range(2):
         clock.shift(60)
@@ -67,7 +71,7 @@ def test_events_are_read_further_back_where_they_come_late(hubspot, verify, work
 def test_imports_skip_the_look_up_only_where_upserts_are_safe(hubspot, verify, behaviour, calls):
     Account.objects.update_or_create(defaults={"upserts_by_email": behaviour != "updates"})
     hubspot.objects.upsert_of_known_email = behaviour
-    verify()
+    verify(until=ended("partial_upsert"))
     ada = hubspot.crm.add_contact("ada@example.org", jobtitle="Buyer")
     hubspot.requests.clear()
 
@@ -80,6 +84,6 @@ def test_imports_skip_the_look_up_only_where_upserts_are_safe(hubspot, verify, b
 def test_a_later_test_undoes_what_no_longer_holds(hubspot, verify):
     Account.objects.update(block_grace=timedelta(minutes=2), completion_batch=5)
 
-    verify()
+    verify(until=ended("batch_size"))
 
     assert Account.objects.values_list("block_grace", "completion_batch").get() == (None, None)

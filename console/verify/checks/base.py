@@ -86,6 +86,10 @@ class Run:
             raise Untestable
         return self.notes[name]
 
+    def has_tested(self, check: "Check") -> bool:
+        """Ask only of a check that has ended."""
+        return not self.test.lines.filter(key=check.key, verdict=Verdict.NOT_TESTED).exists()
+
     def call(self, step: str) -> ReceivedCall | None:
         """The latest, since HubSpot goes by the last answer that it got."""
         return self.test.calls.filter(step=step).last()

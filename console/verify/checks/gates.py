@@ -33,7 +33,7 @@ def signed_call(run: Run) -> Outcome:
     run.need("is_on")
     run.need("has_joined")
     if run.call(Trial.ALLOWED):
-        return confirmed("HubSpot reaches PUBLIC_URL, and the client secret is right.")
+        return confirmed("HubSpot reaches Spillway, and the client secret is right.")
     silence = contradicted(
         "No call with a valid signature came.",
         "No gate works, so gated workflows send nothing. Check that the internet can reach PUBLIC_URL, that "
@@ -93,8 +93,8 @@ def failed(run: Run) -> Outcome:
 @check("A held contact waits, is released, and takes the “true” branch", after=(failed,), vital=True)
 def released(run: Run) -> Outcome:
     call = journey.arrival(run, Trial.RELEASED)
-    taken, first_at = journey.branch_taken(run, Trial.RELEASED), run.time_of("released_at")
-    if taken is not None and not first_at:
+    taken, last_at = journey.branch_taken(run, Trial.RELEASED), run.time_of("released_at")
+    if taken is not None and not last_at:
         unsent = "Contacts over a cap lose their email."
         consequence = f"Contacts over a cap are mailed. {TURN_OFF}" if taken else f"{unsent} {NO_WAITING}"
         return contradicted("Told to wait for 28 days, the contact moved on by itself.", consequence)
@@ -105,9 +105,8 @@ def released(run: Run) -> Outcome:
 
     journey.pause(until_after=BLOCK_GRACE, since=call)
     now, sends = timezone.now(), run.notes.get("releases", 0)
-    if not first_at:
+    if sends == 0 or (sends == 1 and last_at and now - last_at >= LONG_GRACE):
         run.note_time("released_at")  # Before the call, or after a crash its effect would have no cause.
-    if sends == 0 or (sends == 1 and first_at and now - first_at >= LONG_GRACE):
         try:
             completions.complete(run.hubspot, {call.callback_id: PROCEED})
             run.note(releases=sends + 1, release_delay=(now - call.received_at).total_seconds())

@@ -77,7 +77,8 @@ def keeps_waiting(run: Run) -> Outcome:
             "In a workflow with several gates, an email can go out without its gate's permission. "
             "Give each gated email a workflow of its own.",
         )
-    if not (sent_at := run.time_of("strays_sent")):
+    sent_at = run.time_of("strays_sent")
+    if not (sent_at and run.has_tested(late_completion) and run.has_tested(repeated_completion)):
         raise Untestable
     if timezone.now() < sent_at + TIME_TO_MOVE:
         raise Waiting("any effect of those releases", journey.STALLED)

@@ -29,6 +29,7 @@ TIME_OFF = timedelta(seconds=15)
 TOTALS_MAY_LAG = timedelta(minutes=5)
 EVENTS_MAY_LAG = timedelta(minutes=15)
 HOLD_INSTEAD = "Let a runaway be held at its gate, and do not have Spillway turn workflows off."
+UNWATCHED = not_tested("It showed between two readings that were too far apart to time it.", "Test again.")
 
 
 @check("A held contact keeps waiting while the workflow is off", after=(releases.retried_call,))
@@ -70,10 +71,9 @@ def settings_kept(run: Run) -> Outcome:
 @check("A change based on an old copy of a workflow is refused", after=(settings_kept,))
 def stale_revision(run: Run) -> Outcome:
     flow_id, stale = run.need("flow_id"), {"revisionId": run.need("old_revision")}
+    flow = workflows.read_flow(run.hubspot, flow_id)
     try:
-        workflows.replace_flow(
-            run.hubspot, flow_id, turned_off(workflows.read_flow(run.hubspot, flow_id)) | stale
-        )
+        workflows.replace_flow(run.hubspot, flow_id, turned_off(flow) | stale)
     except Rejected:
         return confirmed("Spillway cannot overwrite a colleague's edit.")
     return contradicted(
@@ -96,7 +96,9 @@ def totals_lag(run: Run) -> Outcome:
     run.note(total=total)
     if total and call:
         seen = f"The enrollment showed within {in_words(now - call.received_at)}."
-        return contradicted(seen, advice) if was_late else confirmed(seen)
+        if was_late:
+            return contradicted(seen, advice)
+        return confirmed(seen) if now - call.received_at <= TOTALS_MAY_LAG else UNWATCHED
     if not total:
         run.note_time("total_read")
     unseen = not_tested("The contact never reached a gate, so there was nothing to time.")
@@ -118,7 +120,7 @@ def events_lag(run: Run) -> Outcome:
         lag = now - newest
         seen = f"A new event showed within {in_words(lag)}."
         if read_at - newest <= EVENTS_MAY_LAG:
-            return confirmed(seen, event_lag=timedelta())
+            return confirmed(seen, event_lag=timedelta()) if lag <= EVENTS_MAY_LAG else UNWATCHED
         advice = (
             f"Gates learn that late of complaints and of other emails. Spillway reads further back. {COPES}"
         )
