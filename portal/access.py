@@ -8,7 +8,7 @@ from django.conf import settings
 
 from core.connections import paths
 from portal import scopes
-from portal.client import Api, HubSpot, HubSpotError, MissingScope, Rejected, Withdrawn
+from portal.client import Api, HubSpot, HubSpotError, MissingScope, Rejected, Unavailable, Withdrawn
 from portal.scopes import Scope
 
 TOKEN_INFO = "/oauth/v2/private-apps/get/access-token-info"
@@ -41,10 +41,17 @@ def _probes(hubspot: HubSpot, scope: Scope) -> list[Callable[[], object]]:
     def write_nothing(path: str) -> Callable[[], object]:
         return partial(hubspot.post, path, {"inputs": []})
 
+    def complete_nobody() -> None:
+        try:
+            hubspot.post(Api.CALLBACKS.path("complete"), {"inputs": []})
+        except Unavailable as error:
+            if error.status != 500:  # It may get one every time. An outage fails the reads after it too.
+                raise
+
     match scope.name.split("."):
         case ["automation"]:
             return [
-                write_nothing(Api.CALLBACKS.path("complete")),
+                complete_nobody,
                 read(Api.FLOWS.path("flows"), limit=1),
                 read(Api.WORKFLOWS_V3.path("workflows")),
             ]

@@ -1,14 +1,19 @@
 """Keeps the account's details as HubSpot reports them, and notices when a refusal is over."""
 
+import logging
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 from zoneinfo import available_timezones
 
 from core.models import Heartbeat
 from portal import access, alerts, versions
 from portal.callers import SIGNED_HEARTBEAT
-from portal.client import Api, HubSpot, Lane
+from portal.client import Api, HubSpot, HubSpotError, Lane
 from portal.models import Account, ProjectDownload
 from portal.scopes import Scope
+
+logger = logging.getLogger(__name__)
 
 SYNC_EVERY = timedelta(minutes=15)
 
@@ -27,21 +32,35 @@ def sync_account(hubspot: HubSpot, *, now: datetime) -> Account:
 
 
 def keep_up(*, now: datetime) -> None:
-    """Do whatever is due. Raises HubSpotError."""
+    """Do whatever is due. One step that keeps failing must not leave the others' alerts standing."""
     _note_address(now=now)
     hubspot = HubSpot(Lane.COMPLETIONS)
-    for key in alerts.scope_missing.open_alerts().values_list("subject", flat=True):
-        if not access.is_refused(hubspot, Scope.from_key(key)):
-            alerts.scope_missing.clear(subject=key)
+    missing = alerts.scope_missing.open_alerts().values_list("subject", flat=True)
+    steps: list[Callable[[], object]] = [partial(_try_scope, hubspot, key) for key in missing]
     if alerts.daily_limit.open_alerts().exists():
-        # A call that surely counts against the limit, which the account's details may not.
-        hubspot.get(Api.OBJECTS.path("contacts"), limit=1)
-        alerts.daily_limit.clear()
+        steps.append(partial(_try_allowance, hubspot))
     synced_at = hubspot.account.synced_at
     if not synced_at or now - synced_at >= SYNC_EVERY or alerts.token_refused.open_alerts().exists():
-        sync_account(hubspot, now=now)
-        for api in versions.moved():
-            hubspot.find_version(api)
+        steps.append(partial(sync_account, hubspot, now=now))
+        steps += [partial(hubspot.find_version, api) for api in versions.moved()]
+    for step in steps:
+        try:
+            step()
+        except HubSpotError as error:
+            logger.warning("Could not check the account. %s", error)
+            if not error.status:  # No answer at all, and the other steps would wait as long for theirs.
+                return
+
+
+def _try_scope(hubspot: HubSpot, key: str) -> None:
+    if not access.is_refused(hubspot, Scope.from_key(key)):
+        alerts.scope_missing.clear(subject=key)
+
+
+def _try_allowance(hubspot: HubSpot) -> None:
+    # A call that surely counts against the limit, which the account's details may not.
+    hubspot.get(Api.OBJECTS.path("contacts"), limit=1)
+    alerts.daily_limit.open_alerts().clear()
 
 
 def _note_address(*, now: datetime) -> None:

@@ -59,8 +59,8 @@ def report_token(reason: str) -> None:
 
 def report_scope(scope: Scope, reason: str) -> None:
     detail = (
-        f"Spillway needs it for {scope.purpose}. That work waits, and none is lost. Download the project "
-        f"from Setup again, upload it and reinstall the app. {reason}"
+        f"Spillway needs it for {scope.purpose}. That work waits, and none is lost. "
+        f"{scope.how_to_grant} {reason}"
     )
     message = _leading_to_setup(f"The HubSpot token lacks a scope: {scope.name}", detail)
     scope_missing.report(message, subject=scope.key)
@@ -80,7 +80,9 @@ def report_daily_limit(*, resets: str) -> None:
         "account's private apps share the allowance, so look in HubSpot for the one that spent it. "
         "Spillway tries again every few minutes."
     )
-    daily_limit.report(_leading_to_setup(f"HubSpot's daily API allowance is used up until {resets}", detail))
+    title = f"HubSpot's daily API allowance is used up until {resets}"
+    daily_limit.open_alerts().exclude(subject=resets).clear()  # It names a time that has passed.
+    daily_limit.report(_leading_to_setup(title, detail), subject=resets)
 
 
 def report_replaced_list(*, name: str, deleted_id: str) -> None:

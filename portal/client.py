@@ -1,18 +1,15 @@
 """Calls HubSpot's API within the account's allowance."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from contextlib import ExitStack
+from datetime import timedelta
 from enum import Enum
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 from django.conf import settings
-from django.core.cache import cache
 from django.utils import timezone
-from redis import RedisError
 
 from core.connections import http, paths
 from core.connections.limiter import Limiter, Permit
@@ -20,16 +17,12 @@ from core.connections.response_rules import requested_wait
 from core.secrets import own_secrets, redact
 from core.text.rates import Rate
 from core.work.progress import TryLater
-from portal import alerts, scopes, versions
+from portal import alerts, daily_allowance, scopes, versions
 from portal.models import Account
 
 TIMEOUT_SECONDS = 15
 LONGEST_CALL = timedelta(seconds=http.longest_call(TIMEOUT_SECONDS))
-# The daily allowance is shared with the account's other apps.
-BULK_DAILY_SHARE = 0.5
 OUTAGE_WAIT = 5
-# A spent daily allowance may be raised, or reset at another hour than we think, so it is tried this often.
-DAILY_LIMIT_WAIT = 180
 
 _RATE_LIMIT_WAIT = 10
 _REFUSAL_WAIT = 60
@@ -38,8 +31,6 @@ _SEARCH_RATE = Rate(4, timedelta(seconds=1))
 _SEARCH_WAIT = 1
 _TOKEN_CATEGORIES = ("INVALID_AUTHENTICATION", "EXPIRED_AUTHENTICATION")
 _REJECTIONS = (400, 404, 405, 409, 410, 413, 414, 422)
-_DAILY_USAGE = "hubspot:daily"
-_DAILY_REFUSAL = "hubspot:daily-refusal"
 _DAILY_USAGE_EVERY = timedelta(seconds=5)
 
 _searches = Limiter("hubspot-search", [_SEARCH_RATE])
@@ -109,21 +100,8 @@ class Withdrawn(Denied):
     """The API is gone, and the account offers no successor."""
 
 
-@dataclass(frozen=True)
-class DailyUsage:
-    used: int
-    limit: int
-
-
 def is_connected() -> bool:
     return bool(settings.HUBSPOT_TOKEN)
-
-
-def daily_usage() -> DailyUsage | None:
-    """As HubSpot last reported it, for all of the account's private apps."""
-    with suppress(RedisError):
-        return cache.get(_DAILY_USAGE)
-    return None
 
 
 class HubSpot:
@@ -137,6 +115,7 @@ class HubSpot:
     ) -> None:
         self.account = Account.load()
         self.limiter = Limiter("hubspot", [self.account.api_limit], lane=lane.name, share=lane.value)
+        self._lane = lane
         self._patience = patience
         self._timeout = timeout
         self._alerts = alerts
@@ -206,18 +185,23 @@ class HubSpot:
         except http.CallFailed as failure:
             reason = f"HubSpot: {failure}"
             raise Unavailable(reason, wait=OUTAGE_WAIT, may_have_landed=failure.may_have_landed) from failure
-        if reply.status != 429:
-            self._note_daily_usage(reply.headers)
+        if reply.status != 429 and (usage := daily_allowance.usage_in(reply.headers)):
+            self._note_daily_usage(usage)
         return reply
 
     def _wait_for_permit(self, limiter: Limiter) -> Permit:
         reservation = limiter.wait_for_one(patience=self._patience)
         if reservation.permits:
             return reservation.permits[0]
-        with suppress(RedisError):
-            if reason := cache.get(_DAILY_REFUSAL):
-                raise Denied(reason, wait=reservation.wait)
-        raise Unavailable("Waiting for HubSpot's API allowance.", wait=reservation.wait)
+        if reason := daily_allowance.refusal():
+            raise Denied(reason, wait=reservation.wait, status=429)
+        reason = "Waiting for HubSpot's API allowance."
+        if self._lane is Lane.BULK and (usage := daily_allowance.last_usage()) and usage.stops_bulk_work:
+            reason += (
+                f" The account's apps have used {daily_allowance.BULK_SHARE:.0%} or more of today's, "
+                f"and the rest is kept for releases until {daily_allowance.resets(self.account)}."
+            )
+        raise Unavailable(reason, wait=reservation.wait)
 
     def _body(self, reply: http.Reply, method: str, path: str) -> Any:
         status, body = reply.status, reply.body
@@ -252,39 +236,25 @@ class HubSpot:
         for scope in lacking if self._alerts else ():
             alerts.report_scope(scope, reason)
         names = " or ".join(scope.name for scope in lacking)
-        reason = f"The HubSpot token lacks the scope {names}: see Setup. {reason}"
+        reason = f"The HubSpot token lacks the scope {names}. {lacking[0].how_to_grant} {reason}"
         return MissingScope(reason, wait=_REFUSAL_WAIT, status=403, body=body)
 
     def _daily_limit_reached(self) -> Denied:
         """Alerts even with `alerts` off, because every other caller is paused too."""
-        resets = f"{self._midnight():%H:%M on %a %d %b} ({self.account.time_zone})"
+        resets, wait = daily_allowance.resets(self.account), daily_allowance.seconds_to_next_try(self.account)
         reason = f"The account's daily API allowance is used up until {resets}."
-        wait = min(DAILY_LIMIT_WAIT, self._seconds_to_midnight())
         self.limiter.pause(wait)
-        with suppress(RedisError):
-            cache.set(_DAILY_REFUSAL, reason, wait)
+        daily_allowance.note_refusal(reason, self.account)
         alerts.report_daily_limit(resets=resets)
         return Denied(reason, wait=wait, status=429)
 
-    def _note_daily_usage(self, headers: Mapping[str, str]) -> None:
-        limit = headers.get("x-hubspot-ratelimit-daily", "")
-        left = headers.get("x-hubspot-ratelimit-daily-remaining", "")
-        if not (limit.isdecimal() and left.isdecimal()):
-            return
-        usage = DailyUsage(int(limit) - int(left), int(limit))
-        if usage.used >= usage.limit * BULK_DAILY_SHARE:
-            Limiter("hubspot", [], lane=Lane.BULK.name).pause(self._seconds_to_midnight(), lane_only=True)
+    def _note_daily_usage(self, usage: daily_allowance.Usage) -> None:
+        if usage.stops_bulk_work:  # Each answer to another lane renews this, for as long as it is true.
+            wait = daily_allowance.seconds_to_next_try(self.account)
+            Limiter("hubspot", [], lane=Lane.BULK.name).pause(wait, lane_only=True)
         if (now := timezone.now()) >= self._note_usage_at:
             self._note_usage_at = now + _DAILY_USAGE_EVERY
-            with suppress(RedisError):
-                cache.set(_DAILY_USAGE, usage, self._seconds_to_midnight())
-
-    def _midnight(self) -> datetime:
-        today = timezone.localdate(timezone=self.account.zone)
-        return datetime.combine(today + timedelta(days=1), time(), self.account.zone)
-
-    def _seconds_to_midnight(self) -> float:
-        return self._midnight().timestamp() - timezone.now().timestamp()
+            daily_allowance.note_usage(usage, self.account)
 
 
 def _is_search(path: str) -> bool:

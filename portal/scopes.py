@@ -8,6 +8,8 @@ from core.connections import paths
 from portal.object_types import NAMES_BY_ID
 
 CUSTOM = "custom"  # Every custom object, which share their scopes.
+# The kinds of record that Setup offers besides contacts, which are needed before any source names them.
+TICKED = {"companies": "Companies", "deals": "Deals", "tickets": "Tickets", CUSTOM: "Custom objects"}
 
 _CUSTOM_TYPE = re.compile(r"custom|2-\d+|p\d*_\w+")
 
@@ -27,6 +29,15 @@ class Scope(NamedTuple):
     def key(self) -> str:
         return f"{self.name}:{self.object_type}".rstrip(":")
 
+    @property
+    def how_to_grant(self) -> str:
+        """A download covers only kinds of record that are ticked or in use, and whose scopes are known."""
+        kind, then = _kind(self.object_type), "upload it and reinstall the app."
+        if kind and not _is_known(kind):
+            return f"Add the scopes for “{kind}” to app-hsmeta.json in the project, {then}"
+        tick = f"tick {TICKED[kind]}, " if kind in TICKED else ""
+        return f"In Setup, {tick}download the project again, {then}"
+
     @classmethod
     def from_key(cls, key: str) -> "Scope":
         name, _, object_type = key.partition(":")
@@ -40,9 +51,12 @@ READ_LISTS = Scope("crm.lists.read", "backfills and mirrored lists")
 WRITE_LISTS = Scope("crm.lists.write", "mirrored lists")
 
 
-def needed_for(object_types: Iterable[str]) -> list[Scope]:
+def needed_for(object_types: Iterable[str], *, with_own_properties: Iterable[str] = ()) -> list[Scope]:
     """What an installation needs that also imports, or associates with, these kinds of record."""
-    needed = [ACCOUNT, AUTOMATION, CONTENT, READ_LISTS, WRITE_LISTS, _of("contacts", "schemas", "write")]
+    needed = [ACCOUNT, AUTOMATION, CONTENT, READ_LISTS, WRITE_LISTS]
+    needed += [
+        _of(kind, "schemas", "write") for kind in ["contacts", *with_own_properties] if _is_known(kind)
+    ]
     # An upload fails on a scope that does not exist, so none is guessed for a kind that is not known.
     for object_type in filter(_is_known, ["contacts", *object_types]):
         needed += [

@@ -1,4 +1,3 @@
-import logging
 from datetime import timedelta
 
 from django.utils import timezone
@@ -7,9 +6,7 @@ from core.work.progress import DONE, Progress
 from core.work.queues import Queue
 from core.work.runner import Slice, work
 from portal import account, completions, executions
-from portal.client import HubSpotError, is_connected
-
-logger = logging.getLogger(__name__)
+from portal.client import is_connected
 
 
 @work(
@@ -34,8 +31,5 @@ def complete_due(time_slice: Slice) -> Progress:
     when=is_connected,
 )
 def sync_account(time_slice: Slice) -> Progress:
-    try:
-        account.keep_up(now=timezone.now())
-    except HubSpotError as error:
-        logger.warning("Could not check the account. %s", error)
+    account.keep_up(now=timezone.now())
     return DONE

@@ -5,19 +5,13 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from paging.models import Link, Source
+from paging.models import FileImport, Link, Source
+from paging.services.writing import REGISTRATION_STATUS
 from portal import properties, scopes
 from portal.client import HubSpot, HubSpotError, Lane
 from portal.models import ProjectDownload
 from sentinel.models import WatchedWorkflow
 
-# The kinds of record, besides contacts, whose workflows commonly run imports.
-CALLERS = {
-    "companies": "Companies",
-    "deals": "Deals",
-    "tickets": "Tickets",
-    scopes.CUSTOM: "Custom objects (Enterprise only)",
-}
 MOST_SUBSCRIPTIONS = 900  # HubSpot allows an app 1,000.
 # Before the first upload there is no token, so no workflow is known. These are the usual triggers.
 COMMON_TRIGGERS = {"lifecyclestage", "hs_lead_status"}
@@ -58,7 +52,13 @@ def needed_scopes() -> list[scopes.Scope]:
 def _scopes(calling_types: Sequence[str]) -> list[scopes.Scope]:
     """Imports write the records that their sources name, and associate them with those that called."""
     imported = Source.objects.values_list("object_type", flat=True)
-    return scopes.needed_for([*calling_types, *imported.union(Link.objects.values_list("object_type"))])
+    # A file has no source until it is mapped, and mapping it takes its records' properties.
+    waiting = FileImport.objects.filter(state__in=[*FileImport.BUSY, *FileImport.UNDECIDED])
+    in_use = imported.union(waiting.values_list("object_type"), Link.objects.values_list("object_type"))
+    return scopes.needed_for(
+        [*calling_types, *in_use],
+        with_own_properties=imported.filter(mappings__property=REGISTRATION_STATUS.name),
+    )
 
 
 def _watched_properties() -> list[str]:

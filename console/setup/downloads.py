@@ -11,7 +11,7 @@ from console.setup.checks import Check
 from core.alerts.kinds import Message, condition
 from core.models import Heartbeat
 from portal.callers import OLD_ADDRESS_HEARTBEAT
-from portal.models import ProjectDownload
+from portal.models import Account, ProjectDownload
 
 TITLE = "HubSpot project"
 # A workflow that still uses an old action may run seldom, and if its address is dead nothing shows it.
@@ -23,6 +23,8 @@ REPLACE_THE_STEPS = (
 
 
 def record(planned: contents.Contents, *, now: datetime) -> None:
+    if _left_address():  # The gate action that a test of the account has learned calls the old address.
+        Account.objects.update(gate_action_type="", gate_action_version=0)
     ProjectDownload.objects.create(
         downloaded_at=now,
         address=ProjectDownload.present_address(),

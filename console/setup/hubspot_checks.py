@@ -36,7 +36,7 @@ def run() -> Iterator[Check]:
         advice = WHERE_IS_THE_TOKEN if is_refused else "Check again later."
         yield Check("danger" if is_refused else "warning", TOKEN, f"{error} {advice}")
         for title in (ACCOUNT, PERMISSIONS, PROPERTIES):
-            yield Check("info", title, "Checked once the token works.")
+            yield Check("info", title, "Checked once HubSpot answers.")
         return
     yield Check("success", TOKEN, "HubSpot accepts it.")
     yield _account(str(details.get("portalId")), str(details.get("timeZone")))

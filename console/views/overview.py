@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from console import overview
 from console.roles import SEE_THE_CONSOLE
-from portal.client import BULK_DAILY_SHARE, daily_usage
+from portal import daily_allowance
 from throttling.selectors import is_everything_held
 
 
@@ -20,7 +20,7 @@ def context(request: HttpRequest, frame: dict[str, Any]) -> dict[str, Any]:
         "now": now,
         "notices": overview.notices(now=now),
         "sections": overview.sections(now=now),
-        "usage": daily_usage(),
-        "bulk_share": f"{BULK_DAILY_SHARE:.0%}",
+        "usage": daily_allowance.last_usage(),
+        "bulk_share": f"{daily_allowance.BULK_SHARE:.0%}",
         "is_everything_held": is_everything_held(),
     }

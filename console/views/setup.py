@@ -15,7 +15,7 @@ from core import audit
 from core.alerts.delivery import DeliveryFailed, post_to_slack
 from core.models import Heartbeat
 from enrichment.services.plans import PROPERTIES
-from portal import properties
+from portal import properties, scopes
 from portal.client import HubSpotError
 from portal.models import Account
 
@@ -28,7 +28,7 @@ def setup(request: HttpRequest) -> HttpResponse:
         "Setup",
         code=code,
         public_url=settings.PUBLIC_URL,
-        callers=contents.CALLERS,
+        callers=scopes.TICKED,
         chosen_callers=contents.last_calling_types(),
         has_api_key=bool(settings.SPILLWAY_API_KEYS),
     )
@@ -44,7 +44,7 @@ def show_checklist(request: HttpRequest) -> HttpResponse:
 @require_POST
 def download_project(request: HttpRequest) -> HttpResponse:
     ticked = request.POST.getlist("records")
-    planned = contents.plan(calling_types=[kind for kind in contents.CALLERS if kind in ticked])
+    planned = contents.plan(calling_types=[kind for kind in scopes.TICKED if kind in ticked])
     downloads.record(planned, now=timezone.now())
     headers = {"Content-Disposition": content_disposition_header(True, f"{project.NAME}.zip")}
     return HttpResponse(project.archive(planned), content_type="application/zip", headers=headers)

@@ -6,12 +6,18 @@ import zipfile
 
 import pytest
 from django.core.cache import cache
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import resolve
 
 from core.models import Alert, Heartbeat
+from paging.models import Source
+from paging.services.writing import checked_definitions
 from portal import callers
+from portal.client import HubSpot, Lane
+from portal.models import Account
 from sandbox import faults
 from sandbox.hubspot import gate, send_email
+from tests.console.data import post_operation
 
 OLD, NEW = "https://ops.example.com", "https://spillway.example.com"
 COMPANIES = """
@@ -73,6 +79,31 @@ def test_a_company_import_needs_a_new_download(sandbox, configure, download, che
     assert {checks()[title].level for title in ("HubSpot project", "Scopes")} == {"success"}
 
 
+def test_a_file_of_companies_gets_its_scopes_before_it_is_mapped(sandbox, download, administrator, checks):
+    download()
+    file = SimpleUploadedFile("accounts.csv", b"Domain,Name\nexample.com,Example")
+    post_operation(administrator, "/admin/paging/fileimport/upload/", file=file, object_type="companies")
+    assert "crm.schemas.companies.read" in checks()["HubSpot project"].detail
+
+    download()
+
+    assert {"crm.schemas.companies.read", "crm.objects.companies.write"} <= sandbox.hubspot.scopes
+
+
+@pytest.mark.parametrize("object_type", ["deals", "2-1001"])
+def test_an_import_that_creates_a_property_can_do_so_after_a_download(
+    sandbox, configure, download, object_type
+):
+    sandbox.hubspot.crm.define("account_id", unique=True, object_type=object_type)
+    status = '}, {path = "status", property = "event_registration_status"}]'
+    configure(COMPANIES.replace("companies", object_type).replace("}]", status))
+    download()
+
+    known = checked_definitions(HubSpot(Lane.BULK), Source.objects.get(), will_write=True)
+
+    assert ("event_registration_status" in known, open_alerts()) == (True, [])
+
+
 def test_records_that_run_imports_get_their_scopes_until_they_are_unticked(sandbox, download):
     download(records=["tickets", "custom", "nonsense"])
     assert {"tickets", "crm.objects.custom.write"} <= sandbox.hubspot.scopes
@@ -124,7 +155,9 @@ def test_a_new_address_alerts_and_loses_no_email(
     assert OLD in alert.detail and NEW in alert.detail
     assert checks()["HubSpot project"].level == "danger"
 
+    Account.objects.update_or_create(defaults={"gate_action_type": "1-900111"})
     files = download()
+    assert Account.load().gate_action_type == ""  # Or a test of the account would call the old address.
     for uid in ("spillway_gate", "spillway_gate_2"):
         hubspot.project.use_action(uid)
         hubspot.engine.enroll(flow, hubspot.crm.add_contacts(1))

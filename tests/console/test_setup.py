@@ -32,6 +32,13 @@ def test_a_refused_token_is_explained_and_never_shown(sandbox, settings, checks)
     assert (line.level, "401" in line.detail, "an-old-token" in line.detail) == ("danger", True, False)
 
 
+def test_a_spent_daily_allowance_is_not_blamed_on_the_token(sandbox, checks):
+    sandbox.hubspot.used_by_other_apps = sandbox.hubspot.daily_limit
+
+    for line in (checks()["HubSpot token"], checks()["HubSpot token"]):
+        assert (line.level, "allowance is used up" in line.detail) == ("warning", True)
+
+
 def test_a_token_of_another_account_names_both(sandbox, settings, checks):
     settings.HUBSPOT_PORTAL_ID = "77"
 

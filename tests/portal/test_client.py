@@ -1,6 +1,7 @@
 import pytest
 
-from portal.client import Api, HubSpot, Lane, Rejected, Unavailable, daily_usage
+from portal.client import Api, HubSpot, Lane, Rejected, Unavailable
+from portal.daily_allowance import last_usage
 from portal.models import Account
 from sandbox import faults
 from tests.portal.factories import AccountFactory
@@ -43,7 +44,7 @@ def test_bulk_work_stops_at_half_of_the_daily_allowance(sandbox):
 
     assert calls_until_refused(Lane.BULK) == 3
     assert call(Lane.COMPLETIONS)["portalId"] == sandbox.hubspot.app.portal_id
-    assert daily_usage().used == 501
+    assert last_usage().used == 501
 
 
 def test_a_429_pauses_every_lane(sandbox):

@@ -3,17 +3,20 @@
 from datetime import timedelta
 
 import pytest
+import time_machine
 from django.core.cache import cache
 from django.utils import timezone
 
 from core.connections.limiter import redis
 from core.models import Alert
-from portal import access, crm, scopes
+from portal import access, alerts, crm, scopes
 from portal.client import Api, Denied, Forbidden, HubSpot, Lane, MissingScope, Unavailable
 from portal.models import Account
 from sandbox import faults
+from sandbox.hubspot import gate, send_email
 from sandbox.hubspot import scopes as sandbox_scopes
-from sandbox.hubspot import send_email
+from throttling.models import Gate
+from throttling.services.gates import hold_everything, resume_everything
 
 DETAILS = Api.ACCOUNT.path("details")
 SEARCH = Api.OBJECTS.path("contacts", "search")
@@ -36,7 +39,9 @@ def open_alerts():
 
 def let_pauses_run_out():
     """They expire by Redis's clock, which a test cannot move."""
-    redis().delete("spillway:pause:hubspot")
+    for key in redis().keys("spillway:pause:hubspot*"):
+        assert redis().ttl(key) <= 180
+        redis().delete(key)
     cache.clear()
 
 
@@ -63,6 +68,45 @@ def test_a_spent_daily_allowance_alerts_at_once_and_is_tried_again_in_minutes(sa
     let_pauses_run_out()
     work("portal.sync_account")
     assert open_alerts() == []
+    assert HubSpot(Lane.BULK, patience=0).get(DETAILS)
+
+
+def test_held_contacts_wait_out_a_spent_allowance_whose_alert_outlives_dismiss(
+    transactional_db, sandbox, work
+):
+    hubspot = sandbox.hubspot
+    Gate.objects.create(key="nurture")
+    hold_everything()
+    hubspot.engine.enroll(hubspot.workflows.add(gate("nurture"), send_email()), hubspot.crm.add_contacts(3))
+    resume_everything()
+    hubspot.used_by_other_apps = hubspot.daily_limit
+
+    def release(*, after):
+        let_pauses_run_out()
+        with time_machine.travel(timezone.now() + after):
+            work("throttling.release_holds", "portal.sync_account")
+        return len(hubspot.mail.sent), open_alerts()
+
+    sent, [title] = release(after=timedelta(seconds=5))
+    assert (sent, "daily API allowance" in title) == (0, True)
+    Alert.objects.clear()
+    assert release(after=timedelta(minutes=4)) == (0, [title])
+    sent, [next_day] = release(after=timedelta(days=1))
+    assert (sent, next_day != title) == (0, True)
+
+    hubspot.used_by_other_apps = 0
+    assert release(after=timedelta(days=1, minutes=4)) == (3, [])
+
+
+def test_bulk_work_says_why_it_waits_and_resumes_when_the_allowance_is_raised(sandbox, hubspot):
+    sandbox.hubspot.used_by_other_apps = sandbox.hubspot.daily_limit // 2
+    hubspot.get(DETAILS)
+    with pytest.raises(Unavailable, match=r"50% or more of today's.* until 00:00"):
+        HubSpot(Lane.BULK, patience=0).get(DETAILS)
+
+    sandbox.hubspot.daily_limit *= 2
+    let_pauses_run_out()
+
     assert HubSpot(Lane.BULK, patience=0).get(DETAILS)
 
 
@@ -123,6 +167,7 @@ def test_a_proxys_403_page_is_an_outage(sandbox, hubspot):
 
 def test_a_missing_scope_alerts_once_until_it_is_back(sandbox, hubspot, work, any_wording):
     sandbox.hubspot.scopes.remove("automation")
+    sandbox.hubspot.completions.empty_status = 500
 
     for path in (Api.FLOWS.path("flows"), Api.WORKFLOWS_V3.path("workflows")):
         with pytest.raises(MissingScope):
@@ -133,6 +178,31 @@ def test_a_missing_scope_alerts_once_until_it_is_back(sandbox, hubspot, work, an
     sandbox.hubspot.scopes.add("automation")
     work("portal.sync_account")
     assert open_alerts() == []
+
+
+def test_a_scope_that_cannot_be_tried_leaves_no_other_alert_standing(sandbox, hubspot, work):
+    alerts.report_scope(scopes.CONTENT, "")
+    alerts.report_token("")
+
+    with sandbox.hubspot.outage(faults.server_error(), path="/email"):
+        work("portal.sync_account")
+
+    assert open_alerts() == ["The HubSpot token lacks a scope: content"]
+
+
+@pytest.mark.parametrize(
+    ("object_type", "advice"),
+    [
+        ("contacts", "In Setup, download"),
+        ("deals", "In Setup, tick Deals, download"),
+        ("2-1001", "tick Custom objects"),
+        ("line_items", "Add the scopes for “line_items” to app-hsmeta.json"),
+    ],
+)
+def test_the_advice_on_a_missing_scope_leads_to_a_project_that_has_it(object_type, advice):
+    [scope] = scopes.needed_by("GET", Api.PROPERTIES.path(object_type))
+
+    assert advice in scope.how_to_grant
 
 
 def test_an_association_names_the_scope_of_the_side_that_lacks_it(sandbox, hubspot, work, any_wording):
