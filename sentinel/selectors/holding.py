@@ -1,13 +1,14 @@
 """Who is held: what the release loop must know before it lets a contact go, and what people are told."""
 
+from collections.abc import Mapping
+
 from django.db.models import Q
 from django.utils import timezone
 
 from sentinel.models import Campaign, Incident, SentinelPolicy, TurnOff, WatchedWorkflow
 from sentinel.models.counts import ACCOUNT
-from sentinel.rules.protection import Holding, account_holding, workflow_holding
+from sentinel.rules.protection import GateFacts, Holding, account_holding, workflow_holding
 from sentinel.rules.thresholds import OnBreach
-from sentinel.selectors.protection import known_gates
 from sentinel.selectors.workflows import with_coverage
 
 
@@ -36,10 +37,10 @@ def _account_holds() -> bool:
     return bool(policy.threshold) and policy.on_breach == OnBreach.HOLD
 
 
-def holding_now(incident: Incident, *, on_breach: str) -> Holding:
+def holding_now(incident: Incident, *, on_breach: str, gates: Mapping[str, GateFacts]) -> Holding:
     """By the settings of this moment. It is for recording: pages show what was recorded."""
     if not incident.workflow_id:
-        has_watch_only_gate = any(gate.only_watches for gate in known_gates().values())
+        has_watch_only_gate = any(gate.only_watches for gate in gates.values())
         return account_holding(holds=_account_holds(), has_watch_only_gate=has_watch_only_gate)
     workflow = with_coverage().get(pk=incident.workflow_id)
     is_read = workflow.access == WatchedWorkflow.Access.READABLE
@@ -53,13 +54,15 @@ def holding_now(incident: Incident, *, on_breach: str) -> Holding:
     return workflow_holding(
         on_breach=on_breach,
         why_no_gate=why_no_gate,
-        watch_only=watch_only_of(incident, workflow),
+        watch_only=watch_only_of(incident, workflow, gates),
         can_wait=is_read and all(workflow.gate_keys),
         skips_gate=skips_gate,
     )
 
 
-def watch_only_of(incident: Incident, workflow: WatchedWorkflow) -> list[bool]:
+def watch_only_of(
+    incident: Incident, workflow: WatchedWorkflow, gates: Mapping[str, GateFacts]
+) -> list[bool]:
     """For each gate that the workflow is known to use, whether it only watches."""
     keys = {incident.gate_key, *workflow.gate_keys}
-    return [gate.only_watches for key, gate in known_gates().items() if key in keys]
+    return [gates[key].only_watches for key in keys if key in gates]

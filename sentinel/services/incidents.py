@@ -14,6 +14,7 @@ from sentinel.rules.thresholds import Limit
 from sentinel.selectors.counts import counted_since, polled_in_window
 from sentinel.selectors.holding import watch_only_of
 from sentinel.selectors.limits import holder_of_threshold, limits_in_force
+from sentinel.selectors.protection import known_gates
 from sentinel.services import responses, running_counts, turning_off
 
 BETWEEN_REVIEWS = timedelta(minutes=2)  # They are a minute apart, and may run late.
@@ -60,12 +61,17 @@ def review(*, now: datetime) -> None:
     if not live.exists():
         return
     responses.note_changes(now=now)
-    for key in live.exclude(workflow=None).values_list("workflow", flat=True):
-        _look_for_new_runaway(live.filter(workflow=key), key=key, now=now)
+    gates = known_gates()
+    for incident in live.exclude(workflow=None).select_related("workflow"):
+        if (workflow := incident.workflow) and (
+            incident.seen_off_at or any(watch_only_of(incident, workflow, gates))
+        ):
+            _look_for_new_runaway(live.filter(workflow=workflow), key=workflow.pk, now=now)
 
 
 @transaction.atomic
 def _look_for_new_runaway(live: QuerySet[Incident], *, key: str, now: datetime) -> None:
+    """For a workflow that was off, or else one behind a watch-only gate."""
     running = running_counts.lock_enrollments(key=key)
     if not (incident := live.select_related("workflow").first()) or not incident.workflow:
         return
@@ -80,7 +86,7 @@ def _look_for_new_runaway(live: QuerySet[Incident], *, key: str, now: datetime) 
             _respond_again(incident, limit=limit, source=source, now=now)
         elif polled_in_window(running, window=limit.rate.window, now=now, since=since) > most:
             _respond_again(incident, limit=limit, source=Incident.Source.POLL, now=now)
-    elif any(watch_only_of(incident, incident.workflow)) and counted_since(running, since=since) > most:
+    elif counted_since(running, since=since) > most:
         note_breach(incident_id=incident.pk, limit=limit, source=source, since=now - BETWEEN_REVIEWS, now=now)
 
 

@@ -3,10 +3,14 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from sandbox.hubspot import gate, send_email
 from sentinel.models import Incident, WatchedWorkflow
-from tests.sentinel.factories import CampaignFactory
+from sentinel.services import incidents
+from tests.sentinel.factories import CampaignFactory, WatchedWorkflowFactory
 
 GATED, UNGATED = (gate("nurture"), send_email()), (send_email(),)
 
@@ -102,3 +106,15 @@ def test_campaign_keeps_its_own_rate_when_the_usual_window_changes(watched, enro
     enroll(flow, 12)
     clock.shift(timedelta(minutes=6))
     assert enroll(flow, 13) == 24
+
+
+def test_review_of_many_incidents_reads_the_gates_no_more_often_than_of_one(arrive, configure):
+    configure('[[gate]]\nkey = "nurture"')
+    for workflow in WatchedWorkflowFactory.create_batch(4, threshold="1/5m"):
+        arrive(2, workflow.pk)
+
+    with CaptureQueriesContext(connection) as queries:
+        incidents.review(now=timezone.now())
+
+    assert Incident.objects.count() == 4
+    assert sum('FROM "throttling_gate"' in query["sql"] for query in queries) <= 2

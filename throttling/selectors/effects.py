@@ -25,10 +25,10 @@ def of_change(before: Configuration, after: Configuration, *, now: datetime) -> 
 
     "At once" is the first minute in which the gate is open, so a cap that is removed at night counts too.
     """
-    if not Arrival.objects.held().order_by("state", "due_at").first():
+    if not (holding := set(Arrival.objects.held().values_list("gate", flat=True).distinct())):
         return NO_EFFECT
     old, new = (usage.gate_statuses(settings, now=now) for settings in (before, after))
-    until = {gate_id: status.opens_at + MINUTE for gate_id, status in new.items()}
+    until = {gate_id: status.opens_at + MINUTE for gate_id, status in new.items() if gate_id in holding}
     anyway, effects = (_effects(statuses, until, now=now) for statuses in (old, new))
     return Effect.total(effect.beyond(anyway.get(gate_id, NO_EFFECT)) for gate_id, effect in effects.items())
 
@@ -37,7 +37,7 @@ def _effects(
     statuses: dict[int, GateStatus], until: dict[int, datetime], *, now: datetime
 ) -> dict[int, Effect]:
     effects = {}
-    for gate_id, outlook in forecast(statuses, now=now, until=max(until.values())).items():
+    for gate_id, outlook in forecast(statuses, now=now, until=max(until.values(), default=now)).items():
         status = statuses[gate_id]
         if gate_id in until and not status.is_paused:
             counts = _judge(gate_id, status)
