@@ -36,7 +36,7 @@ def test_backtest_drips_at_an_even_pace(scene, client_as):
     page = f"{page_of()}?caps=6/1h&pace=even"
     proposed = client_as("Viewer").get(page).context["result"].proposed
 
-    assert [f"{proposed.turn(place).at:%H:%M}" for place in (1, 2, 3)] == ["09:00", "09:10", "09:20"]
+    assert [f"{proposed.end_of(place).at:%H:%M}" for place in (1, 2, 3)] == ["09:00", "09:10", "09:20"]
 
 
 def test_backtested_caps_are_saved_only_by_an_operator(scene, client_as):

@@ -32,7 +32,7 @@ def assert_comes_true(scene):
     """Each queued contact gets their email when lookup says, to a minute or 1%, or expires as it says."""
     now = timezone.now()
     backlogs, queued = selectors.backlogs(now=now), Arrival.objects.filter(state=State.QUEUED)
-    turns = {each.contact_id: backlogs[each.gate_id].turn_of(each) for each in queued}
+    turns = {each.contact_id: backlogs[each.gate_id].end_of_hold(each) for each in queued}
     assert turns
 
     release_all(scene)

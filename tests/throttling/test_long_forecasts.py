@@ -77,7 +77,7 @@ def test_long_steps_agree_with_playing_every_send(seed):
     quick = play(caps, queues, **options).finish(now=NOW)[0]
 
     for place in range(100, exact.total, 250):
-        ahead = exact.turn(place).at - NOW
+        ahead = exact.end_of(place).at - NOW
         leeway = max(ahead / 100, timedelta(minutes=1))
         assert quick.waiting_at(NOW + ahead + leeway) <= exact.total - place * 0.99
         assert quick.waiting_at(NOW + ahead - leeway) >= exact.total - place * 1.01

@@ -16,7 +16,7 @@ from tests.harness.pages import OpenForm
 from throttling import selectors
 from throttling.models import Arrival, Gate, SendingPolicy, Triage
 from throttling.rules.outcomes import State
-from throttling.selectors.triage import tally
+from throttling.selectors.triage import outcome_counts
 from throttling.services import gates, release
 
 GATES, TRIAGE = "/admin/throttling/gate/", "/admin/throttling/triage/"
@@ -165,7 +165,7 @@ class Story:
     def check_ended_actions(self):
         outputs = {each.executions[0].callback_id: each.outputs.get("reason") for each in self.enrollments}
         for job in Triage.objects.filter(finished_at__isnull=False):
-            shown = tally(job)
+            shown = outcome_counts(job)
             if job.pk not in self.ended:
                 theirs = Counter(outputs[key] for key, pk in self.taken_by.items() if pk == job.pk)
                 count, reason = (

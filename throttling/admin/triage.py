@@ -18,7 +18,7 @@ from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import State
 from throttling.selectors import arrivals_url, quarantine
-from throttling.selectors.triage import Tally, as_previewed, tally
+from throttling.selectors.triage import OutcomeCounts, as_previewed, outcome_counts
 from throttling.services import triage
 
 SAMPLE_SIZE = 10
@@ -58,7 +58,7 @@ def _preview(job: Triage) -> Preview:
     )
 
 
-def _figures(job: Triage, counts: Tally) -> list[Figure]:
+def _figures(job: Triage, counts: OutcomeCounts) -> list[Figure]:
     def rows(**filters: str) -> str:
         return arrivals_url(triage=job.pk, **filters)
 
@@ -158,7 +158,7 @@ class TriageAdmin(RecordAdmin):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         job = kwargs["obj"]
-        counts = tally(job)
+        counts = outcome_counts(job)
         context |= {
             "figures": _figures(job, counts),
             "done": job.total - counts.to_go - counts.in_flight,

@@ -8,7 +8,7 @@ UPDATE throttling_triage SET were_quarantined = ARRAY(
     FROM unnest(arrival_ids) WITH ORDINALITY AS previewed (id, place) LEFT JOIN throttling_arrival USING (id)
     ORDER BY place
 ) WHERE finished_at IS NULL;
-UPDATE throttling_triage AS action SET tally = (
+UPDATE throttling_triage AS action SET final_counts = (
     SELECT jsonb_build_object(
         'sent', count(*) FILTER (WHERE state = 'allowed'),
         'refused', count(*) FILTER (WHERE state = 'refused'),
@@ -24,7 +24,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RemoveField(model_name="triage", name="changed"),
-        migrations.AddField(model_name="triage", name="tally", field=models.JSONField(default=dict)),
+        migrations.AddField(model_name="triage", name="final_counts", field=models.JSONField(default=dict)),
         migrations.AddField(
             model_name="triage",
             name="were_quarantined",

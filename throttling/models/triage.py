@@ -27,7 +27,9 @@ class Triage(models.Model):
     were_quarantined = ArrayField(models.BooleanField(), default=list)  # Each of those, when previewed.
     total = models.PositiveIntegerField("previewed")
     position = models.PositiveIntegerField(default=0)  # How far into `arrival_ids` the work has got.
-    tally = models.JSONField(default=dict)  # Its figures, stored when it ends so that they never change.
+    final_counts = models.JSONField(
+        default=dict
+    )  # Its figures, stored when it ends so that they never change.
     cleared_through = models.BigIntegerField(default=0)  # The latest incident when it was previewed.
     created_at = models.DateTimeField("previewed at")
     started_by = models.TextField(blank=True)

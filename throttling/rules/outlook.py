@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 
-class Turn(NamedTuple):
+class HoldEnd(NamedTuple):
     """When a hold ends, and whether that is by its deadline."""
 
     at: datetime
@@ -58,14 +58,14 @@ class Outlook:
     def waiting_at(self, moment: datetime) -> int:
         return self.total - sum(each.gone_by(moment) for each in self.departures)
 
-    def turn(self, place: int) -> Turn | None:
+    def end_of(self, place: int) -> HoldEnd | None:
         """None if nobody is queued. A place past the end, taken a moment ago, is counted as the last."""
         if not self.departures:
             return None
         place = min(max(place, 1), self.total)
         group = self.departures[bisect_left(self.departures, place, key=attrgetter("through"))]
         behind = (group.through - place) / max(group.size - 1, 1)
-        return Turn(group.until - (group.until - group.at) * behind, group.expires)
+        return HoldEnd(group.until - (group.until - group.at) * behind, group.expires)
 
     def add(self, size: int, *, at: datetime, until: datetime, expires: bool = False) -> None:
         self.departures.append(Departure(self.total + size, size, at, until, expires))

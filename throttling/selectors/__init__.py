@@ -14,7 +14,7 @@ from throttling.models import Arrival, Gate, SendingPolicy
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.decision import GateStatus
 from throttling.rules.outcomes import HELD, OUTCOMES, State
-from throttling.rules.outlook import Outlook, Turn
+from throttling.rules.outlook import HoldEnd, Outlook
 from throttling.selectors import configuration, forecast, usage
 
 # A refused caller counts as gone once it is this late.
@@ -38,11 +38,11 @@ class Backlog:
         """None if there is no queue, or it is not moving."""
         return self.outlook.finishes_at if self.queued and not self.status.is_paused else None
 
-    def turn_of(self, arrival: Arrival) -> Turn | None:
+    def end_of_hold(self, arrival: Arrival) -> HoldEnd | None:
         """When a queued contact's hold is expected to end."""
         place = Arrival.objects.in_line(self.gate.pk).filter(pk__lte=arrival.pk).count()
         gone_since_forecast = max(self.outlook.total - self.queued, 0)
-        return self.outlook.turn(gone_since_forecast + place)
+        return self.outlook.end_of(gone_since_forecast + place)
 
 
 def backlogs(*, now: datetime, renew: bool = False) -> dict[int, Backlog]:

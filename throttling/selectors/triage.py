@@ -10,7 +10,7 @@ from throttling.rules.outcomes import NOT_ACCEPTED, WAITING, State
 
 
 @dataclass(frozen=True)
-class Tally:
+class OutcomeCounts:
     """Each previewed contact is in exactly one of these."""
 
     sent: int = 0
@@ -37,10 +37,10 @@ def untold(triage: Triage) -> Q:
     return Q(state__in=WAITING) & (Q(sent_at=None) | Q(sent_at__lt=triage.created_at))
 
 
-def tally(triage: Triage) -> Tally:
+def outcome_counts(triage: Triage) -> OutcomeCounts:
     """As stored when it ended, or else as its arrivals stand."""
-    if triage.tally:
-        return Tally(**triage.tally)
+    if triage.final_counts:
+        return OutcomeCounts(**triage.final_counts)
     is_sent = Q(state=State.ALLOWED) & ~Q(detail=NOT_ACCEPTED)
     is_open = Q(due_at__isnull=False) & ~Q(state=State.QUARANTINED)
     counts = Arrival.objects.filter(triage=triage).aggregate(
@@ -55,4 +55,4 @@ def tally(triage: Triage) -> Tally:
     position = counts.pop("position")
     if triage.state in (Triage.State.PREVIEW, Triage.State.RUNNING):
         counts["to_go"] += triage.total - position
-    return Tally(**counts, left=triage.total - sum(counts.values()))
+    return OutcomeCounts(**counts, left=triage.total - sum(counts.values()))

@@ -77,7 +77,7 @@ def _why_held(arrival: Arrival, now: datetime) -> str:
     backlog = selectors.backlogs(now=now)[arrival.gate_id]
     if backlog.status.is_paused:
         return "sending is paused"
-    if not (turn := backlog.turn_of(arrival)):
+    if not (turn := backlog.end_of_hold(arrival)):
         return "it is being released now"
     if turn.expires:
         return f"the queue is too long, and the hold will expire {briefly(arrival.deadline or now, now=now)}"

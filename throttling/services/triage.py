@@ -14,7 +14,7 @@ from sentinel.models import Incident
 from throttling.models import Arrival, Triage
 from throttling.models.arrivals import ArrivalQuerySet
 from throttling.rules.outcomes import HELD, State
-from throttling.selectors.triage import as_previewed, tally
+from throttling.selectors.triage import as_previewed, outcome_counts
 from throttling.services import counts, holds, transitions
 from throttling.services.gates import RELEASE_TASK
 
@@ -114,7 +114,7 @@ def _finish_if_done(triage: Triage) -> None:
     Triage.objects.filter(pk=triage.pk).update(
         state=state,
         finished_at=timezone.now(),
-        tally=asdict(tally(triage)),
+        final_counts=asdict(outcome_counts(triage)),
         arrival_ids=[],
         were_quarantined=[],
     )
