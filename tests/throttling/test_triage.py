@@ -70,7 +70,7 @@ def test_discard_needs_a_reason_and_acts_only_on_what_was_previewed(scene, workf
     scene.wait(seconds=1)
 
     assert (scene.reasons(previewed), scene.reasons(spared)) == ({"discarded": 2}, {"held": 2})
-    assert Triage.objects.values_list("state", "started_by", "tally__refused").get() == (
+    assert Triage.objects.values_list("state", "started_by", "final_counts__refused").get() == (
         "done",
         "operator",
         2,
@@ -92,7 +92,7 @@ def test_released_contacts_obey_the_caps_and_stopping_holds_the_rest_again(scene
 
     assert scene.reasons(enrollments) == {"ok": 3, "held": 3}
     assert Arrival.objects.quarantined().count() == 3
-    assert Triage.objects.values_list("state", "tally__sent").get() == ("stopped", 3)
+    assert Triage.objects.values_list("state", "final_counts__sent").get() == ("stopped", 3)
 
 
 def test_stopping_a_discard_keeps_those_hubspot_has_not_heard_about(scene, workflow):
@@ -172,4 +172,4 @@ def test_action_larger_than_a_chunk_covers_everyone_once(scene, monkeypatch):
 
     assert scene.reasons(enrollments) == {"discarded": 5}
     scene.wait(seconds=1)
-    assert Triage.objects.values_list("position", "tally__refused").get() == (5, 5)
+    assert Triage.objects.values_list("position", "final_counts__refused").get() == (5, 5)
