@@ -4,9 +4,11 @@ from django.utils import timezone
 
 from console import retention
 from console.events import dispatch
+from console.setup import contents
 from core.work.progress import DONE, MORE, Progress
 from core.work.queues import Queue
 from core.work.runner import Slice, work
+from portal import alerts
 
 
 @work(
@@ -21,6 +23,18 @@ from core.work.runner import Slice, work
 )
 def dispatch_events(time_slice: Slice) -> Progress:
     return MORE if dispatch.dispatch(kind=time_slice.subject) else DONE
+
+
+@work(
+    "console.review_scopes",
+    label="Checking which scopes are needed",
+    queue=Queue.URGENT,
+    sweep=timedelta(minutes=1),
+    when=lambda: alerts.scope_missing.open_alerts().exists(),
+)
+def review_scopes(time_slice: Slice) -> Progress:
+    alerts.clear_unneeded_scopes(contents.needs, now=timezone.now())
+    return DONE
 
 
 @work(

@@ -8,7 +8,16 @@ from django.conf import settings
 
 from core.connections import paths
 from portal import scopes
-from portal.client import Api, HubSpot, HubSpotError, MissingScope, Rejected, Unavailable, Withdrawn
+from portal.client import (
+    Api,
+    HubSpot,
+    HubSpotError,
+    MissingScope,
+    Rejected,
+    Unavailable,
+    Withdrawn,
+    trial_call,
+)
 from portal.scopes import Scope
 
 TOKEN_INFO = "/oauth/v2/private-apps/get/access-token-info"
@@ -38,9 +47,6 @@ def _probes(hubspot: HubSpot, scope: Scope) -> list[Callable[[], object]]:
     def read(path: str, **query: int) -> Callable[[], object]:
         return partial(hubspot.get, path, **query)
 
-    def write_nothing(path: str) -> Callable[[], object]:
-        return partial(hubspot.post, path, {"inputs": []})
-
     def complete_nobody() -> None:
         try:
             hubspot.post(Api.CALLBACKS.path("complete"), {"inputs": []})
@@ -59,18 +65,9 @@ def _probes(hubspot: HubSpot, scope: Scope) -> list[Callable[[], object]]:
             return [
                 read(Api.EMAIL.path(*feed), limit=1) for feed in (["events"], ["subscriptions", "timeline"])
             ]
-        case ["crm", "lists", "read"]:
-            return [read(Api.LISTS.path("0"))]
-        case ["crm", "lists", "write"]:
-            return [partial(hubspot.put, Api.LISTS.path("0", "memberships", "add"), [])]
         case _ if scope.object_type == scopes.CUSTOM:
             return []  # It takes a particular custom object to try these.
-        case ["crm", "schemas", _, "read"]:
-            return [read(Api.PROPERTIES.path(scope.object_type, "hs_object_id"))]
-        case ["crm", "schemas", _, "write"]:
-            return [write_nothing(Api.PROPERTIES.path(scope.object_type, "batch", "create"))]
-        case ["crm", "objects", _, "read"]:
-            return [read(Api.OBJECTS.path(scope.object_type), limit=1)]
-        case _ if scope.object_type:
-            return [write_nothing(Api.OBJECTS.path(scope.object_type, "batch", "update"))]
+        case ["crm", *_] | ["tickets"]:
+            method, path, content = trial_call(scope)
+            return [partial(hubspot.request, method, path, **content)]
     return [read(Api.ACCOUNT.path("details"))]

@@ -36,7 +36,7 @@ def keep_up(*, now: datetime) -> None:
     _note_address(now=now)
     hubspot = HubSpot(Lane.COMPLETIONS)
     missing = alerts.scope_missing.open_alerts().values_list("subject", flat=True)
-    steps: list[Callable[[], object]] = [partial(_try_scope, hubspot, key) for key in missing]
+    steps: list[Callable[[], object]] = [partial(_try_scope, key) for key in missing]
     if alerts.daily_limit.open_alerts().exists():
         steps.append(partial(_try_allowance, hubspot))
     synced_at = hubspot.account.synced_at
@@ -52,7 +52,8 @@ def keep_up(*, now: datetime) -> None:
                 return
 
 
-def _try_scope(hubspot: HubSpot, key: str) -> None:
+def _try_scope(key: str) -> None:
+    hubspot = HubSpot(Lane.COMPLETIONS, alerts=False)  # A trial is not work that needs the scope.
     if not access.is_refused(hubspot, Scope.from_key(key)):
         alerts.scope_missing.clear(subject=key)
 

@@ -1,15 +1,24 @@
 """What a person is told about the connection to HubSpot."""
 
-from datetime import datetime
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
 
+from django.core.cache import cache
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.utils import timezone
+from redis import RedisError
 
 from core.alerts.kinds import Condition, Event, Message, condition
 from core.periods import DAY
-from portal import versions
-from portal.models import SET_ASIDE_AFTER, Execution
+from portal import daily_allowance, versions
+from portal.models import SET_ASIDE_AFTER, Account, Execution
 from portal.scopes import Scope
+
+# Work that waits for a scope asks again every minute.
+STILL_ASKED_FOR = timedelta(minutes=3)
+_SCOPE_ASKED = "hubspot:scope-asked:{}"
 
 token_refused = Condition("portal.token", level="danger")
 scope_missing = Condition("portal.scopes", level="danger")
@@ -45,6 +54,20 @@ def completion_failing(now: datetime) -> dict[str, Message]:
     return {"": _leading_to_setup(title, detail)}
 
 
+@condition("portal.bulk_work_waiting")
+def bulk_work_waiting(now: datetime) -> dict[str, Message]:
+    account = Account.load()
+    # The alert of a spent allowance covers this work too.
+    if not daily_allowance.is_bulk_work_waiting(account) or daily_limit.open_alerts().exists():
+        return {}
+    title = f"Enrichment, imports and list updates wait until {daily_allowance.resets(account)}"
+    detail = (
+        f"The account's private apps have used {daily_allowance.BULK_SHARE:.0%} or more of HubSpot's daily "
+        "API allowance, and the rest is kept for releases. The work goes on by itself, and none is lost."
+    )
+    return {"": Message(title, detail, reverse("admin:index"))}
+
+
 def report_expired_completion(reason: str) -> None:
     detail = f"Their records have moved on in their workflow, and the actions are not tried again. {reason}"
     completion_expired.report(
@@ -64,6 +87,16 @@ def report_scope(scope: Scope, reason: str) -> None:
     )
     message = _leading_to_setup(f"The HubSpot token lacks a scope: {scope.name}", detail)
     scope_missing.report(message, subject=scope.key)
+    with suppress(RedisError):
+        cache.set(_SCOPE_ASKED.format(scope.key), timezone.now(), STILL_ASKED_FOR.total_seconds())
+
+
+def clear_unneeded_scopes(is_needed: Callable[[Scope], bool], *, now: datetime) -> None:
+    """One that some work still asks for stays, whatever is configured: it would only alert again."""
+    for key in scope_missing.open_alerts().values_list("subject", flat=True):
+        asked_at = cache.get(_SCOPE_ASKED.format(key))
+        if not (asked_at and now - asked_at < STILL_ASKED_FOR) and not is_needed(Scope.from_key(key)):
+            scope_missing.clear(subject=key)
 
 
 def report_signature(what: str) -> None:

@@ -1,7 +1,7 @@
 """Calls HubSpot's API within the account's allowance."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from enum import Enum
 from functools import partial
@@ -197,6 +197,7 @@ class HubSpot:
             raise Denied(reason, wait=reservation.wait, status=429)
         reason = "Waiting for HubSpot's API allowance."
         if self._lane is Lane.BULK and (usage := daily_allowance.last_usage()) and usage.stops_bulk_work:
+            daily_allowance.note_bulk_work_waits(self.account)
             reason += (
                 f" The account's apps have used {daily_allowance.BULK_SHARE:.0%} or more of today's, "
                 f"and the rest is kept for releases until {daily_allowance.resets(self.account)}."
@@ -217,7 +218,8 @@ class HubSpot:
                 alerts.report_token(reason)
             raise Denied(reason, wait=_REFUSAL_WAIT, status=status, body=body)
         if status == 403 and not reply.is_html:
-            raise self._forbidden(reason, scopes.lacking(method, path, body), body)
+            lacking = scopes.lacking(method, path, body, is_refused=self._is_refused)
+            raise self._forbidden(reason, lacking, body)
         if status == 429 and paths.pick("policyName", body) == "DAILY":
             raise self._daily_limit_reached()
         wait = requested_wait(reply.headers, now=timezone.now())
@@ -229,6 +231,16 @@ class HubSpot:
         raise Unavailable(
             reason, wait=wait or OUTAGE_WAIT, may_have_landed=may_have_landed, status=status, body=body
         )
+
+    def _is_refused(self, scope: scopes.Scope) -> bool:
+        """Raises Unavailable if it cannot tell."""
+        method, path, content = trial_call(scope)
+        reply = self._send(method, path, **content)
+        if reply.status == 403 and not reply.is_html:
+            return True
+        with suppress(Rejected):
+            self._body(reply, method, path)
+        return False
 
     def _forbidden(self, reason: str, lacking: list[scopes.Scope], body: Any) -> HubSpotError:
         if not lacking:
@@ -255,6 +267,23 @@ class HubSpot:
         if (now := timezone.now()) >= self._note_usage_at:
             self._note_usage_at = now + _DAILY_USAGE_EVERY
             daily_allowance.note_usage(usage, self.account)
+
+
+def trial_call(scope: scopes.Scope) -> tuple[str, str, dict[str, Any]]:
+    """The method, path and content of a call that needs this CRM scope, and touches no list or record."""
+    nothing: dict[str, Any] = {"json": {"inputs": []}}
+    match scope.name.split("."):
+        case ["crm", "lists", "read"]:
+            return "GET", Api.LISTS.path("0"), {}
+        case ["crm", "lists", "write"]:
+            return "PUT", Api.LISTS.path("0", "memberships", "add"), {"json": []}
+        case ["crm", "schemas", _, "read"]:
+            return "GET", Api.PROPERTIES.path(scope.object_type, "hs_object_id"), {}
+        case ["crm", "schemas", _, "write"]:
+            return "POST", Api.PROPERTIES.path(scope.object_type, "batch", "create"), nothing
+        case ["crm", "objects", _, "read"]:
+            return "GET", Api.OBJECTS.path(scope.object_type), {"query": {"limit": 1}}
+    return "POST", Api.OBJECTS.path(scope.object_type, "batch", "update"), nothing
 
 
 def _is_search(path: str) -> bool:

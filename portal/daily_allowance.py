@@ -16,6 +16,7 @@ BULK_SHARE = 0.5
 PROBE_SECONDS = 180
 
 _USAGE = "hubspot:daily-usage"
+_BULK_WAITS = "hubspot:bulk-work-waits"
 _REFUSAL = "hubspot:daily-refusal"
 
 
@@ -46,6 +47,19 @@ def last_usage() -> Usage | None:
         if noted := cache.get(_USAGE):
             return Usage(*noted)
     return None
+
+
+def note_bulk_work_waits(account: Account) -> None:
+    with suppress(RedisError):
+        cache.set(_BULK_WAITS, resets(account), _seconds_left(account))
+
+
+def is_bulk_work_waiting(account: Account) -> bool:
+    """Some was turned away today, and would be again."""
+    with suppress(RedisError):
+        if cache.get(_BULK_WAITS) == resets(account) and (usage := last_usage()):
+            return usage.stops_bulk_work
+    return False
 
 
 def note_refusal(reason: str, account: Account) -> None:

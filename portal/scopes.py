@@ -1,7 +1,7 @@
 """The scopes that Spillway's calls need, and why."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from core.connections import paths
@@ -30,10 +30,15 @@ class Scope(NamedTuple):
         return f"{self.name}:{self.object_type}".rstrip(":")
 
     @property
+    def is_guessed(self) -> bool:
+        """Its kind of record is not known, so no download asks for it."""
+        return bool(self.object_type) and not _is_known(self.object_type)
+
+    @property
     def how_to_grant(self) -> str:
         """A download covers only kinds of record that are ticked or in use, and whose scopes are known."""
         kind, then = _kind(self.object_type), "upload it and reinstall the app."
-        if kind and not _is_known(kind):
+        if self.is_guessed:
             return f"Add the scopes for “{kind}” to app-hsmeta.json in the project, {then}"
         tick = f"tick {TICKED[kind]}, " if kind in TICKED else ""
         return f"In Setup, {tick}download the project again, {then}"
@@ -87,17 +92,18 @@ def needed_by(method: str, path: str) -> list[Scope]:
     return [ACCOUNT]
 
 
-def lacking(method: str, path: str, error_body: Any) -> list[Scope]:
+def lacking(method: str, path: str, error_body: Any, *, is_refused: Callable[[Scope], bool]) -> list[Scope]:
     """The scopes that a 403 shows to be missing. None, if it forbids only the object that was asked for."""
     needed, named = needed_by(method, path), set(map(str, paths.pick(_NAMED, error_body) or []))
     if confirmed := [scope for scope in needed if scope.name in named]:
         return confirmed
-    is_sensitive = bool(named) and all("sensitive" in name for name in named)
-    # Whatever HubSpot says of one workflow, only the list of them all shows whether the scope is there.
-    if "/flows/" in path or (is_sensitive and path.startswith("/crm/")):
+    if not path.startswith("/crm/"):
+        # Whatever HubSpot says of one workflow, only the list of them all shows whether the scope is there.
+        return [] if "/flows/" in path else needed
+    if named and all("sensitive" in name for name in named):
         return []
-    # Of an association's two sides, contacts are the one that every download asks for.
-    return [scope for scope in needed if scope.object_type != "contacts"] or needed
+    # One list or record may be refused in the same words, so only a call that names none can tell.
+    return [scope for scope in dict.fromkeys(needed) if is_refused(scope)]
 
 
 def _kind(object_type: str) -> str:

@@ -49,16 +49,26 @@ def needed_scopes() -> list[scopes.Scope]:
     return _scopes(last_calling_types())
 
 
+def needs(scope: scopes.Scope) -> bool:
+    if scope.is_guessed:
+        return scope.object_type in _types_in_use()
+    return scope.name in {each.name for each in needed_scopes()}
+
+
 def _scopes(calling_types: Sequence[str]) -> list[scopes.Scope]:
     """Imports write the records that their sources name, and associate them with those that called."""
+    with_status = Source.objects.filter(mappings__property=REGISTRATION_STATUS.name)
+    return scopes.needed_for(
+        [*calling_types, *_types_in_use()],
+        with_own_properties=with_status.values_list("object_type", flat=True),
+    )
+
+
+def _types_in_use() -> list[str]:
     imported = Source.objects.values_list("object_type", flat=True)
     # A file has no source until it is mapped, and mapping it takes its records' properties.
     waiting = FileImport.objects.filter(state__in=[*FileImport.BUSY, *FileImport.UNDECIDED])
-    in_use = imported.union(waiting.values_list("object_type"), Link.objects.values_list("object_type"))
-    return scopes.needed_for(
-        [*calling_types, *in_use],
-        with_own_properties=imported.filter(mappings__property=REGISTRATION_STATUS.name),
-    )
+    return list(imported.union(waiting.values_list("object_type"), Link.objects.values_list("object_type")))
 
 
 def _watched_properties() -> list[str]:

@@ -9,12 +9,13 @@ from django.utils import timezone
 
 from core.connections.limiter import redis
 from core.models import Alert
-from portal import access, alerts, crm, scopes
+from portal import access, alerts, crm, lists, scopes
 from portal.client import Api, Denied, Forbidden, HubSpot, Lane, MissingScope, Unavailable
 from portal.models import Account
 from sandbox import faults
 from sandbox.hubspot import gate, send_email
 from sandbox.hubspot import scopes as sandbox_scopes
+from tests.paging.factories import SourceFactory
 from throttling.models import Gate
 from throttling.services.gates import hold_everything, resume_everything
 
@@ -110,6 +111,36 @@ def test_bulk_work_says_why_it_waits_and_resumes_when_the_allowance_is_raised(sa
     assert HubSpot(Lane.BULK, patience=0).get(DETAILS)
 
 
+@pytest.mark.parametrize("end", ["midnight", "raised", "spent"])
+def test_waiting_bulk_work_has_one_alert_that_ends_by_itself(sandbox, hubspot, end):
+    def titles():
+        alerts.bulk_work_waiting.check()
+        return open_alerts()
+
+    sandbox.hubspot.used_by_other_apps = sandbox.hubspot.daily_limit // 2
+    hubspot.get(DETAILS)
+    assert titles() == []
+    for _ in range(2):
+        with pytest.raises(Unavailable):
+            HubSpot(Lane.BULK, patience=0).get(DETAILS)
+        [title] = titles()
+    assert ("wait until 00:00" in title, Alert.objects.count()) == (True, 1)
+
+    if end == "midnight":
+        with time_machine.travel(timezone.now() + timedelta(days=1)):
+            assert titles() == []
+    elif end == "raised":
+        sandbox.hubspot.daily_limit *= 2
+        HubSpot(Lane.SAFETY).get(DETAILS)
+        assert titles() == []
+    else:
+        sandbox.hubspot.used_by_other_apps = sandbox.hubspot.daily_limit
+        with pytest.raises(Denied):
+            hubspot.get(DETAILS)
+        [title] = titles()
+        assert "used up" in title
+
+
 def test_a_429_from_search_pauses_only_search(sandbox, hubspot):
     sandbox.hubspot.search_limits = [(0, 1)]  # Another app uses it all.
 
@@ -154,6 +185,59 @@ def test_one_forbidden_workflow_raises_no_alert(sandbox, hubspot, any_wording):
         hubspot.get(Api.FLOWS.path("flows", flow.id))
 
     assert not Alert.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [
+        ("GET", Api.LISTS.path("77")),
+        ("PUT", Api.LISTS.path("77", "memberships", "add")),
+        ("GET", Api.OBJECTS.path("contacts", "77")),
+        ("POST", Api.OBJECTS.path("contacts", "batch", "update")),
+    ],
+)
+def test_one_forbidden_list_or_record_raises_no_alert(sandbox, hubspot, method, path):
+    for body in ({"category": "MISSING_SCOPES"}, {"message": "Not this one"}):
+        sandbox.hubspot.fail(faults.answer(403, body), path=path)
+        with pytest.raises(Forbidden):
+            hubspot.request(method, path)
+
+    assert not Alert.objects.exists()
+
+
+def test_a_list_is_not_blamed_for_a_missing_scope(sandbox, hubspot, any_wording):
+    sandbox.hubspot.scopes.remove("crm.lists.read")
+
+    with pytest.raises(MissingScope):
+        lists.find(hubspot, "77")
+
+    assert open_alerts() == ["The HubSpot token lacks a scope: crm.lists.read"]
+
+
+def test_a_403_that_cannot_be_told_apart_is_tried_again(sandbox, hubspot):
+    sandbox.hubspot.fail(faults.answer(403), path=Api.LISTS.path("77"))
+
+    with sandbox.hubspot.outage(path=Api.LISTS.path("0")), pytest.raises(Unavailable):
+        lists.find(hubspot, "77")
+
+    assert not Alert.objects.exists()
+
+
+@pytest.mark.parametrize("object_type", ["deals", "line_items"])
+def test_a_scope_alert_ends_with_the_source_that_needed_it(sandbox, hubspot, work, object_type):
+    def review(*, minutes):
+        with time_machine.travel(timezone.now() + timedelta(minutes=minutes)):
+            work("portal.sync_account", "console.review_scopes")
+        return len(open_alerts())
+
+    source = SourceFactory(object_type=object_type)
+    with sandbox.hubspot.outage(faults.answer(403), path=f"/{object_type}"):
+        with pytest.raises(MissingScope):
+            hubspot.get(Api.PROPERTIES.path(object_type))
+        assert review(minutes=5) == 1
+
+        source.delete()
+        assert (review(minutes=1), review(minutes=5)) == (1, 0)
 
 
 def test_a_proxys_403_page_is_an_outage(sandbox, hubspot):
