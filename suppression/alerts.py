@@ -5,9 +5,11 @@ from django.urls import reverse
 from core.alerts.kinds import Message, condition
 from portal import versions
 from portal.email_events.reading import cursors
+from suppression.models.sync import MirrorList
 from suppression.selectors import mirror
 
 STALE_AFTER = timedelta(hours=1)
+LIST_FORBIDDEN = "HubSpot forbids it, although the token has the scope."
 
 
 @condition("suppression.sync")
@@ -20,6 +22,14 @@ def sync_failing(now: datetime) -> dict[str, Message]:
             detail = f"{cursor.error} Gates do not know of newer unsubscribes, bounces or sends."
             return {"": Message(title, detail, reverse("admin:suppression_suppressionentry_changelist"))}
     return {}
+
+
+@condition("suppression.list_forbidden")
+def list_forbidden(now: datetime) -> dict[str, Message]:
+    forbidden = MirrorList.objects.filter(kind__in=mirror.mirrored_kinds(), error__startswith=LIST_FORBIDDEN)
+    return {
+        each.kind: Message(f"The HubSpot list “{each}” cannot be updated", each.error) for each in forbidden
+    }
 
 
 @condition("suppression.lookup")

@@ -15,7 +15,8 @@ from core.work.progress import DONE, MORE, Progress
 from core.work.runner import Slice
 from core.work.wake import wake
 from portal import contacts, lists
-from portal.client import LONGEST_CALL, HubSpot, HubSpotError, Lane, Unavailable, is_connected
+from portal.client import LONGEST_CALL, Forbidden, HubSpot, HubSpotError, Lane, Unavailable, is_connected
+from suppression import alerts
 from suppression.models.sync import ErasedContact, MirrorList, MirrorMember
 from suppression.selectors import mirror as listed
 from suppression.services import mirror_contacts
@@ -104,7 +105,8 @@ def _updating(kind: Kind) -> Iterator[tuple[MirrorList, HubSpot]]:
         yield mirror, hubspot
     except HubSpotError as error:
         logger.warning("Could not update the list “%s”. %s", mirror, error)
-        MirrorList.objects.filter(kind=kind).update(error=str(error))
+        reason = f"{alerts.LIST_FORBIDDEN} {error}" if isinstance(error, Forbidden) else str(error)
+        MirrorList.objects.filter(kind=kind).update(error=reason)
         if isinstance(error, Unavailable):
             raise
         raise Unavailable(str(error), wait=RETRY_SECONDS) from error

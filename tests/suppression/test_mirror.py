@@ -10,7 +10,7 @@ from console import erasure
 from core.models import Alert
 from portal.contacts import Person
 from sandbox import faults
-from suppression import overview
+from suppression import alerts, overview
 from suppression.models import SuppressionEntry, SuppressionImport
 from suppression.models.sync import ErasedContact
 from suppression.services import edits, imports
@@ -55,6 +55,22 @@ def test_the_suppressed_and_the_capped_join_separate_lists_and_leave_when_it_end
     time_machine.move_to(timezone.now() + timedelta(days=31))
     work(*MIRROR)
     assert (hubspot.lists.named(SUPPRESSED).members, hubspot.lists.named(CAPPED).members) == ({ada}, set())
+
+
+def test_a_forbidden_list_has_one_alert_that_names_it(hubspot, work, suppress, time_machine):
+    def titles():
+        time_machine.move_to(timezone.now() + timedelta(minutes=2))
+        work(MIRROR[0], "portal.sync_account")
+        alerts.list_forbidden.check()
+        return list(Alert.objects.open().values_list("title", flat=True))
+
+    hubspot.crm.add_contact(ADA)
+    suppress(ADA)
+
+    with hubspot.outage(faults.answer(403), path="/lists/2026-09/object-type-id"):
+        assert titles() == titles() == [f"The HubSpot list “{SUPPRESSED}” cannot be updated"]
+
+    assert (titles(), Alert.objects.count()) == ([], 1)
 
 
 def test_a_domain_brings_all_its_contacts_and_later_ones_within_a_day(hubspot, work, suppress, time_machine):
