@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
@@ -39,13 +39,14 @@ def apply_tables(**tables: Any) -> None:
     call_command("apply", configuration_file(**tables), stdout=StringIO())
 
 
-def configure(scenarios: Iterable[Scenario]) -> None:
-    """Apply the scenarios' configuration as an operator would."""
+def configure(scenarios: Sequence[Scenario]) -> None:
+    """Apply the scenarios' configuration, and install the app that it needs, as an operator would."""
     tables: defaultdict[str, list[Any]] = defaultdict(list)
     for scenario in scenarios:
         for name, entries in scenario.configuration().items():
             tables[name] += entries
     apply_tables(account={"api_limit": "190/10s"}, **tables)
+    install_app(scenarios[0].sandbox)
 
 
 def install_app(sandbox: Sandbox, *calling_types: str) -> None:
@@ -56,12 +57,11 @@ def install_app(sandbox: Sandbox, *calling_types: str) -> None:
 
 
 @contextmanager
-def staged(sandbox: Sandbox, scenarios: Iterable[Scenario], **stack_options: Any) -> Iterator[Stack]:
+def staged(sandbox: Sandbox, scenarios: Sequence[Scenario], **stack_options: Any) -> Iterator[Stack]:
     """Spillway's real processes, configured for the scenarios and connected to the sandbox."""
     os.environ.update(sandbox.environ())
     call_command("migrate", verbosity=0)
     configure(scenarios)
-    install_app(sandbox)
     connections.close_all()
     with Stack(log=log_file(), **stack_options) as stack:
         sandbox.connect(stack.url)
