@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,9 +12,10 @@ from django.core.management import BaseCommand
 from runtime.supervisor import PROJECT_ROOT
 
 CHECKS = ("ruff check", "ruff format --check", "lint-imports", "mypy")
+PROCESSES = min((os.cpu_count() or 1) + 1, 8)  # One more than the cores, since tests also wait.
 # Each of pytest's processes has servers of its own. A file's tests stay together, as they share fixtures.
 # By default the files with the fewest tests would run last, and those are the slow, end-to-end ones.
-ON_EVERY_CORE = ["--numprocesses=logical", "--maxprocesses=8", "--dist=loadfile", "--no-loadscope-reorder"]
+ON_EVERY_CORE = [f"--numprocesses={PROCESSES}", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
 class Command(BaseCommand):
