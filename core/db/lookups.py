@@ -11,4 +11,7 @@ class AnyOf(Lookup[Any]):
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, parameters = self.process_lhs(compiler, connection)
-        return f"{column} = ANY(%s)", (*parameters, list(self.rhs))
+        # Small numbers are sent as a narrower type. PostgreSQL hashes only an array of the column's own,
+        # and would otherwise walk all of it for every row.
+        cast = "::bigint[]" if self.lhs.output_field.cast_db_type(connection) == "bigint" else ""
+        return f"{column} = ANY(%s{cast})", (*parameters, list(self.rhs))
