@@ -11,6 +11,7 @@ from core.periods import DAY
 from core.reports import Chart, Figure, Notice
 from core.text import clock
 from core.text.rates import format_span
+from sentinel.models import Incident
 from sentinel.selectors.workflows import name_some
 from throttling import alerts, selectors
 from throttling.models import Arrival, Gate, PlannedSend, SendCounter, SendingPolicy
@@ -33,7 +34,8 @@ def notices(*, now: datetime) -> list[Notice]:
         gates_url = reverse("admin:throttling_gate_changelist")
         found.append(Notice("danger", title, f"{detail} {first_deadline()}", gates_url))
     # A live incident has a notice of its own.
-    left = Arrival.objects.quarantined().filter(incident__closed_at__isnull=False)
+    live = list(Incident.objects.filter(closed_at=None).values_list("pk", flat=True))
+    left = Arrival.objects.quarantined().exclude(incident=None).exclude(incident__in=live)
     if count := _count(left):
         detail = "Their incident is closed. They wait until someone releases or discards them."
         found.append(

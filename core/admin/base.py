@@ -10,7 +10,7 @@ from django.contrib import messages
 from django.contrib.admin import ShowFacets
 from django.contrib.admin.utils import unquote
 from django.contrib.contenttypes.models import ContentType
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db import transaction
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
@@ -20,7 +20,7 @@ from django.utils.text import get_text_list
 from unfold.admin import ModelAdmin
 
 from core import audit
-from core.admin.rendering import QuickChangeList
+from core.admin.rendering import QuickChangeList, remembering
 from core.configuration.forms import MAX_REASON, ChangeForm, reason_field
 from core.db.locks import Lock, lock
 
@@ -35,15 +35,30 @@ class _AtLeast(int):
 class CappedPaginator(Paginator[Any]):
     """Stops counting at 10,000 rows and says "10,000+": counting millions takes seconds."""
 
-    keeps_order = False  # For a list whose ordering is what holds the query to an index.
+    object_list: Any
 
     @cached_property
     def count(self) -> int:
-        listed: Any = self.object_list
-        rows = (
-            (listed if self.keeps_order else listed.order_by()).values("pk")[: MAX_COUNTED_ROWS + 1].count()
-        )
+        rows = self._count_up_to(MAX_COUNTED_ROWS + 1)
         return _AtLeast(MAX_COUNTED_ROWS) if rows > MAX_COUNTED_ROWS else rows
+
+    def _count_up_to(self, most: int) -> int:
+        return int(self.object_list.order_by().values("pk")[:most].count())
+
+
+class OrderedPaginator(CappedPaginator):
+    """For a list whose ordering is what holds the query to an index. One search counts it and pages it."""
+
+    def _count_up_to(self, most: int) -> int:
+        self._keys = list(self.object_list.values_list("pk", flat=True)[:most])
+        return len(self._keys)
+
+    def page(self, number: int | str) -> Page[Any]:
+        number = self.validate_number(number)
+        keys = self._keys[(number - 1) * self.per_page : number * self.per_page]
+        # Not from the list, whose filters might have PostgreSQL search again.
+        rows = self.object_list.model._default_manager.filter(pk__any=keys).in_bulk()
+        return Page([rows[key] for key in keys if key in rows], number, self)
 
 
 class ReasonForm(forms.Form):
@@ -122,6 +137,9 @@ class ConsoleAdmin(ModelAdmin):
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         context["show_save_and_add_another"] = False
+        if context["original"]:
+            form = context["adminform"]
+            form.model_admin = remembering(self, form.readonly_fields)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:

@@ -1,7 +1,12 @@
-"""Short cuts past the work that a list would repeat for each of its rows."""
+"""Short cuts past the work that a page would repeat."""
 
+from collections.abc import Iterable
+from copy import copy
+from functools import cache
+from inspect import ismethod
 from typing import Any
 
+from django.contrib.admin import ModelAdmin
 from django.db.models import Model
 from django.forms import CheckboxInput
 from django.forms.renderers import DjangoTemplates
@@ -38,3 +43,12 @@ class QuickChangeList(ChangeList):
 
     def url_for_result(self, result: Model) -> str:
         return "?".join(filter(None, [super().url_for_result(result), self._query]))
+
+
+def remembering(model_admin: ModelAdmin[Any], fields: Iterable[Any]) -> ModelAdmin[Any]:
+    """A copy for one page, which works out each of these fields once. Unfold asks five times."""
+    for_page = copy(model_admin)
+    for name in map(str, fields):
+        if ismethod(method := getattr(model_admin, name, None)):
+            setattr(for_page, name, cache(method))
+    return for_page

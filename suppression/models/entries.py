@@ -10,6 +10,7 @@ from suppression.rules.reasons import Origin, SuppressionReason
 
 # Byte order: the fastest index to fill, and one that also serves a search by prefix.
 BYTE_ORDER = "C"
+_UNDELIVERABLE = models.Q(reason__in=[SuppressionReason.FAILED_VERIFICATION, SuppressionReason.HARD_BOUNCE])
 
 
 class SuppressionPolicy(Singleton):
@@ -43,6 +44,9 @@ def in_force_at(now: datetime | models.Func) -> models.Q:
 class EntryQuerySet(models.QuerySet["SuppressionEntry"]):
     def in_force(self, now: datetime) -> "EntryQuerySet":
         return self.filter(in_force_at(now))
+
+    def undeliverable(self, now: datetime) -> "EntryQuerySet":
+        return self.in_force(now).filter(_UNDELIVERABLE)
 
     def ended(self, now: datetime) -> "EntryQuerySet":
         return self.filter(models.Q(expires_at__lte=now) | models.Q(lifted_at__lte=now))
@@ -90,6 +94,7 @@ class SuppressionEntry(models.Model):
         ]
         indexes = [
             models.Index(fields=["address"], name="suppression_address"),
+            models.Index(fields=["address"], condition=_UNDELIVERABLE, name="suppression_undeliverable"),
             models.Index(fields=["list_import", "id"], name="suppression_import"),
             models.Index(
                 fields=["started_at"], condition=models.Q(origin=Origin.HUBSPOT), name="suppression_synced"

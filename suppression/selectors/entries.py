@@ -54,10 +54,7 @@ def still_suppressed(addresses: Collection[str], *, now: datetime) -> int:
 
 def undeliverable(addresses: Collection[str], *, now: datetime) -> dict[str, str]:
     """The reason, for each of these normalized addresses that has a hard bounce or a bad verdict in force."""
-    entries = SuppressionEntry.objects.in_force(now).filter(
-        address__in=addresses,
-        reason__in=[SuppressionReason.FAILED_VERIFICATION, SuppressionReason.HARD_BOUNCE],
-    )
+    entries = SuppressionEntry.objects.undeliverable(now).filter(address__in=addresses)
     return dict(entries.order_by("reason").values_list("address", "reason"))  # A bounce comes last, and wins.
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from unfold.decorators import action, display
 
 from core.admin import ExportingAdmin
-from core.admin.base import CappedPaginator
+from core.admin.base import OrderedPaginator
 from core.db import bulk
 from core.text.emails import normalize_email
 from reputation.models import HubSpotSend
@@ -40,10 +40,6 @@ EXPORTED = {
     "Arrived": "received_at",
     "Let through": "sent_at",
 }
-
-
-class OrderedPaginator(CappedPaginator):
-    keeps_order = True
 
 
 @admin.register(Arrival)
@@ -76,12 +72,10 @@ class ArrivalAdmin(ExportingAdmin):
     ]
     when_empty = "Every contact that reaches a gate appears here. Add the gate action to a workflow to start."
 
-    def get_queryset(self, request: HttpRequest) -> Any:
-        # Not a join, which would give the planner more ways to miss the index that a filter leads with.
-        return super().get_queryset(request).prefetch_related("gate")
-
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         changelist = super().get_changelist_instance(request)
+        # Not a join, which would give the planner more ways to miss the index that a filter leads with.
+        prefetch_related_objects(list(changelist.result_list), "gate")
         names = names_of(arrival.workflow_id for arrival in changelist.result_list)
         for arrival in changelist.result_list:
             arrival.workflow_names = names
@@ -102,8 +96,7 @@ class ArrivalAdmin(ExportingAdmin):
 
     def export_table(self, rows: QuerySet[Any]) -> tuple[list[str], Iterator[Any]]:
         """To import into a HubSpot list and enroll again."""
-        contacts = rows.exclude(contact_id="").prefetch_related(None)
-        return list(EXPORTED), bulk.read(contacts.values_list(*EXPORTED.values()))
+        return list(EXPORTED), bulk.read(rows.exclude(contact_id="").values_list(*EXPORTED.values()))
 
     def contact(self, arrival: Arrival) -> str:
         return arrival.email or arrival.contact_id or "Erased"

@@ -84,7 +84,7 @@ def _cells(group: tuple[str, Results]) -> list[str]:
 
 
 def _results_so_far(selection: quarantine.Selection) -> dict[str, Any]:
-    found = reception.bad_results(reception.origins_of(selection.arrivals()), now=timezone.now())
+    found = reception.bad_results(selection.origins, now=timezone.now())
     bad = quarantine.Selection(selection.chosen | {"address": "bad"})
     return {
         "warning": reception.in_words(found),
@@ -151,7 +151,7 @@ class TriageAdmin(RecordAdmin):
         if not form.is_valid():
             return HttpResponseBadRequest(form.errors.as_text(), content_type="text/plain")
         selection = form.selection()
-        total = selection.arrivals().count()
+        total = selection.total
         recent = self.get_queryset(request).exclude(state=Triage.State.PREVIEW)[:RECENT_ACTIONS]
         return render(
             self,
@@ -166,7 +166,7 @@ class TriageAdmin(RecordAdmin):
                 (label, urlencode({key: value for key, value in selection.chosen.items() if key != name}))
                 for name, label in selection.labels().items()
             ],
-            breakdowns=quarantine.breakdowns(selection, total=total) if total else [],
+            breakdowns=quarantine.breakdowns(selection) if total else [],
             **(_results_so_far(selection) if total else {}),
             may_operate=self.has_operate_permission(request),
             recent=[

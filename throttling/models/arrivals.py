@@ -205,6 +205,11 @@ class Arrival(BaseExecution, LeasedWork):
             models.Index(
                 fields=["plan_id", "rank", "id"], condition=Q(plan_id__gt=0), name="arrival_by_plan"
             ),
+            models.Index(
+                fields=["plan_id", "state"],
+                condition=Q(plan_id__gt=0, due_at__isnull=False),
+                name="arrival_held_by_plan",
+            ),
             models.Index(fields=["ask_again_at"], condition=Q(is_awaited=True), name="arrival_awaited"),
             models.Index(
                 fields=["watched_reason", "received_at"],

@@ -55,9 +55,11 @@ def backlogs(*, now: datetime, renew: bool = False) -> dict[int, Backlog]:
     gates = settings.gates.values()
     statuses = usage.gate_statuses(settings, now=now)
     held: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    by_state = Arrival.objects.held().values_list("gate", "state").annotate(count=Count("*"))
+    # With no state named, PostgreSQL counts from `arrival_queue` alone, in half the time.
+    by_state = Arrival.objects.unanswered().values_list("gate", "state").annotate(count=Count("*"))
     for gate_id, state, count in by_state:
-        held[gate_id][state] = count
+        if state in HELD:
+            held[gate_id][state] = count
     queued = {gate.pk: held[gate.pk][State.QUEUED] for gate in gates}
     outlooks = forecast.outlooks(statuses, queued=queued, now=now, renew=renew)
     return {gate.pk: Backlog(gate, statuses[gate.pk], held[gate.pk], outlooks[gate.pk]) for gate in gates}

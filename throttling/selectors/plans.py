@@ -97,7 +97,7 @@ def trial(plan: PlannedSend) -> ArrivalQuerySet:
 
 
 def unanswered(plan: PlannedSend) -> ArrivalQuerySet:
-    return arrivals(plan).unanswered().filter(gate=plan.gate_id)
+    return arrivals(plan).unanswered()
 
 
 def held_already(plan: PlannedSend) -> ArrivalQuerySet:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from django.db.models import Case, Count, Exists, F, Func, OuterRef, QuerySet, TextField, Value, When
+from django.db.models import Count, Exists, F, Func, OuterRef, QuerySet, TextField, Value
 from django.db.models.functions import TruncMinute
 from django.utils import timezone
 
@@ -16,9 +16,9 @@ from core.text import clock
 from reputation.selectors.providers import providers_of
 from sentinel.models import WatchedWorkflow
 from suppression.models import SuppressionEntry
-from suppression.rules.reasons import SuppressionReason
 from throttling.models import Arrival
 from throttling.models.arrivals import ArrivalQuerySet
+from throttling.selectors.reception import Origin
 
 MOST_GROUPS = 12
 # Groups are told apart by text. This stands for a blank, which a query string cannot tell from "any".
@@ -36,9 +36,22 @@ _DOMAIN = Func(F("email"), Value("@"), Value(-1), function="split_part", output_
 
 
 def has_bad_address() -> Exists:
-    reasons = [SuppressionReason.FAILED_VERIFICATION, SuppressionReason.HARD_BOUNCE]
-    entries = SuppressionEntry.objects.in_force(timezone.now())
-    return Exists(entries.filter(address=OuterRef("email"), reason__in=reasons))
+    return Exists(SuppressionEntry.objects.undeliverable(timezone.now()).filter(address=OuterRef("email")))
+
+
+class _Part(NamedTuple):
+    """Contacts who are alike in all but their domains, which are too many to combine with the rest."""
+
+    minute: datetime
+    workflow: str
+    is_repeat: bool
+    incident: int | None
+    gate_id: int
+    size: int
+
+    @property
+    def enrollment(self) -> str:
+        return "repeat" if self.is_repeat else "first"
 
 
 @dataclass(frozen=True)
@@ -61,6 +74,25 @@ class Selection:
         return rows.filter(
             **{columns[name]: "" if value == BLANK else value for name, value in chosen.items()}
         )
+
+    @cached_property
+    def parts(self) -> list[_Part]:
+        """One reading serves the total, the origins and most breakdowns, so they also agree."""
+        minute = TruncMinute("received_at", tzinfo=UTC)
+        return list(map(_Part._make, _counted(self, minute, "workflow_id", "is_repeat", "incident", "gate")))
+
+    @property
+    def total(self) -> int:
+        return sum(part.size for part in self.parts)
+
+    @property
+    def origins(self) -> list[Origin]:
+        """As `reception.origins_of`."""
+        sizes, incidents = Counter[tuple[str, int]](), dict[tuple[str, int], int | None]()
+        for part in sorted(self.parts, key=lambda part: part.incident or 0):
+            sizes[part.workflow, part.gate_id] += part.size
+            incidents[part.workflow, part.gate_id] = part.incident
+        return [Origin(*place, size, incidents[place]) for place, size in sizes.most_common()]
 
     @cached_property
     def _domains_of_provider(self) -> list[str]:
@@ -106,21 +138,13 @@ class Breakdown:
     others: int  # Contacts in groups too small to list.
 
 
-def breakdowns(selection: Selection, *, total: int) -> list[Breakdown]:
+def breakdowns(selection: Selection) -> list[Breakdown]:
     """The largest groups within the selection, by each thing that it leaves open."""
-    expressions: dict[str, Any] = {
-        "minute": TruncMinute("received_at", tzinfo=UTC),
-        "workflow": F("workflow_id"),
-        "domain": _DOMAIN,
-        "enrollment": Case(When(is_repeat=True, then=Value("repeat")), default=Value("first")),
-        "incident": F("incident"),
-    }
-    sizes = {name: Counter[Any]() for name in expressions if name not in selection.chosen}
-    # One reading serves all but the domains, which are too many to combine with the rest.
-    combined = {name: expressions[name] for name in sizes if name != "domain"}
-    for *values, count in _counted(selection, *combined.values()) if combined else ():
-        for name, value in zip(combined, values, strict=True):
-            sizes[name][value] += count
+    names = ("minute", "workflow", "domain", "enrollment", "incident")
+    sizes = {name: Counter[Any]() for name in names if name not in selection.chosen}
+    for name in sizes.keys() - {"domain"}:
+        for part in selection.parts:
+            sizes[name][getattr(part, name)] += part.size
     if "domain" in sizes:
         sizes["domain"].update(dict(_counted(selection, _DOMAIN).order_by("-count")[:MOST_GROUPS]))
     found = []
@@ -132,7 +156,7 @@ def breakdowns(selection: Selection, *, total: int) -> list[Breakdown]:
             for value in (sorted(counts) if name == "minute" else counts)
         ]
         if name != "incident" or len(groups) > 1:
-            found.append(Breakdown(TITLES[name], groups, max(total - sum(counts.values()), 0)))
+            found.append(Breakdown(TITLES[name], groups, max(selection.total - sum(counts.values()), 0)))
     return found
 
 
