@@ -1,5 +1,6 @@
 """The `spillway` command: Django's manage.py, once the environment has what the settings need."""
 
+import gc
 import os
 import sys
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -20,6 +21,7 @@ WORK_UNDER_ANY_KEY = {"bench", "chaos", "dbshell", "demo", "forget_keys", "resto
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    gc.set_threshold(50_000)  # Loading and migrating make many objects, and little garbage.
     interrupt_on_termination()
     try:
         arguments = sys.argv[1:] or ["help"]

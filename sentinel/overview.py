@@ -9,10 +9,10 @@ from sentinel.selectors import coverage, workflows
 
 
 def notices(*, now: datetime) -> list[Notice]:
-    if not (count := coverage.ungated().count()):
-        return []
     busiest = coverage.ungated().order_by(coverage.BUSIEST_FIRST, "workflow__name")
-    names = list(dict.fromkeys(busiest.values_list("workflow__name", flat=True)))
+    if not (count := len(senders := busiest.values_list("workflow__name", flat=True))):
+        return []
+    names = list(dict.fromkeys(senders))
     title = f"{count:,} email{pluralize(count)} can be sent without a gate"
     url = coverage.list_url(state="ungated", workflow__is_enabled__exact="1")
     return [Notice("warning", title, f"In {workflows.name_some(names)}", url)]

@@ -1,3 +1,4 @@
+import gc
 import math
 from types import SimpleNamespace
 
@@ -25,6 +26,11 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.function_scoped_fixture, hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("repeatable")
+
+
+def pytest_collection_finish():
+    """The code and the tests are no garbage, and walking them again and again took a sixth of the time."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

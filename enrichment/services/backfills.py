@@ -106,7 +106,7 @@ def let_go_some(*, backfill: Backfill, now: datetime) -> int:
         replay.restore_earlier_purchases(unwanted, now=now)
         cancelled += len(unwanted)
 
-    first = list(wanted.order_by("pk").values_list("pk", flat=True)[:LET_GO_AT_ONCE])
+    first = list(wanted.values_list("pk", flat=True)[:LET_GO_AT_ONCE])
     replay.in_batches(wanted.filter(pk__any=first), QuerySet.all, let_go)
     if not wanted.exists():  # Also a step that was started meanwhile, by one that ended.
         Backfill.objects.filter(pk=backfill.pk, stage=Stage.STOPPING).update(stage=Stage.STOPPED)
