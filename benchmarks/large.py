@@ -25,6 +25,7 @@ PLANNED = 40_000
 DAYS = 89  # Within the default retention, so that nothing is being pruned meanwhile.
 PERSON = history.address(4321)
 PAGE_TARGET = 0.2
+LISTS_SHOWN = 5
 # These change something, download a file, or are measured by `waits.console`.
 NOT_PAGES = re.compile(r"/(logout|export|delete|backtest)|\.zip")
 
@@ -90,21 +91,19 @@ def _kind(link: str) -> str:
 
 
 def _page_rows(pages: list[Page]) -> Iterator[Row]:
-    """A row for each list, with its slowest view. Those well within the target share one row."""
+    """The slowest lists, each with its slowest view. The rest share one row."""
     by_list = defaultdict(list)
-    for page in pages:
+    for page in sorted(pages, key=lambda page: page.seconds, reverse=True):
         by_list["/".join(page.url.path.split("/")[:4])].append(page)
-    quick = []
-    for views in by_list.values():
-        slowest = max(views, key=lambda page: page.seconds)
-        if slowest.seconds < 0.75 * PAGE_TARGET:
-            quick += views
-        else:
-            yield _page_row(
-                f"`{slowest.url.raw_path.decode():.70}`, slowest of {len(views)}", slowest.seconds
-            )
-    if quick:
-        yield _page_row(f"Slowest of {len(quick)} other pages", max(page.seconds for page in quick))
+    lists = list(by_list.values())
+    for slowest, *others in lists[:LISTS_SHOWN]:
+        yield _page_row(
+            f"`{slowest.url.raw_path.decode():.70}`, slowest of {len(others) + 1}", slowest.seconds
+        )
+    rest = list(chain(*lists[LISTS_SHOWN:]))
+    yield _page_row(f"Slowest of {len(rest)} other pages", rest[0].seconds)
+    missed = sum(page.seconds >= PAGE_TARGET for page in pages)
+    yield Row(f"Pages that take over {duration(PAGE_TARGET)}", f"{missed} of {len(pages)}")
 
 
 def _page_row(work: str, seconds: float) -> Row:

@@ -38,6 +38,19 @@ class Row:
         verdict = {None: "", True: "yes", False: "**no**"}[self.is_met]
         return (self.work, self.spillway, self.peer, ratio, self.target, verdict)
 
+    @property
+    def figure(self) -> float:
+        """What runs are sorted by: the ratio, or else Spillway's first number."""
+        if self.ratio is not None:
+            return -self.ratio  # As with seconds, less is better.
+        found = re.search(r"\b(\d[\d,.]*)( ms)?", self.spillway)
+        return float(found[1].replace(",", "")) / (1000 if found[2] else 1) if found else 0
+
+
+def medians(runs: Sequence[Sequence[Row]]) -> list[Row]:
+    """Each row whole, from the run in which it was the median. Of two in the middle, the worse."""
+    return [sorted(rows, key=lambda row: row.figure)[len(runs) // 2] for rows in zip(*runs, strict=True)]
+
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"

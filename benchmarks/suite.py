@@ -61,12 +61,14 @@ BENCHMARKS: dict[str, Callable[[rig.Scale], Iterator[results.Row]]] = {
 }
 
 
-def run(*, names: Sequence[str], scale: float, publish: bool, out: OutputWrapper) -> None:
+def run(*, names: Sequence[str], scale: float, runs: int, publish: bool, out: OutputWrapper) -> None:
     """A missed target is reported. Only a wrong result, or none, is an error."""
     if unknown := [name for name in names if name not in BENCHMARKS]:
         raise CommandError(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(BENCHMARKS)}.")
     if not SMALLEST_SCALE <= scale <= 1:
         raise CommandError(f"--scale is a number from {SMALLEST_SCALE} to 1.")
+    if runs < 1:
+        raise CommandError("--runs is 1 or more.")
     if publish and scale != 1:
         raise CommandError("--write is for results at full size. Leave out --scale.")
     call_command("migrate", verbosity=0)
@@ -82,13 +84,18 @@ def run(*, names: Sequence[str], scale: float, publish: bool, out: OutputWrapper
         out.write(f"\n## {name}\n\n")
         out.flush()
         started = time.monotonic()
+        measured = []
         try:
-            rows = list(BENCHMARKS[name](rig.Scale(scale)))
+            for number in range(1, runs + 1):
+                measured.append(list(BENCHMARKS[name](rig.Scale(scale))))
+                if runs > 1:
+                    out.write(f"Run {number} of {runs}:\n\n{results.table(measured[-1])}\n\n")
+                    out.flush()
         except (results.WrongResult, TimeoutError):
             out.write(f"{traceback.format_exc()}\nThe processes logged:\n{log_file().read_text()[-3000:]}")
             failed.append(name)
         else:
-            report(name, results.table(rows))
+            report(name, results.table(results.medians(measured)))
             out.write(f"\nTook {time.monotonic() - started:.0f} s.")
     if failed:
         raise CommandError(f"No valid result from: {', '.join(failed)}.")

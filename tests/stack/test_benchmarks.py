@@ -39,6 +39,14 @@ def test_a_table_replaces_only_its_own_block(tmp_path, old):
     ]
 
 
+def test_each_row_comes_from_the_run_in_which_it_was_the_median():
+    cells = [(8.3, "p99 1.2 s"), (6.1, "p99 900 ms"), (7.0, "p99 86 ms")]
+    runs = [[results.Row("Gate", "", ratio=ratio), results.Row("Action", p99)] for ratio, p99 in cells]
+
+    assert results.medians(runs) == [runs[2][0], runs[1][1]]
+    assert results.medians(runs[:2]) == [runs[1][0], runs[0][1]]
+
+
 def test_every_benchmark_has_its_place_in_the_docs():
     assert [name for name in suite.BENCHMARKS if f"<!-- {name} -->" not in suite.PAGE.read_text()] == []
 
@@ -48,6 +56,7 @@ def test_every_benchmark_has_its_place_in_the_docs():
     [
         (["gates"], "no benchmark gates"),
         (["--scale=0"], "--scale is"),
+        (["--runs=0"], "--runs is"),
         (["--scale=0.5", "--write"], "full size"),
     ],
 )

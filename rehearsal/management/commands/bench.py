@@ -14,12 +14,17 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("names", nargs="*", metavar="NAME", help="Benchmarks to run (default: all).")
         parser.add_argument("--scale", type=float, default=1, help="Shrink every input, say to 0.1.")
+        parser.add_argument("--runs", type=int, default=1, help="Report each row's median of that many runs.")
         parser.add_argument(
             "--write", action="store_true", help="Put the results in docs/internals/performance.md."
         )
 
-    def handle(self, *args: Any, names: list[str], scale: float, write: bool, **options: Any) -> None:
+    def handle(
+        self, *args: Any, names: list[str], scale: float, runs: int, write: bool, **options: Any
+    ) -> None:
         if not (PROJECT_ROOT / "benchmarks/suite.py").exists() or not find_spec("psutil"):
             raise CommandError("The benchmarks are in Spillway's source checkout. Run `./run bench` there.")
         # Not at the top: the wheel has neither the benchmarks nor what they import.
-        import_module("benchmarks.suite").run(names=names, scale=scale, publish=write, out=self.stdout)
+        import_module("benchmarks.suite").run(
+            names=names, scale=scale, runs=runs, publish=write, out=self.stdout
+        )
