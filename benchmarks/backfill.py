@@ -15,19 +15,20 @@ from rehearsal.stage import apply_tables
 from runtime.waiting import wait_until
 from sandbox import Sandbox
 
-CONTACTS = (1_000, 200_000)
+CONTACTS = (1_000, 20_000, 200_000)
 Stage = Backfill.Stage
 
 
 def waterfall(scale: rig.Scale) -> Iterator[Row]:
-    few, many = map(scale, CONTACTS)
-    small, large = dict(_measure(few)), dict(_measure(many))
+    """The smallest is over before the workers have begun on its jobs, so growth is judged from the next."""
+    few, usual, many = map(scale, CONTACTS)
+    small, tenth, large = (dict(_measure(count)) for count in (few, usual, many))
     for work, seconds in large.items():
         yield Row(
             work,
-            f"{duration(small[work])} for {few:,}, {duration(seconds)} for {many:,}",
+            f"{duration(small[work])}, {duration(tenth[work])}, {duration(seconds)}",
             target="linear",
-            is_met=seconds / small[work] <= many / few,
+            is_met=seconds / tenth[work] <= many / usual,
         )
 
 

@@ -107,7 +107,8 @@ def let_go_some(*, backfill: Backfill, now: datetime) -> int:
         cancelled += len(unwanted)
 
     first = list(wanted.values_list("pk", flat=True)[:LET_GO_AT_ONCE])
-    replay.in_batches(wanted.filter(pk__any=first), QuerySet.all, let_go)
+    # By id alone, or PostgreSQL searches the whole backfill for each batch. `_hand_over` judges each again.
+    replay.in_batches(Job.objects.filter(pk__any=first), QuerySet.all, let_go)
     if not wanted.exists():  # Also a step that was started meanwhile, by one that ended.
         Backfill.objects.filter(pk=backfill.pk, stage=Stage.STOPPING).update(stage=Stage.STOPPED)
         backfill.stage = Stage.STOPPED
